@@ -1,0 +1,88 @@
+"""Edits, and the candidates that they make."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from optimizer.files import digest
+from optimizer.surface.schema import Pointer
+from optimizer.surface.surface import estimate_tokens
+
+Channel = Literal["structure", "execution", "data", "text"]
+ORIGINAL = "original"
+
+
+@dataclass(frozen=True)
+class Place:
+    """One string of the surface."""
+
+    target: str
+    """`system`, `server`, `skill:NAME`, `tool:NAME` or `param:TOOL.PATH`."""
+    pointer: Pointer
+    """Starts with `system_prompt`, `server_instructions`, `skills` or `tools`, then a name."""
+
+    @property
+    def tool(self) -> str | None:
+        return str(self.pointer[1]) if self.pointer[0] == "tools" else None
+
+    @property
+    def owner(self) -> str:
+        """The target, but that a parameter counts as its tool."""
+        return self.target if self.tool is None else f"tool:{self.tool}"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Text put into the stripped surface: an original instruction, or an idea's."""
+
+    text: str
+    places: tuple[Place, ...]
+    origin: str = ORIGINAL
+    channel: Channel = "text"
+
+    @cached_property
+    def id(self) -> str:
+        return digest([self.channel, self.origin, self.text, [p.pointer for p in self.places]])
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def target(self) -> str:
+        return self.places[0].target
+
+    @property
+    def restores(self) -> bool:
+        return self.origin == ORIGINAL
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text) * len(self.places)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The stripped surface plus a set of edits."""
+
+    edits: frozenset[Edit] = frozenset()
+    described: bool = True
+    """Whether a tool left with no description gets its name in words, as it would ship."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest([self.described, sorted(edit.id for edit in self.edits)])
+
+    @property
+    def tokens(self) -> int:
+        return sum(edit.tokens for edit in self.edits)
+
+    def plus(self, edits: Iterable[Edit]) -> "Candidate":
+        return Candidate(self.edits.union(edits), self.described)
+
+    def minus(self, edits: Iterable[Edit]) -> "Candidate":
+        return Candidate(self.edits.difference(edits), self.described)
+
+
+BARE = Candidate(described=False)
+"""Names and schemas, and not a word more."""

@@ -1,0 +1,147 @@
+"""A surface taken apart into instructions, and put together again for any candidate."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from optimizer.surface.edits import Candidate, Edit, Place
+from optimizer.surface.schema import PROSE_KEYWORDS, Pointer, Position, subschemas
+from optimizer.surface.sentences import Prose, split
+from optimizer.surface.surface import Surface, Tool, name_in_words
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place that holds prose in the original, or could hold some."""
+
+    place: Place
+    prose: Prose | None = None
+    literal: bool = False
+    """The value is not a string (`examples`), and goes or stays whole."""
+    position: Position | None = None
+    """For the prose of an input parameter."""
+
+
+class Outline:
+    def __init__(self, surface: Surface) -> None:
+        self.surface = surface
+        self.tools = {tool["name"]: tool for tool in surface.tools}
+        self._document: dict[str, Any] = {
+            "system_prompt": surface.system_prompt,
+            "server_instructions": surface.server_instructions,
+            "skills": surface.skills,
+            "tools": self.tools,
+        }
+        self.slots = {slot.place: slot for slot in _slots(surface)}
+        self.instructions = self._instructions()
+        self.original = Candidate(frozenset(self.instructions), described=False)
+        self._homes: dict[str, Place] = {}
+        for place in self.slots:
+            if place.tool is None or place.pointer[-1] == "description":
+                self._homes.setdefault(place.target, place)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._homes)
+
+    def addition(self, text: str, target: str, origin: str) -> Edit:
+        """An edit that appends `text` to the description of `target`, one of `targets`."""
+        return Edit(text, (self._homes[target],), origin)
+
+    def texts(self, candidate: Candidate) -> dict[Place, str]:
+        """What each place says under the candidate. Places that say nothing are left out."""
+        restored: dict[Place, set[str]] = defaultdict(set)
+        added: dict[Place, list[str]] = defaultdict(list)
+        for edit in sorted(candidate.edits, key=lambda edit: edit.id):
+            for place in edit.places:
+                if edit.restores:
+                    restored[place].add(edit.text)
+                else:
+                    added[place].append(edit.text)
+        texts = {}
+        for place, slot in self.slots.items():
+            parts = added.get(place, [])
+            if slot.prose and place in restored:
+                kept = [i for i, piece in enumerate(slot.prose.pieces) if piece in restored[place]]
+                parts = [slot.prose.join(kept), *parts]
+            if parts:
+                texts[place] = "\n".join(parts)
+            if candidate.described and _describes_tool(place) and not texts.get(place, "").strip():
+                texts[place] = name_in_words(str(place.tool))
+        return texts
+
+    def render(self, candidate: Candidate) -> Surface:
+        # Starting from the original keeps its key order, so that restoring is exact.
+        document = json.loads(json.dumps(self._document))
+        texts = self.texts(candidate)
+        for place, slot in self.slots.items():
+            parent, key = _follow(document, place.pointer[:-1]), place.pointer[-1]
+            if place.tool is None:
+                parent[key] = texts.get(place, "")
+            elif place not in texts:
+                parent.pop(key, None)
+            elif not (slot.literal and texts[place] == json.dumps(parent[key], ensure_ascii=False)):
+                parent[key] = texts[place]
+        return Surface(**document | {"tools": tuple(document["tools"].values())})
+
+    def _instructions(self) -> tuple[Edit, ...]:
+        places: dict[tuple[object, str], dict[Place, None]] = defaultdict(dict)
+        for place, slot in self.slots.items():
+            # The same text on the same parameter of many tools is one instruction.
+            shared = slot.position and slot.position.parameter
+            where = (shared, place.pointer[-1]) if shared else place
+            for piece in slot.prose.pieces if slot.prose else ():
+                places[where, piece][place] = None
+        return tuple(Edit(text, tuple(found)) for (_, text), found in places.items())
+
+
+def _describes_tool(place: Place) -> bool:
+    return place.pointer == ("tools", place.tool, "description")
+
+
+def _follow(document: Any, pointer: Pointer) -> Any:
+    for step in pointer:
+        document = document[step]
+    return document
+
+
+def _slots(surface: Surface) -> Iterator[Slot]:
+    texts: list[tuple[str, Pointer, str]] = [("system", ("system_prompt",), surface.system_prompt)]
+    texts += [
+        ("server", ("server_instructions", n), t) for n, t in surface.server_instructions.items()
+    ]
+    texts += [(f"skill:{n}", ("skills", n), t) for n, t in surface.skills.items()]
+    for target, pointer, text in texts:
+        yield Slot(Place(target, pointer), split(text) if text else None)
+    for tool in surface.tools:
+        yield from _tool_slots(tool)
+
+
+def _tool_slots(tool: Tool) -> Iterator[Slot]:
+    name = tool["name"]
+    root, target = ("tools", name), f"tool:{name}"
+    yield _slot(tool, Place(target, (*root, "description")))
+    if "title" in tool:
+        yield _slot(tool, Place(target, (*root, "title")))
+    if "title" in (tool.get("annotations") or {}):
+        yield _slot(tool["annotations"], Place(target, (*root, "annotations", "title")))
+    for side in ("inputSchema", "outputSchema"):
+        for position, schema in subschemas(tool.get(side)):
+            is_parameter = side == "inputSchema" and bool(position.parameter)
+            inner = f"param:{name}.{'.'.join(position.parameter)}" if is_parameter else target
+            for keyword in PROSE_KEYWORDS:
+                if keyword in schema or (is_parameter and keyword == "description"):
+                    place = Place(inner, (*root, side, *position.pointer, keyword))
+                    yield _slot(schema, place, position if is_parameter else None)
+
+
+def _slot(parent: dict[str, Any], place: Place, position: Position | None = None) -> Slot:
+    key = str(place.pointer[-1])
+    if key not in parent:
+        return Slot(place, position=position)
+    if isinstance(parent[key], str):
+        return Slot(place, split(parent[key]), position=position)
+    whole = Prose((json.dumps(parent[key], ensure_ascii=False),), ("", ""))
+    return Slot(place, whole, literal=True, position=position)

@@ -1,0 +1,98 @@
+"""Cutting text into sentences, bullets and code blocks, and joining a choice of them again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*|\Z)", re.M | re.S)
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s")
+_STARTS_A_BLOCK = re.compile(r"#{1,6}\s|\||[\w.*`-]+(?: \([^)]*\))?:(?:\s|$)|</?\w+>")
+_ENDS_A_BLOCK = re.compile(r"^#{1,6}\s|^[\w ]{1,30}:$|^</?\w+>$")
+_TOKEN = re.compile(r"""`[^`\n]*`|[()]|[.!?]["')*]{0,3}(?=\s)|[。！？]""")  # noqa: RUF001
+_NEXT_LETTER = re.compile(r"\s*(\S)")
+_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|cf|approx|incl|Mrs?|Dr|St|[A-Z]\.[A-Z])$")
+
+
+@dataclass(frozen=True)
+class Prose:
+    """A text as its pieces and the white space around them, with nothing lost."""
+
+    pieces: tuple[str, ...]
+    gaps: tuple[str, ...]
+    """One before each piece, and one after the last."""
+
+    def join(self, kept: Sequence[int]) -> str:
+        """The pieces at these indexes. With all of them, this is the original text."""
+        if len(kept) == len(self.pieces):
+            spaced = zip(self.gaps, (*self.pieces, ""), strict=True)
+            return "".join(gap + piece for gap, piece in spaced)
+        parts = []
+        for before, index in zip([None, *kept], kept, strict=False):
+            if before is not None:
+                # The widest gap that was skipped: a bullet must not join the line before it.
+                skipped = reversed(self.gaps[before + 1 : index + 1])
+                parts.append(max(skipped, key=lambda gap: gap.count("\n")))
+            parts.append(self.pieces[index])
+        return "".join(parts)
+
+
+def split(text: str) -> Prose:
+    spans = list(_spans(text)) or [(0, 0)]
+    ends = [0, *(end for _, end in spans)]
+    starts = [*(start for start, _ in spans), len(text)]
+    return Prose(
+        pieces=tuple(text[start:end] for start, end in spans),
+        gaps=tuple(text[end:start] for end, start in zip(ends, starts, strict=True)),
+    )
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    position = 0
+    for fence in [*_FENCED.finditer(text), None]:
+        for start, end in _blocks(text, position, fence.start() if fence else len(text)):
+            if _BULLET.match(text, start):
+                yield start, end
+            else:
+                yield from _sentences(text, start, end)
+        if fence:
+            position = fence.start() + len(fence[0].rstrip())
+            yield fence.end() - len(fence[0].lstrip()), position
+
+
+def _blocks(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Paragraphs, bullets, headings and `name: …` entries, each with its wrapped lines."""
+    blocks: list[tuple[int, int]] = []
+    previous = ""
+    for line in _LINE.finditer(text, start, end):
+        if (
+            not blocks
+            or text.count("\n", blocks[-1][1], line.start()) > 1
+            or _BULLET.match(line[0])
+            or _STARTS_A_BLOCK.match(line[0])
+            or _ENDS_A_BLOCK.search(previous)
+            or (previous[-1] in ".!?" and not _BULLET.match(text, blocks[-1][0]))
+        ):
+            blocks.append(line.span())
+        else:
+            blocks[-1] = (blocks[-1][0], line.end())
+        previous = line[0]
+    return blocks
+
+
+def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    depth = 0
+    last_close = text.rfind(")", start, end)
+    for token in _TOKEN.finditer(text, start, end):
+        depth = max(0, depth + (token[0] == "(") - (token[0][0] != "`") * token[0].count(")"))
+        following = _NEXT_LETTER.match(text, token.end(), end)
+        if token[0][0] in "`()" or following is None or (depth and token.end() <= last_close):
+            continue
+        before = text[max(start, token.start() - 8) : token.start()]
+        if _ABBREVIATION.search(before) or (
+            before.endswith(("etc", ".")) and following[1].islower()
+        ):
+            continue
+        yield start, token.end()
+        start = following.start(1)
+    yield start, end

@@ -1,0 +1,50 @@
+"""Every prompt that Stripback sends, as a Jinja2 template that a project may override."""
+
+from pathlib import Path
+
+import jinja2
+
+from optimizer.errors import InputError, one_line, suggestion
+from optimizer.files import shipped
+
+
+class Prompts:
+    def __init__(self, overrides: Path | None = None) -> None:
+        self._overrides = overrides
+        self._loader = jinja2.FileSystemLoader([*filter(None, [overrides]), shipped("prompts")])
+        self._environment = jinja2.Environment(
+            loader=self._loader,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        if overrides:
+            self._check(overrides)
+
+    def render(self, name: str, /, **values: object) -> str:
+        try:
+            return self._environment.get_template(f"{name}.j2").render(values).strip()
+        except jinja2.TemplateError as error:
+            raise InputError(
+                f"{self._overrides or shipped('prompts')}/{name}.j2: {one_line(error)}. "
+                f"This template may use: {', '.join(values)}."
+            ) from None
+
+    def source(self, name: str) -> str:
+        return self._loader.get_source(self._environment, f"{name}.j2")[0]
+
+    def _check(self, folder: Path) -> None:
+        """Find a misnamed or broken template now, not halfway through a paid run."""
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder. Correct or remove search.prompts.")
+        known = [path.name for path in shipped("prompts").glob("*.j2")]
+        for path in sorted(folder.glob("*.j2")):
+            if path.name not in known:
+                raise InputError(f"{path}: no prompt has this name. {suggestion(path.name, known)}")
+            try:
+                self._environment.get_template(path.name)
+            except jinja2.TemplateSyntaxError as error:
+                raise InputError(
+                    f"{path}, line {error.lineno}: {one_line(error.message)}. Correct it there."
+                ) from None

@@ -1,0 +1,56 @@
+"""What an agent did, in the same form for every agent."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Ending = Literal["answered", "decided", "out_of_turns", "out_of_context", "out_of_output"]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens as the provider reported them. `input` includes cache reads and cache writes."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+    result: str = ""
+    is_error: bool = False
+    blocked: bool = False
+    """The write guard did not forward it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One reply of the model, and the calls that it asked for."""
+
+    text: str
+    calls: tuple[Call, ...]
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    turns: tuple[Turn, ...] = ()
+    ending: Ending = "answered"
+    seconds: float = 0.0
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for turn in self.turns for call in turn.calls]
+
+    @property
+    def answer(self) -> str | None:
+        """The final reply, or None when the agent never got to one."""
+        return self.turns[-1].text if self.turns and self.ending == "answered" else None
+
+    @property
+    def prompt_tokens(self) -> int:
+        """The size of the first request: the surface and the question."""
+        return self.turns[0].usage.input if self.turns else 0
