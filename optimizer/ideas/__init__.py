@@ -1,0 +1,1 @@
+"""Idea files: what engineers believe would help, for the search to test."""

@@ -1,0 +1,113 @@
+"""An idea, and reading a folder of them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from optimizer.config import explain
+from optimizer.errors import InputError, one_line, suggestion
+from optimizer.files import read_text
+
+_OPENS = re.compile(r"\s*---[ \t]*\n")
+_CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
+_KEY_IN_BODY = re.compile(r"^(?:instruction|when|tools):", re.M | re.I)
+_UNQUOTED_PROSE = re.compile(
+    r"^((?:instruction|when):[ \t]+)([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.M | re.I
+)
+
+
+class FrontMatter(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    tools: tuple[str, ...] = ()
+    target: str | None = None
+    when: str = ""
+    instruction: str = ""
+    author: str = ""
+
+    @field_validator("tools", mode="before")
+    @classmethod
+    def _may_be_one_line(cls, tools: Any) -> Any:
+        return re.findall(r"[^\s,;]+", tools) if isinstance(tools, str) else tools
+
+
+@dataclass(frozen=True)
+class Idea:
+    name: str
+    front: FrontMatter
+    body: str = ""
+
+    @property
+    def origin(self) -> str:
+        return f"idea:{self.name}"
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.front.when, self.front.instruction, self.body]))
+
+
+def read_ideas(folder: Path) -> dict[Path, Idea]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder of ideas. Create it, or correct search.ideas.")
+    return {
+        path: read_idea(path, path.relative_to(folder).with_suffix("").as_posix())
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in (".md", ".markdown")
+        and path.stem.lower() != "readme"
+        and not path.name.startswith(".")
+    }
+
+
+def read_idea(path: Path, name: str) -> Idea:
+    text = read_text(path, "the idea")
+    if not (opening := _OPENS.match(text)):
+        if _KEY_IN_BODY.search(text) and _CLOSES.search(text):
+            raise InputError(f'{path}, line 1: the front matter must come first. Start with "---".')
+        return Idea(name, FrontMatter(), text.strip())
+    if not (closing := _CLOSES.search(text, opening.end())):
+        raise InputError(f'{path}: the front matter never ends. Close it with a line of "---".')
+    lines_before = text.count("\n", 0, opening.end())
+    front = _front_matter(text[opening.end() : closing.start()], path, lines_before)
+    return Idea(name, front, text[closing.end() :].strip())
+
+
+def misfit(idea: Idea, tools: Collection[str], targets: Collection[str]) -> str | None:
+    """Why the idea cannot apply to this surface, if it cannot."""
+    if idea.front.tools and not any(tool in tools for tool in idea.front.tools):
+        named = idea.front.tools[0]
+        return f'no server has the tool "{named}". {suggestion(named, tools)}'
+    if idea.front.target and idea.front.target not in targets:
+        return f'there is no target "{idea.front.target}". {suggestion(idea.front.target, targets)}'
+    return None
+
+
+def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
+    # An instruction is prose, in which ": " and " #" are common. YAML would refuse the one and
+    # silently cut at the other, so those values get their quotes here.
+    quoted = _UNQUOTED_PROSE.sub(lambda m: m[1] + "'" + m[2].replace("'", "''") + "'", text)
+    try:
+        data = yaml.load(quoted, yaml.BaseLoader) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line + 1 if mark else 1
+        problem = one_line(getattr(error, "problem", None) or error)
+        raise InputError(
+            f"{path}, line {lines_before + line}: not valid YAML ({problem}). "
+            "Put the value in quotes."
+        ) from None
+    if not isinstance(data, dict):
+        raise InputError(f'{path}: the front matter should be lines of "key: value". Correct it.')
+    fields = {
+        key.lower(): value.strip() if isinstance(value, str) else value
+        for key, value in data.items()
+        if value != ""
+    }
+    try:
+        return FrontMatter.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error, FrontMatter)}") from None

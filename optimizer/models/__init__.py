@@ -1,0 +1,1 @@
+"""Model providers behind one protocol, their prices, and the spending meter."""

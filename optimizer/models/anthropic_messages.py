@@ -1,0 +1,97 @@
+"""`anthropic:` models, through the Messages API."""
+
+from typing import Any
+
+import anthropic
+from anthropic.types import Message
+
+from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
+from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
+from optimizer.trace import Usage
+
+KEY = "ANTHROPIC_API_KEY"
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+
+
+class MessagesModel:
+    def __init__(self, role: Role) -> None:
+        if role.settings.temperature is not None:
+            raise role.error("Anthropic's API takes none. Remove it.", "temperature")
+        if role.settings.reasoning_effort == "minimal":
+            raise role.error('Anthropic has no "minimal". Use "low" or "none".', "reasoning_effort")
+        self._role = role
+        # With a timeout of our own, the SDK takes a large max_tokens without streaming.
+        self._client = anthropic.AsyncAnthropic(
+            api_key=role.key(KEY),
+            base_url=role.base_url,
+            timeout=role.settings.timeout,
+            max_retries=SDK_RETRIES,
+        )
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return _read(await self._client.messages.create(**self._body(request)))
+        except anthropic.APIError as error:
+            return self._role.outcome(error, KEY)
+        except MALFORMED as error:
+            raise self._role.malformed(error) from None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        settings = self._role.settings
+        messages: list[dict[str, Any]] = [{"role": "user", "content": request.question}]
+        for step in request.steps:
+            results = [
+                {
+                    "type": "tool_result",
+                    "tool_use_id": call_id,
+                    "content": call.result or "(no output)",
+                    "is_error": call.is_error,
+                }
+                for call_id, call in step.results()
+            ]
+            messages += [
+                {"role": "assistant", "content": step.reply.raw},
+                {"role": "user", "content": results},
+            ]
+        # The SDK walks typed parameters in Python, which is slow for large schemas.
+        extra: dict[str, Any] = {"messages": messages}
+        # Cache marks: after the tools and the system prompt, which all rollouts of a candidate
+        # share, and at the end of the conversation, which the next turn repeats.
+        if tools := [function.fields("input_schema") for function in request.functions]:
+            extra |= {"tools": [*tools[:-1], tools[-1] | _CACHE], **_CACHE}
+        if request.system.strip():
+            extra["system"] = [{"type": "text", "text": request.system, **_CACHE}]
+        body = {"model": settings.name, "max_tokens": settings.max_output_tokens, "messages": []}
+        if settings.reasoning_effort not in (None, "none"):
+            body["thinking"] = {"type": "adaptive"}
+            body["output_config"] = {"effort": settings.reasoning_effort}
+        return body | {"extra_body": extra}
+
+
+def _read(message: Message) -> Reply:
+    read = message.usage.cache_read_input_tokens or 0
+    written = message.usage.cache_creation_input_tokens or 0
+    cuts: dict[str | None, Any] = {
+        "max_tokens": "out_of_output",
+        "model_context_window_exceeded": "out_of_context",
+    }
+    return Reply(
+        text="".join(block.text for block in message.content if block.type == "text"),
+        calls=tuple(
+            CallRequest(block.id, block.name, parse_arguments(block.input))
+            for block in message.content
+            if block.type == "tool_use"
+        ),
+        # Anthropic counts cached tokens beside its input tokens, not inside them.
+        usage=Usage(
+            message.usage.input_tokens + read + written, message.usage.output_tokens, read, written
+        ),
+        cut=cuts.get(message.stop_reason),
+        raw=[
+            block.to_dict(mode="json", exclude_none=True, warnings=False)
+            for block in message.content
+        ],
+    )

@@ -1,0 +1,74 @@
+"""`openai-chat:` models, through Chat Completions: OpenAI's own, or any compatible server."""
+
+from typing import Any
+
+import openai
+from openai.types.chat import ChatCompletion
+
+from optimizer.models.faults import MALFORMED, Role
+from optimizer.models.openai_responses import KEY, openai_client
+from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
+from optimizer.trace import Usage
+
+
+class ChatModel:
+    def __init__(self, role: Role) -> None:
+        self._role = role
+        self._client = openai_client(role)
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return _read(await self._client.chat.completions.create(**self._body(request)))
+        except openai.APIError as error:
+            return self._role.outcome(error, KEY)
+        except MALFORMED as error:
+            raise self._role.malformed(error) from None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        settings = self._role.settings
+        messages: list[dict[str, Any]] = []
+        if request.system:
+            messages.append({"role": "system", "content": request.system})
+        messages.append({"role": "user", "content": request.question})
+        for step in request.steps:
+            messages.append(step.reply.raw)
+            messages += [
+                {"role": "tool", "tool_call_id": call_id, "content": call.result}
+                for call_id, call in step.results()
+            ]
+        tools = [{"type": "function", "function": f.fields()} for f in request.functions]
+        body = {
+            "model": settings.name,
+            "messages": [],
+            "max_completion_tokens": settings.max_output_tokens,
+            "reasoning_effort": settings.reasoning_effort,
+            "temperature": settings.temperature,
+            # The SDK walks typed parameters in Python, which is slow for large schemas.
+            "extra_body": {"messages": messages, **({"tools": tools} if tools else {})},
+        }
+        return {key: value for key, value in body.items() if value is not None}
+
+
+def _read(completion: ChatCompletion) -> Reply:
+    if completion.usage is None:
+        raise ValueError("it reports no usage")
+    choice, details = completion.choices[0], completion.usage.prompt_tokens_details
+    return Reply(
+        text=choice.message.content or choice.message.refusal or "",
+        calls=tuple(
+            CallRequest(call.id, call.function.name, parse_arguments(call.function.arguments))
+            for call in choice.message.tool_calls or ()
+            if call.type != "custom"
+        ),
+        usage=Usage(
+            completion.usage.prompt_tokens,
+            completion.usage.completion_tokens,
+            cache_read=getattr(details, "cached_tokens", 0) or 0,
+            cache_write=getattr(details, "cache_write_tokens", 0) or 0,
+        ),
+        cut="out_of_output" if choice.finish_reason == "length" else None,
+        raw=choice.message.to_dict(mode="json", exclude_none=True, warnings=False),
+    )

@@ -1,0 +1,92 @@
+"""`openai:` models, through the Responses API."""
+
+from typing import Any
+
+import openai
+from openai.types.responses import Response
+
+from optimizer.errors import Outage
+from optimizer.files import digest
+from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
+from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
+from optimizer.trace import Usage
+
+KEY = "OPENAI_API_KEY"
+
+
+def openai_client(role: Role) -> openai.AsyncOpenAI:
+    return openai.AsyncOpenAI(
+        api_key=role.key(KEY),
+        base_url=role.base_url,
+        timeout=role.settings.timeout,
+        max_retries=SDK_RETRIES,
+    )
+
+
+class ResponsesModel:
+    def __init__(self, role: Role) -> None:
+        self._role = role
+        self._client = openai_client(role)
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return _read(await self._client.responses.create(**self._body(request)))
+        except openai.APIError as error:
+            return self._role.outcome(error, KEY)
+        except MALFORMED as error:
+            raise self._role.malformed(error) from None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        settings = self._role.settings
+        items: list[dict[str, Any]] = [{"role": "user", "content": request.question}]
+        for step in request.steps:
+            items += step.reply.raw
+            items += [
+                {"type": "function_call_output", "call_id": call_id, "output": call.result}
+                for call_id, call in step.results()
+            ]
+        # Strict mode takes only part of JSON Schema, and would change what is measured.
+        tools = [{"type": "function", **f.fields(), "strict": False} for f in request.functions]
+        body = {
+            "model": settings.name,
+            "instructions": request.system or None,
+            "max_output_tokens": settings.max_output_tokens,
+            "reasoning": settings.reasoning_effort and {"effort": settings.reasoning_effort},
+            "temperature": settings.temperature,
+            "prompt_cache_key": digest([request.system, tools]),
+            # Nothing is left with the provider, so reasoning has to travel with each request.
+            "store": False,
+            "include": ["reasoning.encrypted_content"],
+            # The SDK walks typed parameters in Python, which is slow for large schemas.
+            "extra_body": {"input": items, **({"tools": tools} if tools else {})},
+        }
+        return {key: value for key, value in body.items() if value is not None}
+
+
+def _read(response: Response) -> Reply:
+    if response.error:
+        raise Outage(f"{response.model}: {response.error.message}")
+    if response.usage is None:
+        raise ValueError("it reports no usage")
+    details = response.usage.input_tokens_details
+    return Reply(
+        text=response.output_text,
+        calls=tuple(
+            CallRequest(item.call_id, item.name, parse_arguments(item.arguments))
+            for item in response.output
+            if item.type == "function_call"
+        ),
+        usage=Usage(
+            response.usage.input_tokens,
+            response.usage.output_tokens,
+            cache_read=getattr(details, "cached_tokens", 0) or 0,
+            cache_write=getattr(details, "cache_write_tokens", 0) or 0,
+        ),
+        cut="out_of_output" if response.status == "incomplete" else None,
+        raw=[
+            item.to_dict(mode="json", exclude_none=True, warnings=False) for item in response.output
+        ],
+    )

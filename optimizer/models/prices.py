@@ -1,0 +1,81 @@
+"""What tokens cost: as billed, and under the one caching assumption that decisions use."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from optimizer.config import ModelConfig, PriceConfig
+from optimizer.trace import Trace, Usage
+
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Price:
+    """A model's price from the config or the price table. With neither, a token costs 1."""
+
+    rates: PriceConfig | None = None
+    listed: tuple[str, str] | None = None
+    """The provider and the model, as the price table knows them."""
+
+    @property
+    def known(self) -> bool:
+        return bool(self.rates or self.listed)
+
+    def of(self, usage: Usage) -> float:
+        if self.listed:
+            return _listed_price(usage, *self.listed)
+        if not (rates := self.rates):
+            return usage.input + usage.output
+        read = rates.input if rates.cache_read is None else rates.cache_read
+        write = rates.input if rates.cache_write is None else rates.cache_write
+        return (
+            (usage.input - usage.cache_read - usage.cache_write) * rates.input
+            + usage.cache_read * read
+            + usage.cache_write * write
+            + usage.output * rates.output
+        ) / _MILLION
+
+    def usd(self, usage: Usage) -> float:
+        return self.of(usage) if self.known else 0.0
+
+    def cost(self, trace: Trace, extra_prompt_tokens: int = 0) -> float:
+        """A task's cost if it starts cold and each turn reads the one before it from the cache.
+
+        Real cache hits depend on which rollout ran first, which must not sway a decision.
+        """
+        total, seen = 0.0, 0
+        for turn in trace.turns:
+            size = turn.usage.input + extra_prompt_tokens
+            total += self.of(Usage(size, turn.usage.output, cache_read=min(seen, size)))
+            seen = size
+        return total
+
+
+def price_of(settings: ModelConfig) -> Price:
+    if settings.price or settings.provider == "local":
+        return Price(settings.price)
+    listed = (settings.provider.removesuffix("-chat"), settings.name)
+    try:
+        _listed_price(Usage(1, 1), *listed)
+    except LookupError:
+        return Price()
+    return Price(listed=listed)
+
+
+@lru_cache(maxsize=4096)
+def _listed_price(usage: Usage, provider: str, model: str) -> float:
+    import genai_prices
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+    )
+    # Some prices vary by the hour. One moment a day keeps a run's costs comparable.
+    noon = datetime.now(UTC).replace(hour=12, minute=0)
+    price = genai_prices.calc_price(
+        tokens, model, provider_id=provider, genai_request_timestamp=noon
+    )
+    return float(price.total_price)

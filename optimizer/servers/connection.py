@@ -1,0 +1,202 @@
+"""One live MCP server, over stdio or streamable HTTP."""
+
+import asyncio
+import json
+import logging
+import os
+import sys
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import (
+    ConnectionClosedError,
+    MCPError,
+    RequestTimeoutError,
+    SessionNotFoundError,
+)
+from mcp.types import CallToolResult, EmbeddedResource, TextContent, TextResourceContents
+
+from optimizer.config import Config
+from optimizer.errors import Outage, one_line
+from optimizer.servers.toolfile import Listing, checked
+from optimizer.trace import Call
+
+_CONNECTION_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
+_MIN_START_SECONDS = 20  # A short timeout for calls must not refuse a server that is slow to start.
+_STDERR_TAIL_BYTES = 4000
+
+# The SDK logs a traceback for each fault that it also raises, and we report those ourselves.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Connection:
+    def __init__(self, name: str, config: Config) -> None:
+        self._config = config
+        self._server = server = config.servers[name]
+        self._place = place = f"servers.{name}"
+        self.command = [config.expand(word, f"{place}.command") for word in server.command or ()]
+        self.url = config.expand(server.url or "", f"{place}.url")
+        self.env = {k: config.expand(v, f"{place}.env.{k}") for k, v in server.env.items()}
+        self.headers = {
+            k: config.expand(v, f"{place}.headers.{k}") for k, v in server.headers.items()
+        }
+        self._client: Client | None = None
+        self._holder: asyncio.Task[None] | None = None
+        self._release = asyncio.Event()
+        self._restarting = asyncio.Lock()
+        self._last_words = ""
+
+    async def open(self) -> Listing:
+        try:
+            async with asyncio.timeout(max(self._server.timeout, _MIN_START_SECONDS)):
+                listing = await _list(await self._connect())
+        except Exception as error:
+            await self.close()
+            raise self._config.error(self._place, self._will_not_start(error)) from None
+        return checked(listing, f"{self._config.path}: {self._place}")
+
+    async def close(self) -> None:
+        self._release.set()
+        if self._holder:
+            if self._client is None:
+                self._holder.cancel()  # Still in its handshake, so not yet waiting for release.
+            await asyncio.gather(self._holder, return_exceptions=True)
+        self._client = self._holder = None
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Call:
+        client = None
+        try:
+            async with self._restarting, asyncio.timeout(self._server.timeout + _MIN_START_SECONDS):
+                client = self._client or await self._connect()
+            result = await client.call_tool(tool, arguments, self._server.timeout)
+        except Exception as error:
+            if client and isinstance(error, MCPError) and not isinstance(error, _CONNECTION_LOST):
+                return Call(tool, arguments, error.message, is_error=True)
+            async with self._restarting:
+                if self._client is client:
+                    await self.close()  # The next call starts it afresh.
+            raise Outage(f"{self._place} failed on {tool}: {self._cause(error)}") from None
+        return Call(tool, arguments, _as_text(result), is_error=result.is_error)
+
+    async def reset(self) -> None:
+        place = f"{self._place}.reset"
+        command = [self._config.expand(word, place) for word in self._server.reset or ()]
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                cwd=self._config.folder,
+                env=os.environ | self._environment(),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.STDOUT,
+            )
+            try:
+                output, _ = await asyncio.wait_for(process.communicate(), self._server.timeout)
+            finally:
+                if process.returncode is None:
+                    process.kill()
+                    await process.wait()
+        except OSError as error:
+            raise self._config.error(place, f"{self._cause(error)}. Correct the command.") from None
+        if process.returncode:
+            said = self._cause(output.decode(errors="replace")[-200:] or "no output")
+            raise self._config.error(place, f"exited with {process.returncode}: {said}. Mend it.")
+
+    async def _connect(self) -> Client:
+        ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._release = asyncio.Event()
+        self._holder = asyncio.create_task(self._hold(ready))
+        either: list[asyncio.Future[Any]] = [ready, self._holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not ready.done():
+            await self._holder
+        self._client = ready.result()
+        return self._client
+
+    async def _hold(self, ready: asyncio.Future[Client]) -> None:
+        """The SDK's client must be entered and left by one task, so one task does only that."""
+        async with AsyncExitStack() as stack:
+            if self.url:
+                timeout = httpx2.Timeout(self._server.timeout, read=None)
+                http = httpx2.AsyncClient(headers=self.headers, timeout=timeout)
+                http.event_hooks["response"].append(self._note_status)
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(self.url, http_client=http)
+            else:
+                stderr = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+                stack.callback(self._note_stderr, stderr.buffer)
+                parameters = StdioServerParameters(
+                    command=self.command[0],
+                    args=self.command[1:],
+                    env=self._environment(),
+                    cwd=self._config.folder,
+                )
+                transport = stdio_client(parameters, errlog=stderr)
+            # A result that breaks its output schema is the server's answer, not an outage.
+            client = Client(transport, cache=None, validate_tool_results=False)
+            ready.set_result(await stack.enter_async_context(client))
+            await self._release.wait()
+
+    def _environment(self) -> dict[str, str]:
+        # A server installed beside Stripback is found even when that environment is not active.
+        path = os.pathsep.join(
+            [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        )
+        return {"PATH": path} | self.env
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        self._last_words = f"HTTP {response.status_code}" if response.is_error else ""
+
+    def _note_stderr(self, stderr: Any) -> None:
+        stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES))
+        lines = stderr.read().decode(errors="replace").strip().splitlines()
+        self._last_words = next((x for x in reversed(lines) if "rror" in x), "".join(lines[-1:]))
+
+    def _will_not_start(self, error: Exception) -> str:
+        cause = self._cause(self._last_words or error)
+        if self._server.url:
+            return f"cannot connect to {self._server.url} ({cause}). Check url and headers."
+        written = " ".join(self._server.command or ())
+        return f"`{written}` did not start as an MCP server ({cause}). Run it by hand to see why."
+
+    def _cause(self, problem: object) -> str:
+        text = "no answer in time" if isinstance(problem, TimeoutError) else one_line(problem, 2000)
+        for value in (self.url, *self.env.values(), *self.headers.values()):
+            for word in value.split():
+                if len(word) >= 8:  # Shorter values are settings such as "1", not secrets.
+                    text = text.replace(word, "…")
+        return one_line(text)
+
+
+async def _list(client: Client) -> Listing:
+    tools, cursor = [], None
+    cursors: set[str | None] = set()
+    while cursor not in cursors:
+        cursors.add(cursor)
+        page = await client.list_tools(cursor=cursor)
+        tools += [t.model_dump(mode="json", by_alias=True, exclude_none=True) for t in page.tools]
+        cursor = page.next_cursor or None
+    version = client.server_info.version if client.server_info else ""
+    return Listing(tuple(tools), client.instructions or "", version)
+
+
+def _as_text(result: CallToolResult) -> str:
+    parts = []
+    for block in result.content:
+        if isinstance(block, TextContent):
+            parts.append(block.text)
+        elif isinstance(block, EmbeddedResource) and isinstance(
+            block.resource, TextResourceContents
+        ):
+            parts.append(block.resource.text)
+        else:
+            parts.append(f"[{block.type} {getattr(block, 'uri', 'not shown')}]")
+    if not parts and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(parts)

@@ -1,0 +1,84 @@
+"""Tool definitions from a JSON file, as MCP, OpenAI or Anthropic write them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from optimizer.errors import InputError
+from optimizer.files import parse_json, read_text
+from optimizer.surface.surface import Tool
+
+MAX_SCHEMA_DEPTH = 100  # Real schemas stay under 15; Python's recursion gives out near 1,000.
+_SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What one server offers."""
+
+    tools: tuple[Tool, ...]
+    instructions: str = ""
+    version: str = ""
+
+
+def read_tool_file(path: Path) -> Listing:
+    data = parse_json(read_text(path, "the tool file"), path)
+    if isinstance(data, dict) and isinstance(data.get("result"), dict):
+        data = data["result"]  # A saved JSON-RPC response.
+    entries = data.get("tools") if isinstance(data, dict) else data
+    if not isinstance(entries, list):
+        raise InputError(f'{path}: no tools found. Write a list of tools, or {{"tools": […]}}.')
+    instructions = (data.get("instructions") if isinstance(data, dict) else None) or ""
+    if not isinstance(instructions, str):
+        raise InputError(f'{path}: "instructions" should be one text. Join its parts.')
+    tools = [_as_mcp(entry, f"{path}, tool {n}") for n, entry in enumerate(entries, 1)]
+    return checked(Listing(tuple(tools), instructions), str(path))
+
+
+def checked(listing: Listing, where: str) -> Listing:
+    seen = set()
+    for tool in listing.tools:
+        if tool["name"] in seen:
+            raise InputError(f'{where}: two tools are named "{tool["name"]}". Rename one.')
+        seen.add(tool["name"])
+        if _deeper_than(tool, MAX_SCHEMA_DEPTH):
+            raise InputError(
+                f'{where}: the schema of "{tool["name"]}" is nested more than '
+                f"{MAX_SCHEMA_DEPTH} levels deep. Flatten it, or use $ref."
+            )
+    return listing
+
+
+def _as_mcp(entry: Any, where: str) -> Tool:
+    if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
+        entry = entry["function"]  # Chat Completions wraps the definition.
+    if not isinstance(entry, dict) or not isinstance(entry.get("name"), str) or not entry["name"]:
+        raise InputError(f'{where}: no "name". Give each tool a name and an input schema.')
+    for key in entry:
+        if key not in _SCHEMA_KEYS and key.casefold() in map(str.casefold, _SCHEMA_KEYS):
+            raise InputError(
+                f'{where}: "{key}" is not read. Write one of {", ".join(_SCHEMA_KEYS)}.'
+            )
+    schema = next((entry[key] for key in _SCHEMA_KEYS if entry.get(key) is not None), None)
+    expected = {"description": str, "annotations": dict, **dict.fromkeys(_SCHEMA_KEYS, dict)}
+    for key, kind in expected.items():
+        if not isinstance(entry.get(key), kind | None):
+            should = "text" if kind is str else "a JSON object"
+            raise InputError(f'{where} ({entry["name"]}): "{key}" should be {should}. Correct it.')
+    if "inputSchema" in entry and schema is not None:
+        return {key: value for key, value in entry.items() if value is not None}
+    described = {"description": entry["description"]} if entry.get("description") else {}
+    annotated = {"annotations": entry["annotations"]} if entry.get("annotations") else {}
+    return {
+        "name": entry["name"],
+        **described,
+        "inputSchema": schema or {"type": "object"},
+        **annotated,
+    }
+
+
+def _deeper_than(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children)
