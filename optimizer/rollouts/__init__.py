@@ -1,0 +1,1 @@
+"""Running rollouts, and storing them."""

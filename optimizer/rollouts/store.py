@@ -1,0 +1,120 @@
+"""A run's SQLite store: all that was paid for, committed as it arrives."""
+
+import dataclasses
+import json
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from optimizer.errors import Incomplete, InputError
+from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Trace
+
+STORE_NAME = "store.sqlite"
+FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE rollouts (
+    key TEXT NOT NULL, candidate TEXT NOT NULL, case_id TEXT NOT NULL,
+    purpose TEXT NOT NULL, test TEXT NOT NULL, draw INTEGER NOT NULL,
+    score REAL, error TEXT, trace TEXT NOT NULL, ended TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+);
+CREATE INDEX rollouts_by_key ON rollouts (key);
+CREATE TABLE candidates (id TEXT PRIMARY KEY, edits TEXT NOT NULL);
+CREATE TABLE edits (id TEXT PRIMARY KEY, edit TEXT NOT NULL);
+CREATE TABLE proposals (key TEXT PRIMARY KEY, prompt TEXT NOT NULL, reply TEXT NOT NULL);
+CREATE TABLE charges (usd REAL NOT NULL);
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_TRACE = TypeAdapter(Trace)
+
+
+class Store:
+    """With no path it lives in memory, for jobs that leave nothing behind."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._known: set[str] = set()
+        try:
+            self._db = sqlite3.connect(path or ":memory:")
+            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise InputError(f"{path}: a newer Stripback wrote this run. Upgrade to open it.")
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            if version == 0:
+                self._db.executescript(_SCHEMA)
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"{path}: cannot open the store ({error}). Use another --out."
+            ) from None
+
+    def close(self) -> None:
+        self._db.close()
+
+    def rollout(self, key: str) -> Rollout | None:
+        """Errors are not returned, so that a resumed run tries them again."""
+        query = "SELECT case_id, trace, score FROM rollouts WHERE key = ? AND error IS NULL"
+        row = self._db.execute(query, [key]).fetchone()
+        return row and Rollout(row[0], _TRACE.validate_python(json.loads(row[1])), row[2])
+
+    def add_rollout(self, key: str, candidate: Candidate, draw: Draw, rollout: Rollout) -> None:
+        if candidate.id not in self._known:
+            edits = [edit for edit in candidate.edits if edit.id not in self._known]
+            rows = [(edit.id, json.dumps(dataclasses.asdict(edit))) for edit in edits]
+            self._write("INSERT OR IGNORE INTO edits VALUES (?, ?)", rows)
+            ids = json.dumps(sorted(edit.id for edit in candidate.edits))
+            self._write("INSERT OR IGNORE INTO candidates VALUES (?, ?)", [(candidate.id, ids)])
+            self._known.update([candidate.id], (edit.id for edit in edits))
+        score = None if rollout.error else rollout.score
+        trace = json.dumps(dataclasses.asdict(rollout.trace))
+        row = (
+            key,
+            candidate.id,
+            rollout.case_id,
+            *dataclasses.astuple(draw),
+            score,
+            rollout.error,
+            trace,
+        )
+        columns = "key, candidate, case_id, purpose, test, draw, score, error, trace"
+        self._write(f"INSERT INTO rollouts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
+
+    def proposal(self, key: str) -> str | None:
+        row = self._db.execute("SELECT reply FROM proposals WHERE key = ?", [key]).fetchone()
+        return str(json.loads(row[0])) if row else None
+
+    def add_proposal(self, key: str, prompt: str, reply: str) -> None:
+        row = (key, json.dumps(prompt), json.dumps(reply))
+        self._write("INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)", [row])
+
+    def add_charge(self, usd: float) -> None:
+        self._write("INSERT INTO charges VALUES (?)", [(usd,)])
+
+    def spent(self) -> tuple[int, float]:
+        """Rollouts and USD, over all attempts at this run."""
+        query = "SELECT (SELECT count(*) FROM rollouts), (SELECT total(usd) FROM charges)"
+        rollouts, usd = self._db.execute(query).fetchone()
+        return rollouts, usd
+
+    def settle(self, name: str, value: Any) -> Any:
+        """The value that this fact had first, so that a resumed run sees what the first saw."""
+        self._write("INSERT OR IGNORE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
+        row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return json.loads(row[0])
+
+    def record(self, name: str, value: Any) -> None:
+        self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
+
+    def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        try:
+            with self._db:
+                self._db.executemany(statement, rows)
+        except sqlite3.OperationalError as error:
+            raise Incomplete(f"{self._path}: cannot write ({error}). Free some space.") from None

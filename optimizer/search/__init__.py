@@ -1,0 +1,1 @@
+"""The search for the fewest instructions. Start reading at `loop.py`."""

@@ -1,0 +1,130 @@
+"""Step 4: open cases that fail the same way."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+
+from optimizer.evals.calls import covers, fits
+from optimizer.search.regressions import Regression
+from optimizer.search.words import Index
+from optimizer.trace import Call
+
+# Loose on purpose. Two causes in one cluster cost a second wave; one cause in two clusters
+# costs a second search.
+MAX_TEXT_DISTANCE = 0.92
+OVERSIZED = 3  # Times the result characters of the passing trace.
+_EXCERPT = 300
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """Where a failing trace leaves a passing one."""
+
+    name: str
+    tool: str | None = None
+    parameter: str | None = None
+
+    def __str__(self) -> str:
+        where = ".".join(filter(None, [self.tool, self.parameter]))
+        return f"{self.name} ({where})" if where else self.name
+
+
+@dataclass(frozen=True)
+class Cluster:
+    symptom: Symptom
+    regressions: tuple[Regression, ...]
+    """The clearest first."""
+
+    @property
+    def lead(self) -> Regression:
+        return self.regressions[0]
+
+    @cached_property
+    def tools(self) -> list[str]:
+        """Those that the cases call or should call, the most telling first."""
+        calls = [call for r in self.regressions for call in (*_wanted(r), *r.failing.calls)]
+        return list(
+            dict.fromkeys(filter(None, [self.symptom.tool, *(call.tool for call in calls)]))
+        )
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join([str(self.symptom), *map(_text, self.regressions)])
+
+
+def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
+    by_symptom: dict[tuple[str, Symptom], list[Regression]] = defaultdict(list)
+    for regression in regressions:
+        by_symptom[regression.kind, symptom(regression)].append(regression)
+    return [
+        Cluster(shared, tuple(part))
+        for (_, shared), members in by_symptom.items()
+        for part in _by_text(members)
+    ]
+
+
+def symptom(regression: Regression) -> Symptom:
+    made, wanted = regression.failing.calls, _wanted(regression)
+    last = made[-1] if made else None
+    if regression.kind == "dearer" and last:
+        size_now, size_before = (sum(len(c.result) for c in calls) for calls in (made, wanted))
+        if len(made) <= len(wanted) and size_now > OVERSIZED * size_before:
+            return Symptom("oversized result", max(made, key=lambda call: len(call.result)).tool)
+        return Symptom("extra turns", wanted[-1].tool if wanted else last.tool)
+    if last and regression.failing.ending == "out_of_context":
+        return Symptom("oversized result", last.tool)
+    for call in wanted:
+        tries = [attempt for attempt in made if attempt.tool == call.tool]
+        if not tries:
+            strayed = {attempt.tool for attempt in made} - {other.tool for other in wanted}
+            return Symptom("wrong tool" if strayed else "stopped early", call.tool)
+        if not any(covers(attempt.arguments, call.arguments) for attempt in tries):
+            return Symptom("bad argument", call.tool, _first_difference(call, tries[-1]))
+    if last and last.is_error:
+        return Symptom("error not recovered from", last.tool)
+    if last and regression.goal.case.calls == ():
+        return Symptom("wrong tool", last.tool)
+    if regression.failing.ending == "out_of_turns":
+        return Symptom("extra turns", last.tool if last else None)
+    return Symptom(
+        "right calls but wrong answer" if wanted else "wrong answer", last.tool if last else None
+    )
+
+
+def _wanted(regression: Regression) -> list[Call]:
+    """The calls that a pass takes: those expected and still missing, else those of a pass."""
+    expected, made = regression.goal.case.calls or (), regression.failing.calls
+    if missing := [e for e in expected if not any(fits(e, call) for call in made)]:
+        return [Call(call.tool, call.arguments) for call in missing]
+    passing = regression.passing
+    return [call for call in passing.calls if not call.is_error] if passing else []
+
+
+def _first_difference(wanted: Call, made: Call) -> str | None:
+    differing = (k for k, v in wanted.arguments.items() if not covers(made.arguments, {k: v}))
+    return next(differing, None)
+
+
+def _text(regression: Regression) -> str:
+    parts = [regression.goal.case.question, (regression.failing.answer or "")[:_EXCERPT]]
+    for call in (*regression.failing.calls, *_wanted(regression)):
+        parts += [call.tool, json.dumps(call.arguments, ensure_ascii=False)[:_EXCERPT]]
+        parts += [call.result[:_EXCERPT]] if call.is_error else []
+    return " ".join(parts)
+
+
+def _by_text(members: list[Regression]) -> list[list[Regression]]:
+    if len(members) == 1:
+        return [members]
+    vectors = Index([_text(member) for member in members]).vectors
+    distances = squareform((1 - (vectors @ vectors.T).toarray()).clip(0), checks=False)
+    labels = fcluster(linkage(distances, "average"), MAX_TEXT_DISTANCE, "distance")
+    parts: dict[int, list[Regression]] = defaultdict(list)
+    for label, member in zip(labels, members, strict=True):
+        parts[label].append(member)
+    return list(parts.values())

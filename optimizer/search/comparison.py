@@ -1,0 +1,112 @@
+"""Step 8: the final comparison, its figures and its verdict."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from optimizer.errors import Incomplete
+from optimizer.evals.cases import Case
+from optimizer.models.prices import Price
+from optimizer.rollouts.rollout import Rollout
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.search.gate import NET_CASES
+from optimizer.search.intervals import mean_interval, paired_interval, wilson
+from optimizer.search.state import Search
+from optimizer.surface.edits import Candidate
+
+Verdict = Literal["improved", "unchanged", "regressed", "incomplete"]
+ByCase = dict[str, list[Rollout]]
+MAX_ERROR_SHARE = 0.2  # With more trials missing, those that are left are no fair sample.
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Means per task, in which each case counts once however many trials it had."""
+
+    score: float
+    interval: tuple[float, float]
+    cost: float
+    seconds: float
+    turns: float
+    cases: int
+
+    @classmethod
+    def of(
+        cls, trials: ByCase, price: Price, only: Collection[str] | None = None
+    ) -> "Figures | None":
+        scored = [
+            found for name, found in trials.items() if found and (only is None or name in only)
+        ]
+        if not scored:
+            return None
+
+        def mean(measure: Callable[[Rollout], float]) -> float:
+            return fmean(fmean(map(measure, found)) for found in scored)
+
+        score = mean(lambda rollout: rollout.score)
+        return cls(
+            score=score,
+            interval=wilson(score, len(scored)),
+            cost=mean(lambda rollout: price.cost(rollout.trace)),
+            seconds=mean(lambda rollout: rollout.trace.seconds),
+            turns=mean(lambda rollout: len(rollout.trace.turns)),
+            cases=len(scored),
+        )
+
+
+@dataclass(frozen=True)
+class Comparison:
+    original: ByCase
+    stripped: ByCase
+    optimized: ByCase
+
+    def differences(
+        self, measure: Callable[[Rollout], float] = lambda r: r.score
+    ) -> dict[str, float]:
+        """Optimized less original, for each case that both were scored on."""
+        return {
+            name: fmean(map(measure, found)) - fmean(map(measure, self.original[name]))
+            for name, found in self.optimized.items()
+            if found and self.original[name]
+        }
+
+
+async def measure(
+    search: Search, candidate: Candidate, cases: Sequence[Case], purpose: str, times: int
+) -> ByCase:
+    found = await search.trials.by_case(candidate, cases, purpose, times)
+    asked = len(cases) * (1 if search.trials.deterministic else times)
+    errors = asked - sum(map(len, found.values()))
+    if errors > MAX_ERROR_SHARE * asked:
+        raise Incomplete(
+            f"{errors} of {asked} rollouts ended in errors, too many for a fair score."
+        )
+    return found
+
+
+async def compare(search: Search, cases: Sequence[Case], trials: int) -> Comparison:
+    plan = [(search.original, trials), (search.incumbent, trials)]
+    plan += [(search.stripped, 1)] if search.kept else []  # Else the optimized is the stripped.
+    found = await side_by_side(
+        measure(search, candidate, cases, "final", times) for candidate, times in plan
+    )
+    return Comparison(original=found[0], stripped=found[-1], optimized=found[1])
+
+
+def verdict(
+    comparison: Comparison, worse: Collection[str], price: Price, deterministic: bool
+) -> Verdict:
+    """`worse` are the cases that are confirmed worse, other than by a refusal on cost."""
+    changes = list(comparison.differences().values())
+    low, high = paired_interval(changes)
+    if deterministic:
+        # Any edit flips a case or so in either direction, so only a net loss is confirmed.
+        worse = worse if len(worse) - sum(change > 0 for change in changes) >= NET_CASES else ()
+    if high < 0 or worse:
+        return "regressed"
+    costs = list(comparison.differences(lambda rollout: price.cost(rollout.trace)).values())
+    prompts = comparison.differences(lambda rollout: rollout.trace.prompt_tokens).values()
+    # A shorter prompt is no accident of the trials, so then the mean alone may speak.
+    cheaper = mean_interval(costs)[1] < 0 or (sum(costs) < 0 and sum(prompts) < 0)
+    return "improved" if cheaper or low > 0 else "unchanged"

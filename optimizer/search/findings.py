@@ -1,0 +1,73 @@
+"""Step 6: from edits that seem to mend some cases to a finding, or a refusal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from optimizer.models.prices import Price
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.search.gate import NET_CASES, Evidence, Pair
+from optimizer.search.goals import Goal
+from optimizer.search.sequential import confirm
+from optimizer.search.state import Change, Finding, Search
+from optimizer.surface.edits import Candidate, Edit
+
+
+@dataclass(frozen=True)
+class Unconfirmed:
+    edits: tuple[Edit, ...]
+    reason: str
+
+
+async def confirm_edits(
+    search: Search, base: Candidate, edits: tuple[Edit, ...], goals: Sequence[Goal]
+) -> Finding | Unconfirmed:
+    """Each edit is tested against the set without it."""
+    treated = base.plus(edits)
+    evidence = await side_by_side(
+        confirm(search.trials, treated, treated.minus([edit]), goals, edit.id, search.stake)
+        for edit in edits
+    )
+    needed = tuple(edit for edit, found in zip(edits, evidence, strict=True) if found.confirmed)
+    if not needed:
+        return Unconfirmed(edits, _why_not(evidence[0], search.trials.deterministic))
+    if needed != edits:
+        return await confirm_edits(search, base, needed, goals)
+    pairs = [pair for found in evidence for pair in found.pairs]
+    mended = tuple(goal for goal in goals if _is_mended(goal, pairs))
+    tokens = sum(
+        round(
+            median(
+                p.treated.trace.prompt_tokens - p.control.trace.prompt_tokens for p in found.pairs
+            )
+        )
+        for found in evidence
+    )
+    return Finding(edits, tuple(evidence), mended, changes(mended, pairs, search.price), tokens)
+
+
+def changes(goals: Sequence[Goal], pairs: Sequence[Pair], price: Price) -> dict[str, Change]:
+    """What the treated side did to each case. Trials are pooled, as a case has only a few."""
+    found: dict[str, Change] = {}
+    for saving in (False, True):
+        names = {goal.case.id for goal in goals if goal.is_saving == saving}
+        pool = [pair for pair in pairs if pair.goal.case.id in names] or pairs
+        # A dearer case passes either way, so any difference in its score is noise.
+        score = 0.0 if saving else fmean(p.treated.score - p.control.score for p in pool)
+        cost = fmean(price.cost(p.treated.trace) - price.cost(p.control.trace) for p in pool)
+        found |= dict.fromkeys(sorted(names), Change(score, cost))
+    return found
+
+
+def _is_mended(goal: Goal, pairs: Sequence[Pair]) -> bool:
+    """A case that the confirmation did not get to stands on the trial that picked it."""
+    own = [pair for pair in pairs if pair.goal is goal]
+    met, missed = goal.tally(pair.treated for pair in own)
+    return not own or (met >= missed and any(pair.outcome > 0 for pair in own))
+
+
+def _why_not(evidence: Evidence, deterministic: bool) -> str:
+    if deterministic:
+        net = evidence.wins - evidence.losses
+        return f"mends {net}, and a deterministic agent must show a net of {NET_CASES}"
+    return f"noise could explain it ({evidence})"

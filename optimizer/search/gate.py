@@ -1,0 +1,83 @@
+"""The gate's rules, as pure functions: what counts as evidence, and what pays."""
+
+import math
+from dataclasses import dataclass
+
+from optimizer.rollouts.rollout import Rollout
+from optimizer.search.goals import Goal
+
+# The screen is a cheap sequential test of "mostly passes" against "mostly fails". It only picks
+# what to confirm, and is never evidence.
+SCREEN_PASS, SCREEN_FAIL = 1.5, -0.8
+SCREEN_ACCEPT, SCREEN_REJECT = 2.9, -2.4
+
+# Confirmation bets on pairs of fresh trials. If the edit does nothing, a win and a loss are as
+# likely and the stake is a fair game, so by Ville's inequality it reaches S with a chance of at
+# most 1/S, whenever the test stops.
+WIN, LOSS = 1.75, 0.25
+CONFIRM_STAKE = 50.0
+CONFIRM_STAKE_CASES = 55  # A larger eval makes more tests, so the stake grows in proportion.
+HARM_STAKE = 8.0  # Lower, as the harmed cases were checked before, and harm is the worse mistake.
+GIVE_UP_STAKE = 0.2
+MAX_PAIRS = 25
+FIRST_PAIRS = 4
+MIN_GROWTH = 0.15  # Log stake per pair. An edit that lifts 0.05 to 0.5 grows by 0.23.
+
+NET_CASES = 2  # What a deterministic agent must show, since any edit may flip one case by chance.
+
+
+@dataclass(frozen=True)
+class Pair:
+    goal: Goal
+    treated: Rollout
+    control: Rollout
+
+    @property
+    def outcome(self) -> int:
+        return self.goal.compare(self.treated, self.control)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    pairs: tuple[Pair, ...] = ()
+    confirmed: bool = False
+
+    @property
+    def wins(self) -> int:
+        return sum(pair.outcome > 0 for pair in self.pairs)
+
+    @property
+    def losses(self) -> int:
+        return sum(pair.outcome < 0 for pair in self.pairs)
+
+    @property
+    def stake(self) -> float:
+        return WIN**self.wins * LOSS**self.losses
+
+    def __str__(self) -> str:
+        return f"better in {self.wins} of {len(self.pairs)} pairs of trials, worse in {self.losses}"
+
+
+def confirm_stake(cases: int) -> float:
+    return CONFIRM_STAKE * max(1.0, cases / CONFIRM_STAKE_CASES)
+
+
+def pairs_to_run(evidence: Evidence, drawn: int, stake: float) -> int:
+    """How many more pairs the test needs at the least. 0 when it has ended, either way."""
+    if drawn == 0:
+        return FIRST_PAIRS
+    stalled = math.log(evidence.stake) < MIN_GROWTH * (len(evidence.pairs) - FIRST_PAIRS / 2)
+    if evidence.stake >= stake or evidence.stake < GIVE_UP_STAKE:
+        return 0
+    needed = math.ceil(math.log(stake / evidence.stake, WIN))
+    # One unlucky loss among wins is no reason to stop; an early lack of wins is.
+    if drawn + needed > MAX_PAIRS or (stalled and evidence.wins <= len(evidence.pairs) / 2):
+        return 0
+    return needed
+
+
+def pays(gain: float, cost_added: float, original_cost: float, rate: float) -> bool:
+    """`gain` is score and the costs are per task, all over the search cases."""
+    if cost_added < 0:
+        return gain >= 0
+    return gain > 0 and gain * original_cost >= rate * cost_added

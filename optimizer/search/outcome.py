@@ -1,0 +1,56 @@
+"""What a search is given, and what it comes to."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from optimizer.evals.cases import Case
+from optimizer.ideas.idea import Idea
+from optimizer.search.comparison import Comparison, Verdict
+from optimizer.search.proposer import Proposer
+from optimizer.search.regressions import Regression
+from optimizer.search.state import Search
+from optimizer.surface.edits import Candidate
+from optimizer.surface.held import Held
+from optimizer.surface.outline import Outline
+
+
+@dataclass(frozen=True)
+class Problem:
+    outline: Outline
+    cases: Sequence[Case]
+    ideas: Sequence[Idea] = ()
+    proposer: Proposer | None = None
+    trials: int = 3
+    holdout: float = 0.3
+    opened: Collection[str] = ()
+    """The keys of cases that earlier runs searched on, which can no longer be held out."""
+
+
+@dataclass
+class Outcome:
+    """Filled in as the loop goes, so that a run which stops early can say how far it got."""
+
+    search: Search
+    verdict: Verdict = "incomplete"
+    held_out: Sequence[Case] = ()
+    held: Sequence[Held] = ()
+    clusters: list[tuple[str, list[str]]] = field(default_factory=list)
+    """What stripping broke: each symptom, with its cases."""
+    before_repair: tuple[Candidate, Comparison] | None = None
+    final: Comparison | None = None
+    still_open: Sequence[Regression] = ()
+    worse: Sequence[str] = ()
+
+    @property
+    def opened(self) -> list[Case]:
+        """The held-out cases that the repair searched on or mended."""
+        mended = {goal.case.id for finding in self.search.kept for goal in finding.mended}
+        return [
+            case
+            for case in self.held_out
+            if case.id in mended or (case.id in self.search.standings and self._searched(case))
+        ]
+
+    def _searched(self, case: Case) -> bool:
+        standing = self.search.standings[case.id]
+        return standing.searches > 0 and any(rollout.passed for rollout in standing.original)

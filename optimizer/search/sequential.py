@@ -1,0 +1,64 @@
+"""The gate's two sequential tests: the screen and the confirmation."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.search import gate
+from optimizer.search.gate import Evidence, Pair
+from optimizer.search.goals import Goal
+from optimizer.search.trials import Trials
+from optimizer.surface.edits import Candidate
+
+_MAX_SCREEN_ROUNDS = 6
+
+
+async def screen(
+    trials: Trials, candidate: Candidate, goal: Goal, test: str, doubt: int = 0
+) -> bool:
+    """Whether the goal seems met. `doubt` starts the test as if that many trials had failed."""
+    total = doubt * gate.SCREEN_FAIL
+    for _ in range(1 if trials.deterministic else _MAX_SCREEN_ROUNDS):
+        # No single trial ends the test, so the first two run together.
+        cases = [goal.case] * (2 if total == doubt * gate.SCREEN_FAIL else 1)
+        for rollout in await trials.run(candidate, cases, "screen", test):
+            if not rollout.error:
+                total += gate.SCREEN_PASS if goal.met(rollout) else gate.SCREEN_FAIL
+        if not gate.SCREEN_REJECT + 1e-9 < total < gate.SCREEN_ACCEPT:
+            break
+    return total > 0
+
+
+async def met_once(
+    trials: Trials, candidate: Candidate, goals: Sequence[Goal], test: str
+) -> list[Goal]:
+    """The goals that one trial meets: the cheapest way to see how far an edit reaches."""
+    rollouts = await trials.run(candidate, [goal.case for goal in goals], "reach", test)
+    return [goal for goal, rollout in zip(goals, rollouts, strict=True) if goal.met(rollout)]
+
+
+async def confirm(
+    trials: Trials,
+    treated: Candidate,
+    control: Candidate,
+    goals: Sequence[Goal],
+    test: str,
+    stake: float,
+    net_cases: int = gate.NET_CASES,
+) -> Evidence:
+    """Whether `treated` does better than `control` on these goals, on fresh pairs of trials."""
+
+    async def run_pairs(batch: Sequence[Goal]) -> tuple[Pair, ...]:
+        cases = [goal.case for goal in batch]
+        arms = await side_by_side(trials.run(c, cases, "confirm", test) for c in (treated, control))
+        pairs = map(Pair, batch, *arms)
+        return tuple(pair for pair in pairs if not (pair.treated.error or pair.control.error))
+
+    if trials.deterministic:
+        evidence = Evidence(await run_pairs(goals))
+        return Evidence(evidence.pairs, evidence.wins - evidence.losses >= net_cases)
+    evidence, drawn, in_turn = Evidence(), 0, cycle(goals)
+    while count := gate.pairs_to_run(evidence, drawn, stake):
+        evidence = Evidence(evidence.pairs + await run_pairs(list(islice(in_turn, count))))
+        drawn += count
+    return Evidence(evidence.pairs, evidence.stake >= stake)

@@ -1,0 +1,155 @@
+"""What a search knows so far: each case's trials, and what was kept and refused."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal, Protocol
+
+from optimizer.config import SearchConfig
+from optimizer.evals.cases import Case
+from optimizer.models.prices import Price
+from optimizer.rollouts.rollout import Rollout
+from optimizer.search import gate
+from optimizer.search.gate import Evidence
+from optimizer.search.goals import Goal
+from optimizer.search.trials import Trials
+from optimizer.surface.edits import Candidate, Edit
+
+Ground = Literal["leak", "unconfirmed", "cost", "harm", "redundant", "replaced", "max_tokens"]
+MAX_SEARCHES = 2  # For each case: after a failed confirmation, search once more.
+
+
+@dataclass
+class Standing:
+    """One case's trials. These pick cases and edits, so they are never evidence for either."""
+
+    case: Case
+    original: list[Rollout]
+    current: list[Rollout]
+    """Under the incumbent, and under earlier ones that treated this case the same."""
+    searches: int = 0
+    passed_over: set[Edit] = field(default_factory=set)
+    """Edits that the next search for this case leaves out."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What an edit does to one case, per task."""
+
+    score: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Confirmed edits. There are several only when they work together and not apart."""
+
+    edits: tuple[Edit, ...]
+    evidence: tuple[Evidence, ...]
+    mended: tuple[Goal, ...]
+    changes: Mapping[str, Change]
+    """By case, for those mended or harmed. The others only pay for the text."""
+    prompt_tokens: int
+    """What the edits add to each request, from reported usage."""
+    harmed: tuple[Goal, ...] = ()
+    side_cost: float = 0.0
+    """What the extra work that the edits cause on unrelated cases costs, per task."""
+
+    @property
+    def tokens(self) -> int:
+        return sum(edit.tokens for edit in self.edits)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    edits: tuple[Edit, ...]
+    ground: Ground
+    reason: str
+    cases: tuple[str, ...] = ()
+    """Those that the edits seemed to mend."""
+
+
+class Observer(Protocol):
+    def stage(self, name: str) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def kept(self, edits: tuple[Edit, ...], reason: str) -> None: ...
+
+    def refused(self, refusal: Refusal) -> None: ...
+
+
+@dataclass
+class Search:
+    trials: Trials
+    config: SearchConfig
+    price: Price
+    observer: Observer
+    original: Candidate
+    stripped: Candidate = field(default_factory=Candidate)
+    """With the held text."""
+    stake: float = gate.CONFIRM_STAKE
+    standings: dict[str, Standing] = field(default_factory=dict)
+    kept: list[Finding] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    banned: set[Edit] = field(default_factory=set)
+    """Edits that no search tries again."""
+
+    @property
+    def incumbent(self) -> Candidate:
+        return self.stripped.plus(edits_of(self.kept))
+
+    def keep(self, finding: Finding) -> None:
+        self.kept.append(finding)
+        self.observer.kept(finding.edits, f"{finding.evidence[0]}; {self.describe(finding)}")
+
+    def refuse(
+        self, edits: Iterable[Edit], ground: Ground, reason: str, goals: Iterable[Goal] = ()
+    ) -> None:
+        refusal = Refusal(tuple(edits), ground, reason, tuple(goal.case.id for goal in goals))
+        if refusal not in self.refusals:
+            self.refusals.append(refusal)
+            self.observer.refused(refusal)
+
+    def gain(self, finding: Finding) -> float:
+        return sum(change.score for change in finding.changes.values()) / len(self.standings)
+
+    def cost_added(self, finding: Finding) -> float:
+        measured = sum(change.cost for change in finding.changes.values())
+        text = self.text_cost(finding.prompt_tokens, skip=finding.changes)
+        return (measured + text) / len(self.standings) + finding.side_cost
+
+    def text_cost(self, tokens: int, skip: Iterable[str] = ()) -> float:
+        """What so many more tokens in each request cost, summed over the cases."""
+        skipped = set(skip)
+        traces = [
+            s.current[-1].trace
+            for name, s in self.standings.items()
+            if s.current and name not in skipped
+        ]
+        return sum(self.price.cost(trace, tokens) - self.price.cost(trace) for trace in traces)
+
+    def original_cost(self) -> float:
+        traces = [s.original[0].trace for s in self.standings.values() if s.original]
+        return fmean(map(self.price.cost, traces))
+
+    def pays(self, finding: Finding) -> bool:
+        if self.trials.deterministic and len(finding.mended) - len(finding.harmed) < gate.NET_CASES:
+            return False
+        gain, cost = self.gain(finding), self.cost_added(finding)
+        return gate.pays(gain, cost, self.original_cost(), self.config.rate)
+
+    def cost_share(self, finding: Finding) -> float:
+        return self.cost_added(finding) / (self.original_cost() or 1)
+
+    def describe(self, finding: Finding) -> str:
+        share = self.cost_share(finding)
+        broken = f" and breaks {len(finding.harmed)}" if finding.harmed else ""
+        return (
+            f"mends {len(finding.mended)}{broken}, "
+            f"{100 * self.gain(finding):+.1f} points for {share:+.1%} of the original cost"
+        )
+
+
+def edits_of(findings: Iterable[Finding]) -> list[Edit]:
+    return [edit for finding in findings for edit in finding.edits]
