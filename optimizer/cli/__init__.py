@@ -1,0 +1,35 @@
+"""The `stripback` command. Each file is one command, which parses and prints and nothing else.
+
+Commands import their jobs when they run, so that `--help` answers at once.
+"""
+
+import sys
+
+import typer
+
+from optimizer.cli import evaluate, init, run, strip
+from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
+from optimizer.errors import Incomplete, InputError
+
+app = typer.Typer(
+    help="Find the fewest instructions that an agent's tools need.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("init")(init.command)
+app.command("strip")(strip.command)
+app.command("eval")(evaluate.command)
+app.command("run")(run.command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="stripback")
+    except (InputError, Incomplete) as error:
+        from optimizer.cli.terminal import printable
+
+        bad_input = isinstance(error, InputError)
+        print(f"{'Error' if bad_input else 'Incomplete'}: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT if bad_input else INCOMPLETE)

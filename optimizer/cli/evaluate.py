@@ -1,0 +1,45 @@
+"""`stripback eval`."""
+
+from typing import Annotated
+
+import typer
+
+from optimizer.cli.options import HERE, AsJson, ConfigFile
+from optimizer.errors import Incomplete
+
+
+def command(
+    config: ConfigFile = HERE,
+    stripped: Annotated[
+        bool, typer.Option("--stripped", help="With names and schemas only.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run every case, and show the score."""
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import print_json, print_table, say
+    from optimizer.config import load_config
+    from optimizer.jobs.evaluate import evaluate
+    from optimizer.review import wording
+    from optimizer.review.summary import measured
+
+    with TerminalProgress() as progress:
+        found = until_signalled(evaluate(load_config(config), stripped, progress))
+        for fault in wording.faults(found.errors, found.blocked):
+            progress.warn(fault)
+    figures = measured(found.figures, found.price, found.instruction_tokens)
+    passes = {name: [r.passed for r in rollouts] for name, rollouts in found.trials.items()}
+    failing = {name: trials for name, trials in passes.items() if not all(trials)}
+    if as_json:
+        counts = {"cases": len(passes), "rollouts": found.rollouts, "errors": found.errors.total()}
+        print_json(figures.model_dump() | counts | {"failing": list(failing)})
+    else:
+        print_table(
+            wording.COLUMNS, {"stripped" if stripped else "original": wording.cells(figures)}
+        )
+        say(f"\n{wording.count(len(passes), 'case')}, {wording.count(found.rollouts, 'rollout')}.")
+        for name, trials in failing.items():
+            say(f"  {name} passed {sum(trials)} of {len(trials)}")
+    if not found.is_complete:
+        raise Incomplete("Too many rollouts ended in errors for a fair score.")

@@ -1,0 +1,3 @@
+"""Exit statuses."""
+
+FINISHED, REGRESSED, BAD_INPUT, INCOMPLETE = range(4)

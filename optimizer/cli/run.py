@@ -1,0 +1,43 @@
+"""`stripback run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from optimizer.cli.exits import FINISHED, INCOMPLETE, REGRESSED
+from optimizer.cli.options import HERE, AsJson, ConfigFile
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The run's folder. The same one again resumes the run."),
+]
+
+
+def command(config: ConfigFile = HERE, out: Out = None, as_json: AsJson = False) -> None:
+    """Strip the instructions, and add back only what recovers score for its cost."""
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import console, print_json, print_table, say
+    from optimizer.config import load_config
+    from optimizer.jobs.run import run
+    from optimizer.review import wording
+    from optimizer.review.outputs import REPORT_NAME
+
+    with TerminalProgress() as progress:
+        result, folder = until_signalled(run(load_config(config), out, progress))
+    if as_json:
+        print_json(result.model_dump())
+    elif result.change:
+        say()
+        print_table(wording.COLUMNS, wording.rows(result))
+        say()
+    to = console(stderr=as_json or not result.change)
+    say(wording.headline(result), "bold", to)
+    for caveat in wording.caveats(result):
+        say(caveat, to=to)
+    spent = f"{wording.count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:.2f}"
+    say(f"Spent {spent}. The report and the diff: {folder / REPORT_NAME}", to=to)
+    raise typer.Exit(
+        {"regressed": REGRESSED, "incomplete": INCOMPLETE}.get(result.verdict, FINISHED)
+    )

@@ -1,0 +1,12 @@
+"""How a job tells whoever is watching."""
+
+from typing import Protocol
+
+from optimizer.search.state import Observer
+
+
+class Progress(Observer, Protocol):
+    def warn(self, text: str) -> None: ...
+
+    def spent(self, rollouts: int, usd: float | None) -> None:
+        """`usd` is None when no model has a price."""

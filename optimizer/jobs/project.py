@@ -1,0 +1,41 @@
+"""A config's servers, opened, and the surface that they make with its prompt files."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from optimizer.config import Config
+from optimizer.files import read_text
+from optimizer.servers.toolbox import Toolbox, open_toolbox
+from optimizer.surface.outline import Outline
+from optimizer.surface.surface import Surface
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    toolbox: Toolbox
+    outline: Outline
+
+
+@asynccontextmanager
+async def open_project(config: Config) -> AsyncIterator[Project]:
+    prompt_file = config.agent and config.agent.system_prompt
+    system_prompt = read_text(prompt_file, "the system prompt") if prompt_file else ""
+    skills = _skills(config)
+    async with open_toolbox(config) as toolbox:
+        instructions = {server.name: server.listing.instructions for server in toolbox.servers}
+        surface = Surface(toolbox.tools, system_prompt, instructions, skills)
+        yield Project(config, toolbox, Outline(surface))
+
+
+def _skills(config: Config) -> dict[str, str]:
+    """By name: that of the file, or of the folder for a `SKILL.md`."""
+    skills = {}
+    for path in config.agent.skills if config.agent else ():
+        file = path / "SKILL.md" if path.is_dir() else path
+        name = file.resolve().parent.name if file.stem.upper() == "SKILL" else file.stem
+        if name in skills:
+            raise config.error("agent.skills", f'two skills are named "{name}". Rename one.')
+        skills[name] = read_text(file, "the skill")
+    return skills

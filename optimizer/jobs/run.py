@@ -1,0 +1,123 @@
+"""`stripback run`: check everything, run the loop, and write what came of it."""
+
+import asyncio
+from contextlib import closing
+from pathlib import Path
+
+from optimizer.config import Config
+from optimizer.errors import Incomplete, Outage, suggestion
+from optimizer.files import digest, shipped
+from optimizer.ideas.idea import Idea, misfit, read_ideas
+from optimizer.jobs import runs
+from optimizer.jobs.progress import Progress
+from optimizer.jobs.project import Project, open_project
+from optimizer.jobs.rig import Rig, behaviour, check_fit, open_rig, read_eval
+from optimizer.models.protocol import Request
+from optimizer.review.outputs import write_outputs
+from optimizer.review.result import Result, Spent
+from optimizer.review.summary import FEW_CASES, summarize
+from optimizer.rollouts.store import Store
+from optimizer.search.loop import optimize
+from optimizer.search.outcome import Outcome, Problem
+from optimizer.search.proposer import Proposer
+from optimizer.search.state import Search
+from optimizer.search.trials import Trials
+from optimizer.surface.edits import BARE
+from optimizer.surface.held import is_pinned
+
+
+async def run(config: Config, out: Path | None, progress: Progress) -> tuple[Result, Path]:
+    eval_, ideas = read_eval(config), _read_ideas(config)
+    folder = runs.choose_folder(config.folder, out)
+    async with open_project(config) as project:
+        check_fit(project, eval_.cases, progress)
+        _check_pins(project, progress)
+        usable = _fitting(ideas, project, progress)
+        with closing(Store(runs.create(folder))) as store:
+            if paid := store.spent()[0]:
+                progress.note(f"Resuming {folder}, with {paid} rollouts paid for.")
+            async with open_rig(project, eval_, store, progress, propose=True) as rig:
+                if len(eval_.cases) < FEW_CASES:
+                    progress.warn(
+                        f"{len(eval_.cases)} cases are too few to vouch for the result. "
+                        f"Aim for {FEW_CASES} or more."
+                    )
+                problem = Problem(
+                    project.outline,
+                    eval_.cases,
+                    usable,
+                    _proposer(project, rig, store),
+                    config.need_eval().trials,
+                    config.need_eval().holdout,
+                    store.settle("opened", runs.opened_cases(config.folder, folder)),
+                )
+                return await _search(project, problem, rig, store, folder, progress), folder
+
+
+async def _search(
+    project: Project, problem: Problem, rig: Rig, store: Store, folder: Path, progress: Progress
+) -> Result:
+    config, runner = project.config, rig.runner
+    trials = Trials(runner, config.need_agent().deterministic)
+    outcome = Outcome(Search(trials, config.search, rig.price, progress, project.outline.original))
+    stopped = None
+    try:
+        await optimize(problem, outcome)
+    except Incomplete as stop:
+        stopped = str(stop)
+    except asyncio.CancelledError:
+        stopped = "Interrupted."
+    rollouts, usd = store.spent()
+    result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd)).model_copy(
+        update={"stopped": stopped, "errors": dict(runner.errors), "blocked": dict(runner.blocked)}
+    )
+    write_outputs(folder, result, project.outline, outcome.search.incumbent)
+    return result
+
+
+def _read_ideas(config: Config) -> dict[Path, Idea]:
+    beside = config.folder / "ideas"
+    return read_ideas(config.search.ideas or (beside if beside.is_dir() else shipped("ideas")))
+
+
+def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> list[Idea]:
+    fitting = []
+    for path, idea in ideas.items():
+        if problem := misfit(idea, project.outline.tools, project.outline.targets):
+            progress.warn(f"{path} is skipped: {problem}")
+        else:
+            fitting.append(idea)
+    unworded = sum(not idea.front.instruction for idea in fitting)
+    if unworded and project.config.proposer is None:
+        progress.note(
+            f"{unworded} of {len(fitting)} ideas have no instruction, and need a [proposer]."
+        )
+    return fitting
+
+
+def _check_pins(project: Project, progress: Progress) -> None:
+    outline = project.outline
+    for pin in project.config.search.pin:
+        if not any(
+            is_pinned(pin, e.text, place) for e in outline.instructions for place in e.places
+        ):
+            hint = suggestion(pin, outline.targets) if ":" in pin else "Quote part of one sentence."
+            progress.warn(f'{project.config.path}: search.pin: "{pin}" matches nothing. {hint}')
+
+
+def _proposer(project: Project, rig: Rig, store: Store) -> Proposer | None:
+    model, settings = rig.proposer, project.config.proposer
+    if model is None or settings is None:
+        return None
+
+    async def ask(prompt: str) -> str:
+        key = digest([behaviour(settings), prompt])
+        if store.proposal(key) is None:
+            try:
+                store.add_proposal(key, prompt, (await model.reply(Request(prompt))).text)
+            except Outage as outage:
+                raise Incomplete(f"The proposer failed: {outage}.") from None
+        # Two clusters may ask the same at once. Both get the reply that a resumed run would.
+        return store.proposal(key) or ""
+
+    return Proposer(ask, rig.prompts, {t["name"]: t for t in project.outline.render(BARE).tools})

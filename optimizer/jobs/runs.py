@@ -1,0 +1,55 @@
+"""The folders under `runs/`: which one a run takes, and what earlier ones hand down."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from optimizer.errors import InputError
+from optimizer.review.outputs import OUTPUT_NAMES, RESULT_NAME
+from optimizer.rollouts.store import STORE_NAME
+
+RUNS = "runs"
+
+
+def choose_folder(project_folder: Path, out: Path | None) -> Path:
+    """With no `out`, the latest run if it is incomplete, else a new one."""
+    if out is not None:
+        ours = (out / STORE_NAME).exists()
+        if not ours and (taken := [name for name in OUTPUT_NAMES if (out / name).exists()]):
+            raise InputError(
+                f"{out}: this is no run, and has a {taken[0]} already. Use another --out."
+            )
+        return out
+    earlier = sorted(path.parent for path in (project_folder / RUNS).glob(f"2*Z/{STORE_NAME}"))
+    if earlier and _result(earlier[-1]).get("verdict", "incomplete") == "incomplete":
+        return earlier[-1]
+    return project_folder / RUNS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+
+
+def create(folder: Path) -> Path:
+    """Returns the path of its store."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot create it ({error.strerror}). Use another --out."
+        ) from None
+    return folder / STORE_NAME
+
+
+def opened_cases(project_folder: Path, folder: Path) -> list[str]:
+    """The keys of held-out cases that other runs searched on, in `runs/` or beside this one."""
+    homes = {(project_folder / RUNS).resolve(), folder.resolve().parent}
+    others = {store.parent for home in homes for store in home.glob(f"*/{STORE_NAME}")}
+    return sorted(
+        {key for run in others - {folder.resolve()} for key in _result(run).get("opened", ())}
+    )
+
+
+def _result(folder: Path) -> dict[str, Any]:
+    try:
+        result = json.loads((folder / RESULT_NAME).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return result if isinstance(result, dict) else {}

@@ -1,0 +1,42 @@
+"""The files that a run leaves in its folder."""
+
+from pathlib import Path
+
+from optimizer.errors import Incomplete
+from optimizer.files import write_json, write_text
+from optimizer.review.diff import instruction_diff
+from optimizer.review.markdown import report
+from optimizer.review.result import Result
+from optimizer.surface.edits import Candidate
+from optimizer.surface.outline import Outline
+from optimizer.surface.surface import Surface
+
+RESULT_NAME, TOOLS_NAME = "result.json", "tools.json"
+REPORT_NAME, DIFF_NAME = "report.md", "instructions.diff"
+OUTPUT_NAMES = (RESULT_NAME, TOOLS_NAME, REPORT_NAME, DIFF_NAME)
+
+
+def write_outputs(folder: Path, result: Result, outline: Outline, optimized: Candidate) -> None:
+    """What was not measured to the end must not look ready to ship, so it gets no tools."""
+    diff = ""
+    try:
+        if result.verdict == "incomplete":
+            for name in (TOOLS_NAME, DIFF_NAME):
+                (folder / name).unlink(missing_ok=True)
+        else:
+            diff = instruction_diff(outline, optimized)
+            write_text(folder / DIFF_NAME, diff)
+            write_json(folder / TOOLS_NAME, _shipping(outline.render(optimized), outline.surface))
+        write_text(folder / REPORT_NAME, report(result, diff))
+        write_json(folder / RESULT_NAME, result.model_dump())
+    except OSError as error:
+        raise Incomplete(f"{folder}: cannot write the result ({error.strerror}).") from None
+
+
+def _shipping(surface: Surface, original: Surface) -> dict[str, object]:
+    shipping: dict[str, object] = {"instructions": surface.instructions, "tools": surface.tools}
+    if original.system_prompt or surface.system_prompt:
+        shipping["system_prompt"] = surface.system_prompt
+    if surface.skills:
+        shipping["skills"] = surface.skills
+    return shipping

@@ -1,0 +1,127 @@
+"""From a search's outcome to its result."""
+
+from statistics import fmean
+from typing import Any
+
+from optimizer.config import Config
+from optimizer.models.prices import Price
+from optimizer.review.result import (
+    Change,
+    Cluster,
+    HeldOut,
+    HeldText,
+    Kept,
+    Measured,
+    Refused,
+    Result,
+    Spent,
+)
+from optimizer.search.comparison import Comparison, Figures
+from optimizer.search.intervals import detectable_loss, paired_interval
+from optimizer.search.outcome import Outcome, Problem
+from optimizer.surface.edits import Edit
+
+FEW_CASES = 30
+
+
+def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
+    search, final = outcome.search, outcome.final or Comparison({}, {}, {})
+    price, deterministic = search.price, search.trials.deterministic
+    return Result(
+        verdict=outcome.verdict,
+        kept=_kept(problem, outcome),
+        original=measured(Figures.of(final.original, price), price, search.original.tokens),
+        stripped=measured(Figures.of(final.stripped, price), price, search.stripped.tokens),
+        optimized=measured(Figures.of(final.optimized, price), price, search.incumbent.tokens),
+        spent=spent,
+        model=config.need_agent().model,
+        deterministic=deterministic,
+        seed=config.search.seed,
+        cases=len(problem.cases),
+        trials=1 if deterministic else problem.trials,
+        change=_change(list(final.differences().values()), deterministic),
+        held_out=_held_out(outcome),
+        clusters=[Cluster(symptom=symptom, cases=cases) for symptom, cases in outcome.clusters],
+        refused=[
+            Refused(**_text(edit), ground=r.ground, reason=r.reason, cases=list(r.cases))
+            for r in search.refusals
+            for edit in r.edits
+            if edit not in search.incumbent.edits
+        ],
+        held=[
+            HeldText(**_text(held.instruction), reason=held.reason)
+            for held in outcome.held
+            if held.instruction.text
+        ],
+        worse=list(outcome.worse),
+        unmended={regression.goal.case.id: regression.kind for regression in outcome.still_open},
+        opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
+    )
+
+
+def measured(figures: Figures | None, price: Price, tokens: int) -> Measured:
+    if figures is None:
+        return Measured(instruction_tokens=tokens)
+    return Measured(
+        score=figures.score,
+        cost_usd=figures.cost if price.known else None,
+        instruction_tokens=tokens,
+        interval=figures.interval,
+        cost_tokens=None if price.known else figures.cost,
+        seconds=figures.seconds,
+        turns=figures.turns,
+    )
+
+
+def _kept(problem: Problem, outcome: Outcome) -> list[Kept]:
+    search = outcome.search
+    authors = {idea.origin: idea.front.author for idea in problem.ideas}
+    return [
+        Kept(
+            **_text(edit),
+            author=authors.get(edit.origin) or None,
+            mended=[goal.case.id for goal in finding.mended],
+            harmed=[goal.case.id for goal in finding.harmed],
+            gain=search.gain(finding),
+            cost_share=search.cost_share(finding),
+            evidence=str(evidence),
+        )
+        for finding in search.kept
+        for edit, evidence in zip(finding.edits, finding.evidence, strict=True)
+    ]
+
+
+def _text(edit: Edit) -> dict[str, Any]:
+    return {
+        "channel": edit.channel,
+        "target": edit.target,
+        "text": edit.text,
+        "origin": edit.origin,
+        "targets": list(dict.fromkeys(place.target for place in edit.places)),
+        "tokens": edit.tokens,
+    }
+
+
+def _change(differences: list[float], deterministic: bool) -> Change | None:
+    if not differences:
+        return None
+    return Change(
+        score=fmean(differences),
+        interval=paired_interval(differences),
+        detectable_loss=detectable_loss(differences, deterministic),
+    )
+
+
+def _held_out(outcome: Outcome) -> HeldOut | None:
+    if not (outcome.final and outcome.before_repair and outcome.held_out):
+        return None
+    search, (candidate, trials) = outcome.search, outcome.before_repair
+    names = [case.id for case in outcome.held_out]
+    original, optimized = (
+        measured(Figures.of(side, search.price, set(names)), search.price, tokens)
+        for side, tokens in [
+            (trials.original, search.original.tokens),
+            (trials.optimized, candidate.tokens),
+        ]
+    )
+    return HeldOut(cases=names, original=original, optimized=optimized)

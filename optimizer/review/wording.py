@@ -1,0 +1,82 @@
+"""A result in words and figures, the same on the terminal and in the report."""
+
+from optimizer.review.result import Measured, Result
+from optimizer.review.summary import FEW_CASES
+
+COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def score(measured: Measured) -> str:
+    if measured.score is None or measured.interval is None:
+        return "not measured"
+    return f"{measured.score:.0%} ({measured.interval[0]:.0%} to {measured.interval[1]:.0%})"
+
+
+def cells(measured: Measured) -> list[str]:
+    """One for each of `COLUMNS`."""
+    tokens = f"{measured.instruction_tokens:,}"
+    if measured.score is None:
+        return [score(measured), "", "", "", tokens]
+    priced = measured.cost_usd is not None
+    cost = f"${measured.cost_usd:.5f}" if priced else f"{measured.cost_tokens:,.0f} tokens"
+    return [score(measured), cost, f"{measured.seconds:.1f} s", f"{measured.turns:.1f}", tokens]
+
+
+def rows(result: Result) -> dict[str, list[str]]:
+    return {name: cells(getattr(result, name)) for name in ("original", "stripped", "optimized")}
+
+
+def headline(result: Result) -> str:
+    if result.change is None:
+        return f"Incomplete. {result.stopped} Running again resumes it."
+    before, after = result.original, result.optimized
+    was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
+    cost = f"cost {now / was - 1:+.0%}, " if was else ""
+    low, high = (100 * bound for bound in result.change.interval)
+    return (
+        f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
+        f"{after.instruction_tokens:,}, {cost}score {100 * result.change.score:+.1f} points "
+        f"(95% interval {low:+.1f} to {high:+.1f})."
+    )
+
+
+def caveats(result: Result) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    said = []
+    if held_out := result.held_out:
+        said.append(
+            f"On {count(len(held_out.cases), 'held-out case')}, before any repair: "
+            f"original {score(held_out.original)}, optimized {score(held_out.optimized)}."
+        )
+    elif result.change:
+        said.append("No case was held out, so the score is that of cases which the search saw.")
+    if result.worse:
+        said.append(f"Confirmed worse than under the original: {', '.join(result.worse)}.")
+    lost = [name for name, kind in result.unmended.items() if kind == "failed"]
+    if lost := [name for name in lost if name not in result.worse]:
+        said.append(f"Seemingly worse than under the original: {', '.join(lost)}.")
+    if result.change:
+        few = f"; under {FEW_CASES} cases are too few to vouch" if result.cases < FEW_CASES else ""
+        loss = 100 * result.change.detectable_loss
+        said.append(f"The smallest loss that this eval could detect is {loss:.0f} points{few}.")
+    if result.deterministic:
+        said.append("The agent is deterministic, so each pair ran once: this evidence is weaker.")
+    if untested := sum(held.tokens for held in result.held if held.reason == "untested"):
+        said.append(f"{count(untested, 'token')} stay untested. More cases could free them.")
+    return said + faults(result.errors, result.blocked)
+
+
+def faults(errors: dict[str, int], blocked: dict[str, int]) -> list[str]:
+    said = []
+    if errors:
+        commonest = max(errors, key=errors.__getitem__)
+        failed = count(sum(errors.values()), "rollout")
+        said.append(f"{failed} ended in errors, outside every score. The commonest: {commonest}.")
+    if blocked:
+        calls = ", ".join(f"{tool} ({count(n, 'call')})" for tool, n in sorted(blocked.items()))
+        said.append(f"The write guard blocked: {calls}.")
+    return said
