@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import re
 import secrets
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +23,7 @@ from optimizer.trace import Usage
 
 CONTEXT_TOKENS = 8192
 MAX_OUTPUT_TOKENS = 512  # Unless the config says otherwise: a small model may never stop.
+MAX_THREADS = 8
 _OPENING = "<tool_call>"
 _BLOCK = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|$)", re.S)
 
@@ -86,6 +89,13 @@ class LocalModel:
         parameters.n_ctx = CONTEXT_TOKENS
         parameters.verbosity = -1
         parameters.warmup = parameters.ui = False
+        parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = _threads()
+        # Tool calls repeat each other, so a guess at the next tokens is mostly right. The model
+        # checks a whole guess in one pass, which takes about a third off the time.
+        speculative = parameters.speculative
+        speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
+        speculative.ngram_mod.n_match, speculative.ngram_mod.n_max = 8, 7
+        speculative.ngram_mod.n_min = 0
         # The library also listens on a loopback port. Nobody is given the key to it.
         parameters.api_keys = [secrets.token_hex()]
         try:
@@ -95,6 +105,12 @@ class LocalModel:
                 f"llama.cpp cannot load {file} ({one_line(error, 120)}). "
                 "Check that it is a whole GGUF file."
             ) from None
+
+
+def _threads() -> int:
+    """The cores that this process may use. With more threads than that, llama.cpp crawls."""
+    usable = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+    return min(len(usable), MAX_THREADS)
 
 
 def read_calls(written: str) -> tuple[CallRequest, ...]:
