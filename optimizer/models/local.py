@@ -91,7 +91,7 @@ class LocalModel:
         parameters.warmup = parameters.ui = False
         parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = _threads()
         # Tool calls repeat each other, so a guess at the next tokens is mostly right. The model
-        # checks a whole guess in one pass, which takes about a third off the time.
+        # checks a whole guess in one pass.
         speculative = parameters.speculative
         speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
         speculative.ngram_mod.n_match, speculative.ngram_mod.n_max = 8, 7

@@ -58,7 +58,7 @@ def caveats(result: Result) -> list[str]:
         said.append(f"Confirmed worse than under the original: {', '.join(result.worse)}.")
     lost = [name for name, kind in result.unmended.items() if kind == "failed"]
     if lost := [name for name in lost if name not in result.worse]:
-        said.append(f"Seemingly worse than under the original: {', '.join(lost)}.")
+        said.append(f"Worse than under the original, but not confirmed: {', '.join(lost)}.")
     if result.change:
         few = f"; under {FEW_CASES} cases are too few to vouch" if result.cases < FEW_CASES else ""
         loss = 100 * result.change.detectable_loss

@@ -10,7 +10,6 @@ from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.gate import NET_CASES
 from optimizer.search.intervals import mean_interval, paired_interval, wilson
 from optimizer.search.state import Search
 from optimizer.surface.edits import Candidate
@@ -94,15 +93,10 @@ async def compare(search: Search, cases: Sequence[Case], trials: int) -> Compari
     return Comparison(original=found[0], stripped=found[-1], optimized=found[1])
 
 
-def verdict(
-    comparison: Comparison, worse: Collection[str], price: Price, deterministic: bool
-) -> Verdict:
+def verdict(comparison: Comparison, worse: Collection[str], price: Price) -> Verdict:
     """`worse` are the cases that are confirmed worse, other than by a refusal on cost."""
     changes = list(comparison.differences().values())
     low, high = paired_interval(changes)
-    if deterministic:
-        # Any edit flips a case or so in either direction, so only a net loss is confirmed.
-        worse = worse if len(worse) - sum(change > 0 for change in changes) >= NET_CASES else ()
     if high < 0 or worse:
         return "regressed"
     costs = list(comparison.differences(lambda rollout: price.cost(rollout.trace)).values())

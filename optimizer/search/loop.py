@@ -73,9 +73,9 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
         again = await measure(search, search.incumbent, problem.cases, "repaired", problem.trials)
         final = replace(final, optimized=again)
     outcome.still_open = await find_regressions(search, LATER_EDITS_HURT)
-    outcome.worse = await confirmed_worse(search, outcome.still_open)
+    outcome.worse = await confirmed_worse(search, outcome.still_open, final)
     outcome.final = final
-    outcome.verdict = verdict(final, outcome.worse, search.price, search.trials.deterministic)
+    outcome.verdict = verdict(final, outcome.worse, search.price)
 
 
 async def _strip(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> list[Edit]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from optimizer.evals.cases import Case
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.comparison import Comparison
+from optimizer.search.gate import NET_CASES
 from optimizer.search.harm import blame
 from optimizer.search.mending import reject
 from optimizer.search.regressions import Regression
@@ -41,12 +42,18 @@ async def drop_harmful_ideas(search: Search, regressions: Sequence[Regression]) 
                 search.standings[name].current = []
 
 
-async def confirmed_worse(search: Search, regressions: Sequence[Regression]) -> list[str]:
+async def confirmed_worse(
+    search: Search, regressions: Sequence[Regression], final: Comparison
+) -> list[str]:
     """The cases that stay worse than under the original, other than by a refusal on cost."""
     excused = {name for r in search.refusals if r.ground in _ON_COST for name in r.cases}
     goals = [r.goal for r in regressions if r.kind == "failed" and r.goal.case.id not in excused]
+    if search.trials.deterministic:
+        # Any edit flips a case or so in either direction, so only a net loss is confirmed.
+        gained = sum(change > 0 for change in final.differences().values())
+        return [goal.case.id for goal in goals] if len(goals) - gained >= NET_CASES else []
     evidence = await side_by_side(
-        confirm(search.trials, search.original, search.incumbent, [goal], "worse", search.stake, 1)
+        confirm(search.trials, search.original, search.incumbent, [goal], "worse", search.stake)
         for goal in goals
     )
     return [goal.case.id for goal, found in zip(goals, evidence, strict=True) if found.confirmed]

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+
+.PHONY: demo announce test lint pins
+
+demo: announce .venv/demo
+	@$(BIN)/stripback run examples/time
+
+announce:
+	@echo "The first run downloads Python packages into .venv (0.7 GB installed), and the model"
+	@echo "SmolLM2-1.7B-Instruct from Hugging Face (3.4 GB, of which 1.8 GB stays in its cache)."
+
+test: .venv/dev
+	$(BIN)/pytest -n 2
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: .venv/pyvenv.cfg
+	$(INSTALL) --upgrade --upgrade-strategy eager -e ".[local,dev]"
+	{ echo '# The versions that CI and the measured figures use. Renew with `make pins`.'; \
+	  $(BIN)/pip list --format=freeze --exclude pip --exclude setuptools --exclude stripback; \
+	} > constraints.txt
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+.venv/demo: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	@$(INSTALL) -c constraints.txt -e ".[local]" mcp-server-time
+	@touch $@
+
+.venv/dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) --compile -c constraints.txt -e ".[local,dev]"
+	@touch $@
