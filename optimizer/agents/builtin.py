@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 
 from optimizer.config import AgentConfig
+from optimizer.errors import suggestion
 from optimizer.evals.calls import decided
 from optimizer.evals.cases import Case
 from optimizer.models.dialect import Dialect
@@ -31,6 +32,7 @@ class BuiltinAgent:
         self._model = model
         self._toolbox = toolbox
         self._max_turns = settings.max_turns
+        self._shown = dict.fromkeys(tool["name"] for tool in surface.tools)
         self._dialect = Dialect(surface.tools)
         self._system = prompts.render(
             "agent",
@@ -73,4 +75,7 @@ class BuiltinAgent:
         tool, arguments = self._dialect.real_call(request.name, request.arguments or {})
         if request.arguments is None:
             return Call(tool, arguments, _NOT_JSON, is_error=True)
+        if tool not in self._shown:
+            problem = f'There is no tool "{tool}". {suggestion(tool, self._shown)}'
+            return Call(tool, arguments, problem, is_error=True)
         return await self._toolbox.call(tool, arguments)

@@ -68,20 +68,24 @@ class Candidate:
     edits: frozenset[Edit] = frozenset()
     described: bool = True
     """Whether a tool left with no description gets its name in words, as it would ship."""
+    hidden: frozenset[str] = frozenset()
+    """Tools that the agent neither sees nor can call."""
 
     @cached_property
     def id(self) -> str:
-        return digest([self.described, sorted(edit.id for edit in self.edits)])
+        return digest(
+            [self.described, sorted(edit.id for edit in self.edits), *sorted(self.hidden)]
+        )
 
     @property
     def tokens(self) -> int:
         return sum(edit.tokens for edit in self.edits)
 
     def plus(self, edits: Iterable[Edit]) -> "Candidate":
-        return Candidate(self.edits.union(edits), self.described)
+        return Candidate(self.edits.union(edits), self.described, self.hidden)
 
     def minus(self, edits: Iterable[Edit]) -> "Candidate":
-        return Candidate(self.edits.difference(edits), self.described)
+        return Candidate(self.edits.difference(edits), self.described, self.hidden)
 
 
 BARE = Candidate(described=False)

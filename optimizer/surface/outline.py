@@ -84,7 +84,8 @@ class Outline:
                 parent.pop(key, None)
             elif not (slot.literal and texts[place] == json.dumps(parent[key], ensure_ascii=False)):
                 parent[key] = texts[place]
-        return Surface(**document | {"tools": tuple(document["tools"].values())})
+        shown = (tool for name, tool in document["tools"].items() if name not in candidate.hidden)
+        return Surface(**document | {"tools": tuple(shown)})
 
     def _instructions(self) -> tuple[Edit, ...]:
         places: dict[tuple[object, str], dict[Place, None]] = defaultdict(dict)
