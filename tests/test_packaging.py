@@ -60,7 +60,7 @@ def copy_of_checkout(source):
 
 
 def install(requirement, home):
-    """Dependencies are borrowed from this environment, so no registry is asked. Stripback is not."""
+    """Only dependencies are borrowed from this environment, so that no registry is asked."""
     venv.create(home, symlinks=True)
     [packages] = home.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
