@@ -1,9 +1,9 @@
 """`report.md`."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from optimizer.review import wording
+from optimizer.review.markup import code, prose, table, ticks
 from optimizer.review.result import Result, Text
 
 MAX_ROWS = 50
@@ -14,10 +14,10 @@ def report(result: Result, diff: str) -> str:
     spent = f"{wording.count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:.2f}"
     parts = [
         "# Stripback report",
-        _prose(wording.headline(result)),
-        _table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
-        "\n".join(f"- {_prose(caveat)}" for caveat in wording.caveats(result)),
-        f"Measured on {_code(result.model)}: {wording.count(result.cases, 'case')}, "
+        prose(wording.headline(result)),
+        table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
+        "\n".join(f"- {prose(caveat)}" for caveat in wording.caveats(result)),
+        f"Measured on {code(result.model)}: {wording.count(result.cases, 'case')}, "
         f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
         f"The run spent {spent}. Instruction tokens are estimates; costs come from reported usage.",
         *_sections(result),
@@ -31,7 +31,7 @@ def _sections(result: Result) -> Iterable[str]:
     kept = [
         [
             *_text(edit),
-            _code(edit.origin) + (f" by {_code(edit.author)}" if edit.author else ""),
+            code(edit.origin) + (f" by {code(edit.author)}" if edit.author else ""),
             _cases(edit.mended) + (f"; breaks {_cases(edit.harmed)}" if edit.harmed else ""),
             f"{100 * edit.gain:+.1f} points",
             f"{edit.cost_share:+.1%}",
@@ -39,8 +39,8 @@ def _sections(result: Result) -> Iterable[str]:
         ]
         for edit in result.kept
     ]
-    refused = [[*_text(e), _code(e.origin), _prose(e.reason)] for e in result.refused]
-    clusters = [[_prose(found.symptom), _cases(found.cases)] for found in result.clusters]
+    refused = [[*_text(e), code(e.origin), prose(e.reason)] for e in result.refused]
+    clusters = [[prose(found.symptom), _cases(found.cases)] for found in result.clusters]
     held = [[*_text(text), text.reason, str(text.tokens)] for text in result.held]
     for title, header, rows in [
         ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
@@ -50,43 +50,23 @@ def _sections(result: Result) -> Iterable[str]:
     ]:
         if rows:
             yield f"## {title}"
-            yield _table(header, rows[:MAX_ROWS])
+            yield table(header, rows[:MAX_ROWS])
             if len(rows) > MAX_ROWS:
                 yield f"{len(rows) - MAX_ROWS:,} more are in `result.json`."
 
 
 def _text(text: Text) -> list[str]:
     others = f" and {len(text.targets) - 1} more" if len(text.targets) > 1 else ""
-    return [_code(text.target) + others, _code(text.text)]
+    return [code(text.target) + others, code(text.text)]
 
 
 def _cases(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(_code, names[:most])) + more
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
-
-
-def _prose(text: str) -> str:
-    """Our sentence with users' names in it. None of it becomes markup or a mention."""
-    return re.sub(r"[\\`*_\[\]<>&~$@#!]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _code(text: str) -> str:
-    ticks = _ticks(text, least=1)
-    pad = " " * ("`" in text)
-    return f"{ticks}{pad}{' '.join(text.split())}{pad}{ticks}"
+    return ", ".join(map(code, names[:most])) + more
 
 
 def _fenced(diff: str) -> str:
     shown = diff[: diff.rfind("\n", 0, MAX_DIFF_CHARACTERS) + 1]
-    fence = _ticks(shown, least=3)
+    fence = ticks(shown, least=3)
     rest = "" if shown == diff else "\n\nThe rest is in `instructions.diff`."
     return f"{fence}diff\n{shown}{fence}{rest}"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
