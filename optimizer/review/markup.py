@@ -15,9 +15,9 @@ def prose(text: str) -> str:
 
 
 def code(text: str) -> str:
-    ticks = ticks(text, least=1)
+    fence = ticks(text, least=1)
     pad = " " * ("`" in text)
-    return f"{ticks}{pad}{' '.join(text.split())}{pad}{ticks}"
+    return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"
 
 
 def ticks(text: str, least: int) -> str:
