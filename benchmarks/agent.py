@@ -1,0 +1,57 @@
+"""The simulated agent of a planted world. It is the only thing between a search and the truth."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from benchmarks.worlds import PARAMETERS, World
+from optimizer.config import PriceConfig
+from optimizer.evals.cases import Case
+from optimizer.models.prices import Price
+from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Call, Trace, Turn, Usage
+
+PRICE = Price(PriceConfig(input=1.25, output=10, cache_read=0.125))
+_SCHEMA_TOKENS, _REPLY_TOKENS, _RESULT_TOKENS = 60, 80, 300
+_WANDERS = 0.2  # The chance of one more turn, for no reason.
+_SHOWS_ITS_CAUSE = 0.7  # Other failures look like any failure.
+
+
+def texts_of(candidate: Candidate) -> frozenset[str]:
+    return frozenset(edit.text for edit in candidate.edits)
+
+
+class SimulatedAgent:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._read = lru_cache(64)(lambda candidate: (texts_of(candidate), candidate.tokens))
+        self.purposes: Counter[str] = Counter()
+
+    async def rollouts(
+        self, candidate: Candidate, cases: Sequence[Case], draw: Draw
+    ) -> list[Rollout]:
+        self.purposes[draw.purpose] += len(cases)
+        key = f"{self._world.seed} {candidate.id} {draw}"
+        return [self.attempt(candidate, case, random.Random(key + case.id)) for case in cases]
+
+    def attempt(self, candidate: Candidate, case: Case, luck: random.Random) -> Rollout:
+        world, (texts, tokens) = self._world, self._read(candidate)
+        passed = luck.random() < world.rate(case.id, texts)
+        arguments = dict.fromkeys(PARAMETERS, "right")
+        if not passed:
+            causes = [
+                e for e in world.by_case[case.id] if not e.texts <= texts and e.rate_without < 1
+            ]
+            telling = causes and luck.random() < _SHOWS_ITS_CAUSE
+            if wrong := causes[0].parameter if telling else luck.choice([None, *PARAMETERS]):
+                arguments[wrong] = "wrong"
+        call = Call(world.tool_of[case.id], arguments, "rows")
+        size, turns = _SCHEMA_TOKENS * len(world.outline.tools) + tokens, []
+        count = 2 * world.turns(case.id, texts) + (luck.random() < _WANDERS)
+        for number in range(1, count + 1):
+            output = round(_REPLY_TOKENS * luck.lognormvariate(0, 0.3))
+            turns.append(Turn("", (call,) * (number < count), Usage(size, output)))
+            size += output + round(_RESULT_TOKENS * luck.lognormvariate(0, 0.3))
+        return Rollout(case.id, Trace(tuple(turns), seconds=float(count)), float(passed))
