@@ -1,0 +1,82 @@
+"""`stripback ablate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from optimizer.cli.exits import FINISHED, INCOMPLETE
+from optimizer.cli.options import HERE, AsJson, ConfigFile
+
+if TYPE_CHECKING:
+    from optimizer.review.ablation_result import Ablation
+
+Run = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A finished run. Each edit that it kept is left out too."),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KINDS", help="Some of tools, groups, bare and edits, with commas."),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The study's folder. The same one again resumes the study."),
+]
+Thorough = Annotated[
+    bool, typer.Option("--thorough", help="Give every arm every trial, and every tool an arm.")
+]
+
+
+def command(
+    config: ConfigFile = HERE,
+    run: Run = None,
+    only: Only = None,
+    out: Out = None,
+    thorough: Thorough = False,
+    as_json: AsJson = False,
+) -> None:
+    """Leave out each tool, instruction group and edit, and show what changes."""
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import console, print_json, say
+    from optimizer.config import load_config
+    from optimizer.jobs.ablate import Options, ablate
+    from optimizer.review import ablation_wording as words
+    from optimizer.review.ablation_report import REPORT_NAME
+
+    options = Options(run, only or (), out, thorough)
+    with TerminalProgress() as progress:
+        ablation, folder = until_signalled(ablate(load_config(config), options, progress))
+    if as_json:
+        print_json(ablation.model_dump())
+    elif not ablation.stopped:
+        _print_tables(ablation)
+    to = console(stderr=as_json or bool(ablation.stopped))
+    say(words.headline(ablation), "bold", to)
+    if ablation.stopped:
+        say(f"Spent {words.spent(ablation)}, stored in {folder}.", to=to)
+        raise typer.Exit(INCOMPLETE)
+    for sentence in words.findings(ablation) + words.caveats(ablation):
+        say(sentence, to=to)
+    say(f"Spent {words.spent(ablation)}. The report and the plot: {folder / REPORT_NAME}", to=to)
+    raise typer.Exit(FINISHED)
+
+
+def _print_tables(ablation: "Ablation") -> None:
+    from optimizer.cli.terminal import print_table, say
+    from optimizer.review import ablation_wording as words
+
+    for name in ablation.baselines:
+        rows: dict[str, list[str]] = {}
+        for arm in ablation.against(name):
+            label, cells = words.label(arm, most=40) + f"\n{arm.target}" * bool(arm.target), []
+            for measure, effect in arm.changes.items():
+                change, *bounds = words.figures(effect, measure)
+                cells.append(f"{'* ' * effect.real}{change}\n{'…'.join(bounds)}")
+            while label in rows:  # Two long names may be cut to the same.
+                label += " "
+            rows[label] = cells
+        say(f"\n{words.baseline(ablation, name)}:\n")
+        print_table(["\n".join(column) for column in words.COLUMNS.values()], rows)
+    say(f"\n* Real {words.correction(ablation)}\n")

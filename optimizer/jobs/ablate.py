@@ -1,0 +1,170 @@
+"""`stripback ablate`: check everything, run the study, and write what came of it."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import get_args
+
+from optimizer.config import Config
+from optimizer.errors import Incomplete, InputError, suggestion
+from optimizer.jobs import runs
+from optimizer.jobs.progress import Progress
+from optimizer.jobs.project import open_project
+from optimizer.jobs.rig import Rig, check_fit, open_rig, read_eval
+from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
+from optimizer.review.ablation_result import Ablation, with_findings
+from optimizer.review.ablation_run import FinishedRun
+from optimizer.review.result import Spent
+from optimizer.review.summary import FEW_CASES
+from optimizer.review.wording import count
+from optimizer.rollouts.store import STORE_NAME, Store
+from optimizer.search.ablation import Study
+from optimizer.search.ablation_arms import Kind, list_arms
+from optimizer.search.trials import Trials
+
+_PREFIX = "ablation-"  # `run` resumes only folders whose names start with a date.
+_UNFINISHED = "It was stopped before its end."
+
+
+@dataclass(frozen=True)
+class Options:
+    run: Path | None = None
+    only: Sequence[str] = ()
+    out: Path | None = None
+    thorough: bool = False
+
+
+async def ablate(config: Config, options: Options, progress: Progress) -> tuple[Ablation, Path]:
+    kinds, eval_ = _kinds(options), read_eval(config)
+    run = FinishedRun(options.run) if options.run else None
+    folder = _choose_folder(config.folder, options.out)
+    async with open_project(config) as project:
+        check_fit(project, eval_.cases, progress)
+        arms = list_arms(project.outline, kinds, run.optimized(project.outline) if run else None)
+        if not arms:
+            raise InputError(
+                f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another kind."
+            )
+        if run and not run.result.kept:
+            progress.note(f"{options.run} kept no edit.")
+        with closing(Store(runs.create(folder))) as store:
+            if paid := store.spent()[0]:
+                progress.note(f"Resuming {folder}, with {count(paid, 'rollout')} paid for.")
+            if not (folder / DATA_NAME).exists():  # It marks the folder as a study's.
+                write_ablation(folder, _heading(config, options, len(eval_.cases), store, None))
+            async with open_rig(project, eval_, store, progress) as rig:
+                study = Study(
+                    Trials(rig.runner, config.need_agent().deterministic),
+                    eval_.cases,
+                    rig.price,
+                    config.need_eval().trials,
+                    options.thorough,
+                    config.search.seed,
+                    _Forecast(config, rig, progress).tell,
+                )
+                _announce(study, len(arms), study.most_rollouts(arms), progress)
+                findings, stopped = None, None
+                try:
+                    findings = await study.run(arms)
+                except Incomplete as stop:
+                    stopped = str(stop)
+                except asyncio.CancelledError:
+                    stopped = "Interrupted."
+                ablation = _heading(config, options, len(eval_.cases), store, rig)
+                ablation.stopped = stopped
+                if findings:
+                    ablation = with_findings(ablation, findings, list(project.outline.tools))
+                write_ablation(folder, ablation)
+                return ablation, folder
+
+
+class _Forecast:
+    """Says what each stage will take before it is paid for."""
+
+    def __init__(self, config: Config, rig: Rig, progress: Progress) -> None:
+        self._budget, self._rig, self._progress = config.budget, rig, progress
+        self._planned = 0
+
+    def tell(self, stage: str, rollouts: int) -> None:
+        self._planned += rollouts
+        paid, spent = self._rig.runner.count, self._rig.meter.spent
+        usd = spent / paid * self._planned if paid else 0.0
+        money = f", about ${usd:.2f}" if usd else ""
+        self._progress.stage(
+            f"running {stage}: {count(rollouts, 'rollout')} ({self._planned:,} in all{money})"
+        )
+        for key, need in [("rollouts", self._planned), ("usd", usd)]:
+            if (limit := getattr(self._budget, key)) is not None and need > limit:
+                self._progress.warn(
+                    f"budget.{key} is {limit:g}, too little for that. Raise it, or use --only."
+                )
+
+
+def _announce(study: Study, arms: int, most: int, progress: Progress) -> None:
+    cases = count(len(study.cases), "case")
+    progress.note(
+        f"{count(arms, 'arm')} on {cases} take at most {count(most, 'rollout')}. "
+        "The pilot settles how many."
+    )
+    if len(study.cases) < FEW_CASES:
+        progress.warn(f"With {cases}, only a large change can show. Aim for {FEW_CASES} or more.")
+
+
+def _heading(
+    config: Config, options: Options, cases: int, store: Store, rig: Rig | None
+) -> Ablation:
+    """All but the findings."""
+    agent, (rollouts, usd) = config.need_agent(), store.spent()
+    return Ablation(
+        model=agent.model,
+        deterministic=agent.deterministic,
+        cases=cases,
+        trials=1 if agent.deterministic else config.need_eval().trials,
+        thorough=options.thorough,
+        run=str(options.run) if options.run else None,
+        cost_unit="usd" if rig and rig.price.known else "tokens",
+        spent=Spent(rollouts=rollouts, usd=usd),
+        stopped=_UNFINISHED,
+        errors=dict(rig.runner.errors) if rig else {},
+        blocked=dict(rig.runner.blocked) if rig else {},
+    )
+
+
+def _kinds(options: Options) -> list[Kind]:
+    known: tuple[Kind, ...] = get_args(Kind)
+    asked = [word.strip() for given in options.only for word in given.split(",")]
+    for word in asked:
+        if word not in known:
+            raise InputError(f'--only: "{word}" is no kind of arm. {suggestion(word, known)}')
+    if "edits" in asked and not options.run:
+        raise InputError("--only edits: edits come from a finished run. Name it with --run DIR.")
+    return [kind for kind in known if kind in asked or not asked]
+
+
+def _choose_folder(project_folder: Path, out: Path | None) -> Path:
+    """With no `out`, the latest study if it is incomplete, else a new one."""
+    if out is not None:
+        # A run's store would count the study against the run's budget.
+        names = (STORE_NAME, DATA_NAME, REPORT_NAME, PLOT_NAME)
+        taken = [name for name in names if (out / name).exists()]
+        if taken and not {STORE_NAME, DATA_NAME} <= set(taken):
+            raise InputError(
+                f"{out}: this is no ablation study, and has a {taken[0]} already. Use another --out."
+            )
+        return out
+    home = project_folder / runs.RUNS
+    earlier = sorted(home.glob(f"{_PREFIX}2*Z/{DATA_NAME}"))
+    if earlier and _is_incomplete(earlier[-1]):
+        return earlier[-1].parent
+    return home / f"{_PREFIX}{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+
+
+def _is_incomplete(data: Path) -> bool:
+    try:
+        return bool(json.loads(data.read_bytes())["stopped"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

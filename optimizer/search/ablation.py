@@ -1,0 +1,194 @@
+"""The leave-one-out study: a short pilot says where trials are worth paying for, then all arms run.
+
+The pilot picks cases and arms, so its trials are evidence for none of them.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from optimizer.errors import Incomplete
+from optimizer.evals.cases import Case
+from optimizer.models.prices import Price
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.search.ablation_arms import Arm, Baseline, hiding
+from optimizer.search.ablation_effects import Contrast, Measure, Samples, contrast, corrected
+from optimizer.search.comparison import MAX_ERROR_SHARE, ByCase
+from optimizer.search.trials import Trials
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Trace
+
+PILOT_TRIALS = 2  # The fewest that can disagree.
+OWN_CASES = 6  # So many, with every trial, settle whether an arm's own cases need it.
+_BEHAVIOUR: tuple[Measure, ...] = ("score", "turns", "calls")  # Less text always costs less.
+
+Plan = Mapping[Candidate, Mapping[str, int]]
+"""How many trials each candidate gets of each case."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    arms: Sequence[tuple[Arm, Contrast]]
+    baselines: Mapping[Baseline, Samples]
+    attempts: Sequence[tuple[Case, Trace]]
+    """Those of the first baseline, which show how the agent uses its tools."""
+
+
+@dataclass
+class Study:
+    trials: Trials
+    cases: Sequence[Case]
+    price: Price
+    times: int
+    thorough: bool = False
+    """Every arm gets every trial, and every tool an arm."""
+    seed: int = 0
+    on_plan: Callable[[str, int], None] = lambda stage, rollouts: None
+    _attempts: list[tuple[Case, Trace]] = field(default_factory=list, init=False)
+
+    def most_rollouts(self, arms: Sequence[Arm]) -> int:
+        candidates = len({side for arm in arms for side in (arm.candidate, arm.control)})
+        may_pool = not self.thorough and sum(arm.kind == "tools" for arm in arms) > 1
+        if self.trials.deterministic:
+            return len(self.cases) * (candidates + may_pool)
+        # Parting a pool costs its own arm, and a second baseline.
+        return len(self.cases) * (self._pilot_times + self.times * (candidates + 2 * may_pool))
+
+    async def run(self, arms: Sequence[Arm]) -> Findings:
+        first = arms[0].control
+        self.on_plan("the pilot", len(self.cases) * self._pilot_times)
+        pilot = await self.trials.by_case(first, self.cases, "pilot", self._pilot_times)
+        _check_errors(len(self.cases) * self._pilot_times, sum(map(len, pilot.values())))
+        unsteady = {name for name, found in pilot.items() if len({r.score for r in found}) != 1}
+        arms, uncalled = self._pooled(self._with_own_cases(arms, pilot))
+
+        samples = await self._measure(arms, unsteady, "arms", watched=first)
+        baselines = {arm.baseline: samples[arm.control] for arm in arms}
+        found = self._contrasts(arms, samples)
+        if any(_blames_pool(arm, effects) for arm, effects in _corrected(found)):
+            found += self._contrasts(uncalled, await self._measure(uncalled, unsteady, "parts"))
+        return Findings(_corrected(found), baselines, self._attempts)
+
+    @property
+    def _pilot_times(self) -> int:
+        return 1 if self.trials.deterministic else min(PILOT_TRIALS, self.times)
+
+    def _with_own_cases(self, arms: Sequence[Arm], pilot: ByCase) -> list[Arm]:
+        callers: dict[str, Counter[str]] = defaultdict(Counter)
+        for case in self.cases:
+            called = [{call.tool for call in rollout.trace.calls} for rollout in pilot[case.id]]
+            for tools in [*called, {call.tool for call in case.calls or ()}]:
+                for tool in tools:
+                    callers[tool][case.id] += 1
+        # A case that fails anyway has nothing to lose, so it comes last.
+        failing = {name for name, found in pilot.items() if not any(r.passed for r in found)}
+
+        def own_cases(arm: Arm) -> tuple[str, ...]:
+            names = [name for name in arm.own_cases if name in pilot]
+            if arm.kind == "tools":
+                names = [name for name, _ in callers[arm.name].most_common()]
+                names.sort(key=failing.__contains__)
+            return tuple(names[:OWN_CASES])
+
+        return [replace(arm, own_cases=own_cases(arm)) for arm in arms]
+
+    def _pooled(self, arms: list[Arm]) -> tuple[list[Arm], list[Arm]]:
+        """Tools that nothing called are hidden together. Returns the arms, and the pool's parts."""
+        uncalled = [arm for arm in arms if arm.kind == "tools" and not arm.own_cases]
+        if self.thorough or len(uncalled) < 2:
+            return arms, []
+        pool = hiding([arm.name for arm in uncalled], uncalled[0].control)
+        return [*(arm for arm in arms if arm.kind != "tools" or arm.own_cases), pool], uncalled
+
+    def _plan(self, arms: Sequence[Arm], unsteady: set[str]) -> Plan:
+        """Repeats go where they tell most: to the baselines, and to unsteady and own cases."""
+        repeated: dict[Candidate, set[str]] = defaultdict(set)
+        everywhere = {case.id for case in self.cases}
+        for arm in arms:
+            repeated[arm.control] = everywhere
+            more = everywhere if self.thorough else {*unsteady, *arm.own_cases}
+            repeated[arm.candidate] = repeated[arm.candidate] | more
+        times = 1 if self.trials.deterministic else self.times
+        return {
+            candidate: {case.id: times if case.id in names else 1 for case in self.cases}
+            for candidate, names in repeated.items()
+        }
+
+    def _in_order(self, plan: Plan) -> list[tuple[Candidate, Case]]:
+        if self.trials.deterministic:  # A local model reuses the prompt of the rollout before.
+            return [(candidate, case) for candidate in plan for case in self.cases]
+        # All trials of a case run close together and shuffled, or a slow minute at the provider
+        # would count as one arm's latency.
+        order, chance = [], random.Random(self.seed)
+        for case in self.cases:
+            block = [(side, case) for side, times in plan.items() for _ in range(times[case.id])]
+            order += chance.sample(block, len(block))
+        return order
+
+    async def _measure(
+        self,
+        arms: Sequence[Arm],
+        unsteady: set[str],
+        purpose: str,
+        watched: Candidate | None = None,
+    ) -> Mapping[Candidate, Samples]:
+        plan = self._plan(arms, unsteady)
+        order = self._in_order(plan)
+        known = len(self.cases) * self.trials.deterministic  # The pilot was its baseline.
+        self.on_plan("the arms" if watched else "each uncalled tool", len(order) - known)
+
+        async def sample(candidate: Candidate, case: Case) -> dict[Measure, float] | None:
+            [rollout] = await self.trials.run(candidate, [case], purpose)
+            if rollout.error:
+                return None
+            if candidate == watched:
+                self._attempts.append((case, rollout.trace))
+            # A scorer counts any attempt at an expected call, even one at a tool that is not there.
+            impossible = any(call.tool in candidate.hidden for call in case.calls or ())
+            return {
+                "score": 0.0 if impossible else rollout.score,
+                "cost": self.price.cost(rollout.trace),
+                "seconds": rollout.trace.seconds,
+                "turns": len(rollout.trace.turns),
+                "calls": len(rollout.trace.calls),
+            }
+
+        samples: dict[Candidate, dict[str, list[dict[Measure, float]]]] = {
+            candidate: {case.id: [] for case in self.cases} for candidate in plan
+        }
+        results = await side_by_side(sample(*job) for job in order)
+        for (candidate, case), result in zip(order, results, strict=True):
+            if result:
+                samples[candidate][case.id].append(result)
+        for candidate, found in samples.items():
+            _check_errors(sum(plan[candidate].values()), sum(map(len, found.values())))
+        return samples
+
+    def _contrasts(
+        self, arms: Sequence[Arm], samples: Mapping[Candidate, Samples]
+    ) -> list[tuple[Arm, Contrast]]:
+        once = self.trials.deterministic
+        return [
+            (arm, contrast(samples[arm.candidate], samples[arm.control], arm.own_cases, once))
+            for arm in arms
+        ]
+
+
+def _corrected(found: Sequence[tuple[Arm, Contrast]]) -> list[tuple[Arm, Contrast]]:
+    """Arms that share their trials are one comparison, and count once."""
+    distinct = {(arm.candidate, arm.control, arm.own_cases): result for arm, result in found}
+    marked = dict(zip(distinct, corrected(list(distinct.values())), strict=True))
+    return [(arm, marked[arm.candidate, arm.control, arm.own_cases]) for arm, _ in found]
+
+
+def _blames_pool(arm: Arm, found: Contrast) -> bool:
+    return len(arm.candidate.hidden) > 1 and any(found.effects[m].real for m in _BEHAVIOUR)
+
+
+def _check_errors(asked: int, scored: int) -> None:
+    if asked - scored > MAX_ERROR_SHARE * asked:
+        raise Incomplete(
+            f"{asked - scored} of one candidate's {asked} rollouts ended in errors, "
+            "too many for a fair score."
+        )
