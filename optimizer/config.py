@@ -28,7 +28,10 @@ PROVIDERS = ("openai", "openai-chat", "anthropic", "local")
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is nobody's home folder. Write the path out") from None
 
 
 def _http_url(url: str) -> str:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from optimizer.errors import InputError
+from optimizer.errors import InputError, one_line
 
 MAX_FILE_BYTES = 100_000_000  # Far above any real eval or tool list, and still quick to parse.
 
@@ -23,16 +24,36 @@ def read_text(path: Path, what: str) -> str:
         raise InputError(f"{path}: {what} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'"{key}" is given twice in one object')
+    return found
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"JSON has no {name}")
+
+
+JSON = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_no_constant)
+"""Python's own takes NaN, and lets the second of two equal keys win in silence."""
+
+
+def parse_json(text: str, path: Path, first_line: int | None = None) -> Any:
+    """`first_line` is where the text starts, when it is a part of the file."""
+    where = f"{path}, line {first_line}" if first_line else path
     try:
-        return json.loads(text)
+        return JSON.decode(text)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: "
+            f"{path}, line {(first_line or 1) + error.lineno - 1}, column {error.colno}: "
             f"not valid JSON ({error.msg}). Correct it there."
         ) from None
+    except ValueError as error:
+        raise InputError(f"{where}: {one_line(error, 80)}. Correct it there.") from None
     except RecursionError:
-        raise InputError(f"{path}, line {first_line}: nested too deeply. Flatten it.") from None
+        raise InputError(f"{where}: nested too deeply. Flatten it.") from None
 
 
 def write_text(path: Path, text: str) -> None:

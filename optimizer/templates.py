@@ -1,17 +1,20 @@
 """Every prompt that Stripback sends, as a Jinja2 template that a project may override."""
 
+import json
+from functools import partial
 from pathlib import Path
 
 import jinja2
 
 from optimizer.errors import InputError, one_line, suggestion
-from optimizer.files import shipped
+from optimizer.files import read_text, shipped
 
 
 class Prompts:
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
-        self._loader = jinja2.FileSystemLoader([*filter(None, [overrides]), shipped("prompts")])
+        folders = [*filter(None, [overrides]), shipped("prompts")]
+        self._loader = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
         self._environment = jinja2.Environment(
             loader=self._loader,
             undefined=jinja2.StrictUndefined,
@@ -19,13 +22,15 @@ class Prompts:
             lstrip_blocks=True,
             auto_reload=False,
         )
+        # Jinja's own is for HTML: a model would read "caf\u00e9 \u003c 5".
+        self._environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)
         if overrides:
             self._check(overrides)
 
     def render(self, name: str, /, **values: object) -> str:
         try:
             return self._environment.get_template(f"{name}.j2").render(values).strip()
-        except jinja2.TemplateError as error:
+        except Exception as error:  # An expression in a template may raise anything.
             raise InputError(
                 f"{self._overrides or shipped('prompts')}/{name}.j2: {one_line(error)}. "
                 f"This template may use: {', '.join(values)}."
@@ -43,7 +48,7 @@ class Prompts:
             if path.name not in known:
                 raise InputError(f"{path}: no prompt has this name. {suggestion(path.name, known)}")
             try:
-                self._environment.get_template(path.name)
+                self._environment.from_string(read_text(path, "the prompt"))
             except jinja2.TemplateSyntaxError as error:
                 raise InputError(
                     f"{path}, line {error.lineno}: {one_line(error.message)}. Correct it there."

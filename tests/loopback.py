@@ -19,6 +19,7 @@ class Seen:
     tools: list  # Of {"name", "description", "parameters"}.
     results: list  # The texts of all tool results so far.
     body: dict
+    key: str = ""
 
     @property
     def told(self):
@@ -30,12 +31,20 @@ class Say:
     text: str = ""
     calls: list = field(default_factory=list)  # Of (name, arguments).
     cached: int = 0
+    cut: bool = False  # It ran out of output tokens.
 
 
 @dataclass
 class Fail:
     status: int
     message: str = "failed"
+
+
+@dataclass
+class Raw:
+    """A reply of status 200, as it is."""
+
+    body: object
 
 
 class LoopbackModel(ThreadingHTTPServer):
@@ -69,12 +78,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        read, write = _APIS[self.path.partition("?")[0]]
+        if (api := _APIS.get(self.path.partition("?")[0])) is None:
+            self.send_error(404)
+            return
+        read, write = api
         seen = read(body)
+        seen.key = self.headers["X-Api-Key"] or self.headers["Authorization"].split()[-1]
         self.server.requests.append(seen)
         said = _refusal(seen) or self.server.brain(seen)
         if isinstance(said, Fail):
             status, reply = said.status, {"error": {"type": "error", "message": said.message}}
+        elif isinstance(said, Raw):
+            status, reply = 200, said.body
         else:
             sizes = [seen.told, seen.question, *seen.results]
             tokens_in = sum(map(len, sizes)) // 4 + 20 * len(seen.results)
@@ -128,7 +143,7 @@ def _write_chat(said, ids, tokens_in, tokens_out):
             {"id": i, "type": "function", "function": {"name": name, "arguments": _json(arguments)}}
             for i, (name, arguments) in zip(ids, said.calls, strict=True)
         ]
-    finish = "tool_calls" if said.calls else "stop"
+    finish = "length" if said.cut else "tool_calls" if said.calls else "stop"
     return {
         "id": "chat",
         "object": "chat.completion",
@@ -164,7 +179,7 @@ def _write_responses(said, ids, tokens_in, tokens_out):
     return {
         "id": "resp",
         "object": "response",
-        "status": "completed",
+        "status": "incomplete" if said.cut else "completed",
         "output": output,
         "usage": {
             "input_tokens": tokens_in,
@@ -196,7 +211,7 @@ def _write_messages(said, ids, tokens_in, tokens_out):
         "type": "message",
         "role": "assistant",
         "content": content,
-        "stop_reason": "tool_use" if said.calls else "end_turn",
+        "stop_reason": "max_tokens" if said.cut else "tool_use" if said.calls else "end_turn",
         "usage": {
             "input_tokens": tokens_in - said.cached,
             "output_tokens": tokens_out,

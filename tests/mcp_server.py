@@ -2,8 +2,10 @@
 
 The file has `tools`, and may have `instructions`, `page` (tools a page), `token` (which callers
 must bring) and `results`: by tool, a list of `{"arguments", "text"}` of which the first that fits
-answers. `"error": true` flags the result, and `"exit": true` kills the server. Calls are logged to
-`calls.jsonl` beside the file. Over HTTP it prints its port.
+answers. `"error": true` flags the result, `"raise": true` makes it a protocol error, `"sleep"` delays
+it by seconds, and `"exit": true` kills the server. `content` and `structured` stand in for `text`.
+Calls are logged to `calls.jsonl` beside the file. Over HTTP it prints its port, and while a file
+`status` lies beside the spec, it answers with that HTTP status, as a gateway would.
 """
 
 import asyncio
@@ -17,6 +19,7 @@ import uvicorn
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from starlette.responses import Response
 
 path = Path(sys.argv[1])
@@ -41,8 +44,14 @@ async def call_tool(_context, params):
     result = next(fitting, {"text": "nothing found", "error": True})
     if result.get("exit"):
         os._exit(1)
-    content = [types.TextContent(type="text", text=result["text"])]
-    return types.CallToolResult(content=content, is_error=result.get("error", False))
+    if result.get("raise"):
+        raise MCPError(types.INTERNAL_ERROR, result["text"])
+    await asyncio.sleep(result.get("sleep", 0))
+    return types.CallToolResult(
+        content=result.get("content", [{"type": "text", "text": result.get("text")}]),
+        structured_content=result.get("structured"),
+        is_error=result.get("error", False),
+    )
 
 
 server = Server(
@@ -68,7 +77,9 @@ def over_http():
         refused = (
             scope["type"] == "http" and "token" in spec and brought != f"Bearer {spec['token']}"
         )
-        await (Response(status_code=401) if refused else inner)(scope, receive, send)
+        gateway = path.with_name("status")
+        status = 401 if refused else gateway.exists() and int(gateway.read_text())
+        await (Response(status_code=status) if status else inner)(scope, receive, send)
 
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)

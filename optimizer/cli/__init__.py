@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from optimizer.cli import evaluate, init, run, strip
+from optimizer.cli import ablate, evaluate, init, run, strip
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
 
@@ -22,6 +22,7 @@ app.command("init")(init.command)
 app.command("strip")(strip.command)
 app.command("eval")(evaluate.command)
 app.command("run")(run.command)
+app.command("ablate")(ablate.command)
 
 
 def main() -> None:

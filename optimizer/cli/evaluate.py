@@ -1,11 +1,19 @@
 """`stripback eval`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
 
 from optimizer.cli.options import HERE, AsJson, ConfigFile
 from optimizer.errors import Incomplete
+
+_LIMITS = {
+    "out_of_turns": "turns, and failed. The limit is agent.max_turns",
+    "out_of_output": "output tokens, and failed. The limit is agent.max_output_tokens",
+    "out_of_context": "context, and failed. It must hold the tools, their results and the reply",
+}
 
 
 def command(
@@ -24,10 +32,14 @@ def command(
     from optimizer.review import wording
     from optimizer.review.summary import measured
 
-    with TerminalProgress() as progress:
+    # What a user's scorer prints must not get into the JSON.
+    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
         found = until_signalled(evaluate(load_config(config), stripped, progress))
         for fault in wording.faults(found.errors, found.blocked):
             progress.warn(fault)
+        for ending, number in found.endings.items():
+            if limit := _LIMITS.get(ending):
+                progress.warn(f"{wording.count(number, 'rollout')} ran out of {limit}.")
     figures = measured(found.figures, found.price, found.instruction_tokens)
     passes = {name: [r.passed for r in rollouts] for name, rollouts in found.trials.items()}
     failing = {name: trials for name, trials in passes.items() if not all(trials)}

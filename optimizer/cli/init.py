@@ -23,7 +23,7 @@ def command(
     from optimizer.cli.terminal import say
     from optimizer.jobs.init import init
 
-    if server and len(server) == 1 and not Path(server[0]).exists():
+    if server and len(server) == 1 and not os.path.exists(server[0]):  # noqa: PTH110
         with suppress(ValueError):  # The whole command in one pair of quotes.
             server = shlex.split(server[0])
     given = {"command": server, "url": url, "tools": tools and os.path.relpath(tools, folder)}
@@ -32,5 +32,6 @@ def command(
     say(f"Wrote {', '.join(map(str, written))}.")
     if not origin:
         say(f"Set your server's command in {written[0]}.")
-    say('Put your cases in cases.jsonl, one a line: {"id": "1", "question": "…", "answer": "…"}')
+    example = '{"id": "1", "question": "…", "answer": "…"}'
+    say(f"Put your cases in {folder / 'cases.jsonl'}, one a line: {example}")
     say(f"Then: stripback run {shlex.quote(str(written[0]))}")

@@ -1,6 +1,5 @@
 """Reading a file of cases."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import ValidationError
 from optimizer.config import explain
 from optimizer.errors import InputError, nearest, suggestion
 from optimizer.evals.cases import Case
-from optimizer.files import parse_json, read_text
+from optimizer.files import JSON, parse_json, read_text
 from optimizer.surface.surface import Tool
 
 Records = Iterator[tuple[str, Any]]
@@ -23,11 +22,11 @@ _TYPO_SIMILARITY = 0.8  # Close enough for "anwser" and "call", but not for "too
 
 def _json_records(text: str, path: Path) -> Records:
     """JSON values one after another: a line each, spread over lines, or all in one list."""
-    decoder, position, line = json.JSONDecoder(), 0, 1
+    position, line = 0, 1
     while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         try:
-            value, position = decoder.raw_decode(text, start)
+            value, position = JSON.raw_decode(text, start)
         except (ValueError, RecursionError):
             first_line = text[start:].partition("\n")[0]
             whole = first_line.rstrip().endswith(("{", "[", ","))

@@ -17,7 +17,11 @@ _OPENS = re.compile(r"\s*---[ \t]*\n")
 _CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
 _KEY_IN_BODY = re.compile(r"^(?:instruction|when|tools):", re.M | re.I)
 _UNQUOTED_PROSE = re.compile(
-    r"^((?:instruction|when):[ \t]+)([^\s\"'|>].*(?:\n[ \t]+\S.*)*)", re.M | re.I
+    r"^((?:instruction|when)[ \t]*:(?:[ \t]*\n)?[ \t]+)"
+    # A value that only starts with a quoted word is prose too.
+    r"""((?:[^\s"'|>]|"[^"\\\n]*"(?=.*\w)(?![ \t]*#)|'[^'\n]*'(?=.*\w)(?!'|[ \t]*#))"""
+    r".*(?:\s*\n[ \t]+\S.*)*)",
+    re.M | re.I,
 )
 
 
@@ -59,7 +63,8 @@ def read_ideas(folder: Path) -> dict[Path, Idea]:
         for path in sorted(folder.rglob("*"))
         if path.suffix.lower() in (".md", ".markdown")
         and path.stem.lower() != "readme"
-        and not path.name.startswith(".")
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
     }
 
 
@@ -102,6 +107,13 @@ def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
         ) from None
     if not isinstance(data, dict):
         raise InputError(f'{path}: the front matter should be lines of "key: value". Correct it.')
+    keys = (
+        [key.value.lower() for key, _ in yaml.compose(quoted, yaml.BaseLoader).value]
+        if data
+        else []
+    )
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(f'{path}: "{twice}" is given twice. Remove one, or make it a second idea.')
     fields = {
         key.lower(): value.strip() if isinstance(value, str) else value
         for key, value in data.items()

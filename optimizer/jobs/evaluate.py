@@ -13,6 +13,7 @@ from optimizer.rollouts.store import Store
 from optimizer.search.comparison import MAX_ERROR_SHARE, ByCase, Figures
 from optimizer.search.trials import Trials
 from optimizer.surface.edits import BARE
+from optimizer.trace import Ending
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Evaluation:
     @property
     def figures(self) -> Figures | None:
         return Figures.of(self.trials, self.price)
+
+    @property
+    def endings(self) -> Counter[Ending]:
+        return Counter(r.trace.ending for rollouts in self.trials.values() for r in rollouts)
 
     @property
     def is_complete(self) -> bool:

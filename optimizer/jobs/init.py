@@ -14,9 +14,7 @@ from optimizer.files import shipped
 _CONFIG = """\
 [servers.main]
 {origin}
-# env = {{ TOKEN = "${{MY_TOKEN}}" }}
-# read_only = ["search"]  # Tools that may be called although they have no readOnlyHint.
-
+{hints}
 [agent]
 model = {model}
 # system_prompt = "prompt.md"
@@ -36,6 +34,11 @@ ideas = "ideas"
 rollouts = 2000
 # usd = 50
 """
+_READ_ONLY = '# read_only = ["search"]  # Tools to call although they have no readOnlyHint.\n'
+_HINTS = {
+    "command": '# env = { TOKEN = "${MY_TOKEN}" }\n' + _READ_ONLY,
+    "url": '# headers = { Authorization = "Bearer ${MY_TOKEN}" }\n' + _READ_ONLY,
+}
 
 
 def init(folder: Path, origin: dict[str, str | list[str]], model: str) -> list[Path]:
@@ -44,7 +47,8 @@ def init(folder: Path, origin: dict[str, str | list[str]], model: str) -> list[P
     if path.exists():
         raise InputError(f"{path}: exists already. Edit it, or use another --dir.")
     lines = "\n".join(f"{key} = {_toml(value)}" for key, value in origin.items())
-    text = _CONFIG.format(origin=lines, model=_toml(model))
+    hints = "".join(_HINTS.get(key, "") for key in origin)
+    text = _CONFIG.format(origin=lines, hints=hints, model=_toml(model))
     try:
         Config.model_validate(tomllib.loads(text))
     except ValidationError as error:

@@ -93,5 +93,7 @@ def _read(message: Message) -> Reply:
         raw=[
             block.to_dict(mode="json", exclude_none=True, warnings=False)
             for block in message.content
+            # The API may write an empty text block, and refuses to be sent one.
+            if block.type != "text" or block.text.strip()
         ],
     )

@@ -68,7 +68,7 @@ def _plain_object(schema: Any, root: dict[str, Any], followed: tuple[str, ...]) 
     plain = {key: value for key, value in schema.items() if key not in _REFUSED_AT_ROOT}
     properties = dict(plain["properties"]) if isinstance(plain.get("properties"), dict) else {}
     required = list(plain["required"]) if isinstance(plain.get("required"), list) else []
-    groups = [[part] for part in schema.get("allOf", ())]
+    groups = [[part] for part in schema.get("allOf") or ()]
     groups += [schema[keyword] for keyword in ("anyOf", "oneOf") if schema.get(keyword)]
     if isinstance(reference := schema.get("$ref"), str) and reference not in followed:
         groups.append([_resolve(reference, root)])

@@ -2,17 +2,23 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+
+import httpx2
 
 from optimizer.config import Config, ModelConfig
 from optimizer.errors import Incomplete, InputError, Outage, one_line
 from optimizer.models.protocol import OUT_OF_CONTEXT, Reply
 
+_SHORTEST_SECRET = 8  # A shorter key is a filler such as "x", for a server that takes none.
 SDK_RETRIES = 4  # The SDKs back off and honour Retry-After.
 _TOO_LONG = re.compile(
     r"context.(?:length|window|size|limit)|prompt is too long|string_above_max_length", re.I
 )
-_NO_QUOTA = re.compile(r"insufficient_quota|credit balance|billing|usage limits", re.I)
+_IN_A_TOOL = re.compile(r"\btools[.\[]\d")
+# Not "billing" alone: a passing rate limit may link to that page, and a tool may be named so.
+_NO_QUOTA = re.compile(r"insufficient_quota|credit balance|billing.hard.limit|usage limits", re.I)
 _FILTERED = re.compile(r"content.(?:filter|policy)|invalid_prompt", re.I)
 
 
@@ -26,14 +32,25 @@ class Role:
 
     @property
     def base_url(self) -> str | None:
-        url = self.settings.base_url
-        return self.config.expand(url, f"{self.table}.base_url") if url else None
+        if not (written := self.settings.base_url):
+            return None
+        url = self.config.expand(written, f"{self.table}.base_url").strip()
+        with suppress(httpx2.InvalidURL):
+            parts = httpx2.URL(url)
+            if parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16:
+                return url
+        raise self.error(
+            f'"{written}" is not an address. Write it as "http://host:8000/v1".', "base_url"
+        )
 
     def error(self, problem: str, key: str = "model") -> InputError:
         return self.config.error(f"{self.table}.{key}", problem)
 
     def key(self, variable: str) -> str:
-        if key := os.environ.get(variable, "").strip():
+        key = os.environ.get(variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise self.error(f"{variable} has a character that no key has. Copy the key again.")
+        if key:
             return key
         hint = " (any value, if that server takes no key)" if self.settings.base_url else ""
         raise self.error(f"{self.settings.model} needs a key. Export {variable}{hint}.")
@@ -41,16 +58,29 @@ class Role:
     def outcome(self, error: Exception, variable: str) -> Reply:
         """Running out of context is the agent's own failure. Every other error is raised."""
         status = getattr(error, "status_code", None)
-        said = one_line(str(error).replace(self.key(variable), "…"))
+        said = self._said(error, variable)
         if status in (401, 403):
-            raise self.error(f"the provider refused the key (HTTP {status}). Check {variable}.")
+            # A 401 quotes part of the key. A 403 says what the key may not do.
+            why = f"HTTP {status}" if status == 401 else said
+            raise self.error(f"the provider refused the key ({why}). Check {variable}.")
         if status == 402 or (status in (400, 429) and _NO_QUOTA.search(str(error))):
             raise Incomplete(f"The quota for {self.settings.model} is used up: {said}. Top it up.")
-        if status == 413 or (status == 400 and _TOO_LONG.search(str(error))):
+        too_long = _TOO_LONG.search(str(error)) and not _IN_A_TOOL.search(str(error))
+        if status == 413 or (status == 400 and too_long):
             return OUT_OF_CONTEXT
         if status in (400, 404, 405, 422) and not _FILTERED.search(str(error)):
             raise self.error(f"the provider refused the request: {said}. Check [{self.table}].")
         raise Outage(f"{self.settings.model}: {said}")
+
+    def _said(self, error: Exception, variable: str) -> str:
+        status, body = getattr(error, "status_code", None), getattr(error, "body", None)
+        if status is None:
+            return f"{one_line(error)} at {self.settings.base_url or 'the provider'}"
+        body = body.get("error", body) if isinstance(body, dict) else body
+        text = str((body.get("message") if isinstance(body, dict) else None) or body or error)
+        if len(key := self.key(variable)) >= _SHORTEST_SECRET:
+            text = text.replace(key, "…")
+        return f"HTTP {status}, {one_line(text)}"
 
     def malformed(self, error: Exception) -> Outage:
         return Outage(

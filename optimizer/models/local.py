@@ -115,16 +115,27 @@ def _threads() -> int:
 
 def read_calls(written: str) -> tuple[CallRequest, ...]:
     """The calls in a reply. One that cannot be read goes back to the model as a faulty call."""
+    entries = [entry for block in _BLOCK.findall(written) for entry in _entries(block)]
+    return tuple(_call(str(number), entry) for number, entry in enumerate(entries))
+
+
+def _entries(block: str) -> list[Any]:
+    """A list of calls, or calls one after another. A small model's stray ending is ignored."""
     entries: list[Any] = []
-    for block in _BLOCK.findall(written):
+    while block.startswith(("{", "[")):
         try:
-            value = json.JSONDecoder().raw_decode(block)[0]
+            value, end = json.JSONDecoder().raw_decode(block)
         except (ValueError, RecursionError):
-            value = None
+            return [*entries, None]
         entries += value if isinstance(value, list) else [value]
-    return tuple(
-        CallRequest(str(number), str(entry.get("name")), parse_arguments(entry.get("arguments")))
-        if isinstance(entry, dict)
-        else CallRequest(str(number), "", None)
-        for number, entry in enumerate(entries)
-    )
+        block = block[end:].lstrip(", \n")
+        if not block.startswith(("{", "[")):
+            return entries
+    return [None]
+
+
+def _call(call_id: str, entry: Any) -> CallRequest:
+    if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+        return CallRequest(call_id, "", None)
+    arguments = entry.get("arguments", entry.get("parameters"))  # The second is Llama's habit.
+    return CallRequest(call_id, entry["name"], parse_arguments(arguments))

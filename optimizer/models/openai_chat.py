@@ -5,10 +5,13 @@ from typing import Any
 import openai
 from openai.types.chat import ChatCompletion
 
+from optimizer.errors import Outage
 from optimizer.models.faults import MALFORMED, Role
 from optimizer.models.openai_responses import KEY, openai_client
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
+
+_BROKEN_OFF = ("content_filter", "error")  # Gateways report an upstream failure as "error".
 
 
 class ChatModel:
@@ -56,16 +59,20 @@ def _read(completion: ChatCompletion) -> Reply:
     if completion.usage is None:
         raise ValueError("it reports no usage")
     choice, details = completion.choices[0], completion.usage.prompt_tokens_details
+    if choice.finish_reason in _BROKEN_OFF:
+        raise Outage(f"{completion.model}: the reply was broken off ({choice.finish_reason})")
+    content: Any = choice.message.content or choice.message.refusal or ""
     return Reply(
-        text=choice.message.content or choice.message.refusal or "",
+        # Some compatible servers send a list of parts, with the reasoning among them.
+        text=content if isinstance(content, str) else "".join(p.get("text", "") for p in content),
         calls=tuple(
             CallRequest(call.id, call.function.name, parse_arguments(call.function.arguments))
             for call in choice.message.tool_calls or ()
             if call.type != "custom"
         ),
         usage=Usage(
-            completion.usage.prompt_tokens,
-            completion.usage.completion_tokens,
+            int(completion.usage.prompt_tokens),
+            int(completion.usage.completion_tokens),
             cache_read=getattr(details, "cached_tokens", 0) or 0,
             cache_write=getattr(details, "cache_write_tokens", 0) or 0,
         ),

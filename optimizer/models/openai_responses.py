@@ -69,6 +69,8 @@ class ResponsesModel:
 def _read(response: Response) -> Reply:
     if response.error:
         raise Outage(f"{response.model}: {response.error.message}")
+    if response.incomplete_details and response.incomplete_details.reason == "content_filter":
+        raise Outage(f"{response.model}: the reply was broken off (content_filter)")
     if response.usage is None:
         raise ValueError("it reports no usage")
     details = response.usage.input_tokens_details
@@ -80,8 +82,8 @@ def _read(response: Response) -> Reply:
             if item.type == "function_call"
         ),
         usage=Usage(
-            response.usage.input_tokens,
-            response.usage.output_tokens,
+            int(response.usage.input_tokens),
+            int(response.usage.output_tokens),
             cache_read=getattr(details, "cached_tokens", 0) or 0,
             cache_write=getattr(details, "cache_write_tokens", 0) or 0,
         ),

@@ -28,7 +28,9 @@ class Weights:
         on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self._repository) and (
             self._file.endswith(".gguf") if self._file else not model.endswith(".gguf")
         )
-        if not (on_hub or self._path.exists()):
+        # With such a folder beside the config, this is a mistyped path and no hub name.
+        mistyped = self._file and (role.config.folder / owner).is_dir()
+        if not self._path.exists() and (mistyped or not on_hub):
             raise role.error(
                 f"there is no file {self._path}. Give a GGUF file, or a hub name as "
                 '"local:owner/model" or "local:owner/model/file.gguf".'
@@ -39,6 +41,7 @@ class Weights:
             return self._path
         try:
             if self._path.is_dir():
+                self._check_files()
                 return self._converted(self._path, self._path / "model-q8_0.gguf", say)
             return self._from_hub(say)
         except InputError:
@@ -81,6 +84,14 @@ class Weights:
             say("Converting it to GGUF, once.")
             convert(checkpoint, out)
         return out
+
+    def _check_files(self) -> None:
+        for name in CHECKPOINT_FILES:
+            if not (self._path / name).exists():
+                raise self._role.error(
+                    f"the folder {self._path} has no {name}, so it is no checkpoint. "
+                    "Name the GGUF file itself."
+                )
 
     def _check_family(self, checkpoint: Path) -> None:
         config, tokenizer = (

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import re
 import sys
 import tempfile
 from contextlib import AsyncExitStack
@@ -30,6 +31,7 @@ from optimizer.trace import Call
 _CONNECTION_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _MIN_START_SECONDS = 20  # A short timeout for calls must not refuse a server that is slow to start.
 _STDERR_TAIL_BYTES = 4000
+_TURNED_AWAY = (401, 403, 408, 429, 502, 503, 504)
 
 # The SDK logs a traceback for each fault that it also raises, and we report those ourselves.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -51,6 +53,7 @@ class Connection:
         self._release = asyncio.Event()
         self._restarting = asyncio.Lock()
         self._last_words = ""
+        self._refusals: list[int] = []
 
     async def open(self) -> Listing:
         try:
@@ -70,13 +73,14 @@ class Connection:
         self._client = self._holder = None
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Call:
-        client = None
+        client, refusals = await self._live_client(), len(self._refusals)
         try:
-            async with self._restarting, asyncio.timeout(self._server.timeout + _MIN_START_SECONDS):
-                client = self._client or await self._connect()
             result = await client.call_tool(tool, arguments, self._server.timeout)
         except Exception as error:
-            if client and isinstance(error, MCPError) and not isinstance(error, _CONNECTION_LOST):
+            if isinstance(error, MCPError) and not isinstance(error, _CONNECTION_LOST):
+                # The SDK passes a gateway's refusal on as if the tool had answered with it.
+                if statuses := self._refusals[refusals:]:
+                    raise Outage(f"{self._place} failed on {tool}: HTTP {statuses[-1]}") from None
                 return Call(tool, arguments, error.message, is_error=True)
             async with self._restarting:
                 if self._client is client:
@@ -107,6 +111,16 @@ class Connection:
         if process.returncode:
             said = self._cause(output.decode(errors="replace")[-200:] or "no output")
             raise self._config.error(place, f"exited with {process.returncode}: {said}. Mend it.")
+
+    async def _live_client(self) -> Client:
+        async with self._restarting:
+            try:
+                async with asyncio.timeout(max(self._server.timeout, _MIN_START_SECONDS)):
+                    return self._client or await self._connect()
+            except Exception as error:
+                await self.close()
+                cause = self._cause(self._last_words or error)
+                raise Outage(f"{self._place} did not start again: {cause}") from None
 
     async def _connect(self) -> Client:
         ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
@@ -152,6 +166,12 @@ class Connection:
 
     async def _note_status(self, response: httpx2.Response) -> None:
         self._last_words = f"HTTP {response.status_code}" if response.is_error else ""
+        if (
+            response.is_error
+            and response.request.method == "POST"
+            and (response.status_code in _TURNED_AWAY or b'"jsonrpc"' not in await response.aread())
+        ):
+            self._refusals.append(response.status_code)
 
     def _note_stderr(self, stderr: Any) -> None:
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES))
@@ -162,12 +182,23 @@ class Connection:
         cause = self._cause(self._last_words or error)
         if self._server.url:
             return f"cannot connect to {self._server.url} ({cause}). Check url and headers."
-        written = " ".join(self._server.command or ())
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        words = self._server.command or [""]
+        if isinstance(error, FileNotFoundError):
+            return (
+                f'there is no command "{words[0]}". Install it, or give its path, '
+                "with each argument as an item of its own."
+            )
+        written = " ".join(words)
         return f"`{written}` did not start as an MCP server ({cause}). Run it by hand to see why."
 
     def _cause(self, problem: object) -> str:
         text = "no answer in time" if isinstance(problem, TimeoutError) else one_line(problem, 2000)
-        for value in (self.url, *self.env.values(), *self.headers.values()):
+        written = " ".join([*(self._server.command or ()), *(self._server.reset or ())])
+        variables = re.findall(r"\$\{(\w+)\}", f"{written} {self._server.url}")
+        filled_in = [os.environ.get(variable, "") for variable in variables]
+        for value in (self.url, *self.env.values(), *self.headers.values(), *filled_in):
             for word in value.split():
                 if len(word) >= 8:  # Shorter values are settings such as "1", not secrets.
                     text = text.replace(word, "…")

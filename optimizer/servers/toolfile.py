@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from optimizer.errors import InputError
+from optimizer.errors import InputError, nearest
 from optimizer.files import parse_json, read_text
 from optimizer.surface.surface import Tool
 
 MAX_SCHEMA_DEPTH = 100  # Real schemas stay under 15; Python's recursion gives out near 1,000.
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
+_KEYS = ("name", "title", "description", "annotations", "outputSchema", *_SCHEMA_KEYS)
+_TYPO_SIMILARITY = 0.85  # Close enough for "parameter", but not for "input_examples".
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ def read_tool_file(path: Path) -> Listing:
     data = parse_json(read_text(path, "the tool file"), path)
     if isinstance(data, dict) and isinstance(data.get("result"), dict):
         data = data["result"]  # A saved JSON-RPC response.
-    entries = data.get("tools") if isinstance(data, dict) else data
+    entries = data.get("tools", data.get("functions")) if isinstance(data, dict) else data
     if not isinstance(entries, list):
         raise InputError(f'{path}: no tools found. Write a list of tools, or {{"tools": […]}}.')
     instructions = (data.get("instructions") if isinstance(data, dict) else None) or ""
@@ -54,17 +56,16 @@ def _as_mcp(entry: Any, where: str) -> Tool:
         entry = entry["function"]  # Chat Completions wraps the definition.
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str) or not entry["name"]:
         raise InputError(f'{where}: no "name". Give each tool a name and an input schema.')
-    for key in entry:
-        if key not in _SCHEMA_KEYS and key.casefold() in map(str.casefold, _SCHEMA_KEYS):
-            raise InputError(
-                f'{where}: "{key}" is not read. Write one of {", ".join(_SCHEMA_KEYS)}.'
-            )
+    # The MCP SDK's own spelling, when its models are dumped without their aliases.
+    entry = {"outputSchema" if key == "output_schema" else key: v for key, v in entry.items()}
+    _refuse_typos(entry, where)
     schema = next((entry[key] for key in _SCHEMA_KEYS if entry.get(key) is not None), None)
     expected = {"description": str, "annotations": dict, **dict.fromkeys(_SCHEMA_KEYS, dict)}
     for key, kind in expected.items():
         if not isinstance(entry.get(key), kind | None):
             should = "text" if kind is str else "a JSON object"
             raise InputError(f'{where} ({entry["name"]}): "{key}" should be {should}. Correct it.')
+    _check_root(schema or {}, f"{where} ({entry['name']})")
     if "inputSchema" in entry and schema is not None:
         return {key: value for key, value in entry.items() if value is not None}
     described = {"description": entry["description"]} if entry.get("description") else {}
@@ -75,6 +76,22 @@ def _as_mcp(entry: Any, where: str) -> Tool:
         "inputSchema": schema or {"type": "object"},
         **annotated,
     }
+
+
+def _check_root(schema: dict[str, Any], where: str) -> None:
+    required = schema.get("required") or []
+    if not isinstance(schema.get("properties") or {}, dict):
+        raise InputError(f'{where}: "properties" should be a JSON object of schemas. Correct it.')
+    if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
+        raise InputError(f'{where}: "required" should be a list of names. Correct it.')
+
+
+def _refuse_typos(entry: dict[str, Any], where: str) -> None:
+    """Other keys are let through, so a misspelt one would silently lose its text or its schema."""
+    absent = [key for key in _KEYS if key not in entry]
+    for key in entry:
+        if key not in _KEYS and (meant := nearest(key, absent, _TYPO_SIMILARITY)):
+            raise InputError(f'{where}: unknown key "{key}". Did you mean "{meant}"?')
 
 
 def _deeper_than(value: Any, levels: int) -> bool:
