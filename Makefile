@@ -8,7 +8,7 @@ demo: announce .venv/demo
 	@$(BIN)/stripback run examples/time
 
 announce:
-	@echo "The first run downloads Python packages into .venv (0.7 GB installed), and the model"
+	@echo "The first run downloads Python packages into .venv (0.5 GB installed), and the model"
 	@echo "SmolLM2-1.7B-Instruct from Hugging Face (3.4 GB, of which 1.8 GB stays in its cache)."
 
 test: .venv/dev

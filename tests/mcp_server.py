@@ -2,8 +2,10 @@
 
 The file has `tools`, and may have `instructions`, `page` (tools a page), `token` (which callers
 must bring) and `results`: by tool, a list of `{"arguments", "text"}` of which the first that fits
-answers. `"error": true` flags the result, `"raise": true` makes it a protocol error, `"sleep"` delays
-it by seconds, and `"exit": true` kills the server. `content` and `structured` stand in for `text`.
+answers. `"error": true` flags the result, `"raise": true` makes it a protocol error, `"sleep"`
+delays it by seconds, and `"exit": true` kills the server. `content` and `structured` stand in for
+`text`.
+
 Calls are logged to `calls.jsonl` beside the file. Over HTTP it prints its port, and while a file
 `status` lies beside the spec, it answers with that HTTP status, as a gateway would.
 """

@@ -163,7 +163,7 @@ def test_a_run_does_not_take_a_study_for_one_of_its_own(studied):
     [
         (["--only", "groups,tool"], 'Did you mean "tools"?'),
         (["--only", "edits"], "--run DIR"),
-        (["--out", "run"], "this is no ablation study"),
+        (["--out", "run"], "this is no study"),
     ],
 )
 def test_refuses_bad_options_before_it_spends(studied, arguments, message):

@@ -71,7 +71,7 @@ def _load(name: str, folder: Path) -> ModuleType:
 
 
 def _load_file(file: Path) -> ModuleType:
-    """Under a name of its own, since the file's may be taken: `types.py`, or a second `score.py`."""
+    """Under a name of its own, as the file's may be taken: `types.py`, or a second `score.py`."""
     name = f"scorer_{digest([file, file.read_bytes()])}"
     if name not in sys.modules:
         loader = importlib.machinery.SourceFileLoader(name, str(file))

@@ -43,7 +43,7 @@ class _Reply:
         lists = [
             records
             for records in _lists(self._text, self._keys)
-            if len(records) > 1 and any(map(self._is_a_row, records))
+            if len(records) > 1 and any(map(self._has_a_rows_cells, records))
         ]
         if lists:
             return any(map(self._pairs_off, lists))
@@ -68,6 +68,11 @@ class _Reply:
     def _is_a_row(self, record: str) -> bool:
         found = tokens(record)
         return any(self._holds(found, row) for row in self._rows if row)
+
+    def _has_a_rows_cells(self, record: str) -> bool:
+        """In any order, so that a row with its columns swapped is seen to be a wrong row."""
+        found = tokens(record)
+        return any(all(self._holds(found, [cell]) for cell in row) for row in self._rows if row)
 
     def _pairs_off(self, records: Sequence[str]) -> bool:
         from scipy.sparse import csr_array

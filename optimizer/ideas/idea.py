@@ -107,11 +107,8 @@ def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
         ) from None
     if not isinstance(data, dict):
         raise InputError(f'{path}: the front matter should be lines of "key: value". Correct it.')
-    keys = (
-        [key.value.lower() for key, _ in yaml.compose(quoted, yaml.BaseLoader).value]
-        if data
-        else []
-    )
+    node = yaml.compose(quoted, yaml.BaseLoader)
+    keys = [key.value.lower() for key, _ in node.value] if node and data else []
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise InputError(f'{path}: "{twice}" is given twice. Remove one, or make it a second idea.')
     fields = {

@@ -47,7 +47,7 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
         arms = list_arms(project.outline, kinds, run.optimized(project.outline) if run else None)
         if not arms:
             raise InputError(
-                f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another kind."
+                f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another."
             )
         if run and not run.result.kept:
             progress.note(f"{options.run} kept no edit.")
@@ -153,7 +153,7 @@ def _choose_folder(project_folder: Path, out: Path | None) -> Path:
         taken = [name for name in names if (out / name).exists()]
         if taken and not {STORE_NAME, DATA_NAME} <= set(taken):
             raise InputError(
-                f"{out}: this is no ablation study, and has a {taken[0]} already. Use another --out."
+                f"{out}: this is no study, and has a {taken[0]} already. Use another --out."
             )
         return out
     home = project_folder / runs.RUNS

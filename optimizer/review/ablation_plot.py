@@ -60,7 +60,8 @@ def plot(ablation: Ablation) -> str:
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '
-            f'viewBox="0 0 {_WIDTH} {height}" role="img" font-family="Helvetica, Arial, sans-serif">',
+            f'viewBox="0 0 {_WIDTH} {height}" role="img" '
+            'font-family="Helvetica, Arial, sans-serif">',
             f"<title>{title}</title>",
             f'<rect width="{_WIDTH}" height="{height}" fill="white"/>',
             *parts,

@@ -42,7 +42,8 @@ def baseline(ablation: Ablation, name: Baseline) -> str:
     cost = f"${means['cost']:.5f}" if in_usd else f"{means['cost']:,.0f} tokens"
     return (
         f"Left out of the {name}, which scores {means['score']:.0%} with {cost}, "
-        f"{means['seconds']:.1f} s, {means['turns']:.1f} turns and {means['calls']:.1f} calls a task"
+        f"{means['seconds']:.1f} s, {means['turns']:.1f} turns and "
+        f"{means['calls']:.1f} calls a task"
     )
 
 
