@@ -63,7 +63,11 @@ def wandering_agent(seen):
 
 
 def write_shop(folder, model, **changes):
-    tables = {"servers": {"shop": stdio_server(folder, SPEC)}, "cases": CASES, "ideas": {}}
+    tables = {
+        "servers": {"shop": stdio_server(folder, SPEC, "larger")},
+        "cases": CASES,
+        "ideas": {},
+    }
     shop.write_shop(folder, model, **tables | {"eval": {"trials": 1}} | changes)
 
 

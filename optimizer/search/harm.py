@@ -42,7 +42,7 @@ async def keep_unless_harmful(search: Search, findings: Sequence[Finding]) -> li
         if finding in kept:
             search.keep(finding)
         else:
-            reject(search, finding, "harm" if finding.harmed else "cost")
+            reject(search, finding)
     _update_standings(search, findings, kept, sweep)
     return kept
 

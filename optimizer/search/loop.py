@@ -8,7 +8,7 @@ from optimizer.search.clusters import cluster
 from optimizer.search.comparison import compare, measure, verdict
 from optimizer.search.gate import confirm_stake
 from optimizer.search.harm import keep_unless_harmful
-from optimizer.search.mending import mend
+from optimizer.search.mending import mend, worth_searching
 from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.pruning import cap_tokens, prune, replace_with_ideas
 from optimizer.search.ranking import Ranking
@@ -97,7 +97,7 @@ async def _strip(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> l
 
 
 async def _rounds(search: Search, ranking: Ranking, regressions: list[Regression]) -> None:
-    while any(regression.searchable for regression in regressions):
+    while worth_searching(search, regressions):
         search.observer.stage("searching")
         if findings := await mend(search, regressions, ranking.for_cluster):
             search.observer.stage("looking for harm")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster, cluster
 from optimizer.search.findings import Unconfirmed, confirm_edits
+from optimizer.search.gate import NET_CASES
 from optimizer.search.goals import Goal
 from optimizer.search.prefix import find_edits
 from optimizer.search.regressions import Regression
 from optimizer.search.sequential import met_once, screen
-from optimizer.search.state import MAX_SEARCHES, Finding, Ground, Search, edits_of
+from optimizer.search.state import MAX_SEARCHES, Finding, Search, edits_of
 from optimizer.surface.edits import Candidate, Edit
 
 Rank = Callable[[Cluster], Awaitable[list[Edit]]]
@@ -30,10 +31,9 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
     """Confirmed edits that pay. They have yet to be checked for harm."""
     findings: list[Finding] = []
     still_open = list(regressions)
-    while clusters := cluster([regression for regression in still_open if regression.searchable]):
+    while worth_searching(search, still_open):
         base = search.incumbent.plus(edits_of(findings))
-        leads = await _leads(search, base, clusters, rank)
-        await _reach(search, base, leads, [regression.goal for regression in still_open])
+        leads = await _wave(search, base, still_open, rank)
         outcomes = await side_by_side(confirm_edits(search, base, x.edits, x.goals) for x in leads)
         judged = sorted(zip(leads, outcomes, strict=True), key=lambda both: _merit(both[1]))
         for lead, outcome in judged:
@@ -41,10 +41,13 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
                 search.refuse(outcome.edits, "unconfirmed", outcome.reason, lead.goals)
                 for regression in lead.found_on if search.trials.deterministic else ():
                     regression.standing.passed_over.update(lead.edits)
-            elif not _adds_to(findings, outcome):
+            elif not set(outcome.edits).isdisjoint(edits_of(findings)):
                 continue
+            elif _new_cases(findings, outcome) < _fewest_cases(search):
+                reason = "another edit mends its cases, or nearly all of them"
+                search.refuse(outcome.edits, "redundant", reason, outcome.mended)
             elif not search.pays(outcome):
-                reject(search, outcome, "cost")
+                reject(search, outcome)
             else:
                 findings.append(outcome)
                 mended = {goal.case.id for goal in outcome.mended}
@@ -52,15 +55,38 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
     return findings
 
 
-def reject(search: Search, finding: Finding, ground: Ground) -> None:
+def worth_searching(search: Search, regressions: Sequence[Regression]) -> bool:
+    return sum(regression.searchable for regression in regressions) >= _fewest_cases(search)
+
+
+def reject(search: Search, finding: Finding) -> None:
     """Refuse edits that work but do not pay. One of their cases is searched again without them."""
-    search.refuse(finding.edits, ground, search.describe(finding), finding.mended)
+    search.refuse(finding.edits, search.ground(finding), search.describe(finding), finding.mended)
     search.banned.add(max(finding.edits, key=lambda edit: edit.tokens))
     standings = [search.standings[goal.case.id] for goal in finding.mended]
     for standing in standings[1:]:
         standing.searches = MAX_SEARCHES
     for standing in standings[:1]:
         standing.searches = MAX_SEARCHES - 1
+
+
+async def _wave(
+    search: Search, base: Candidate, still_open: list[Regression], rank: Rank
+) -> list[Lead]:
+    goals = [regression.goal for regression in still_open]
+    clusters = cluster([regression for regression in still_open if regression.searchable])
+    leads = await _leads(search, base, clusters, rank)
+    await _reach(search, base, leads, goals)
+    if search.trials.deterministic and leads:
+        # An edit that mends part of a cluster could leave too few cases to confirm the one that
+        # mends all of it. So the cases that are left get to put up a rival first.
+        done = {goal.case.id for lead in leads for goal in lead.goals}
+        done |= {found.lead.goal.case.id for found in clusters}
+        left = [r for r in still_open if r.searchable and r.goal.case.id not in done]
+        rivals = await _leads(search, base, cluster([r for r in left if r.kind == "failed"]), rank)
+        await _reach(search, base, rivals, goals)
+        leads += rivals
+    return leads
 
 
 async def _leads(
@@ -151,8 +177,12 @@ def _merit(outcome: Finding | Unconfirmed) -> tuple[int, int]:
     return (-len(outcome.mended), outcome.tokens) if isinstance(outcome, Finding) else (0, 0)
 
 
-def _adds_to(findings: list[Finding], new: Finding) -> bool:
+def _new_cases(findings: list[Finding], new: Finding) -> int:
     """Findings of one wave were each tested without the others, so they may overlap."""
     mended = {goal.case.id for finding in findings for goal in finding.mended}
-    shares_an_edit = not set(new.edits).isdisjoint(edits_of(findings))
-    return not shares_an_edit and any(goal.case.id not in mended for goal in new.mended)
+    return sum(goal.case.id not in mended for goal in new.mended)
+
+
+def _fewest_cases(search: Search) -> int:
+    """That an edit must mend."""
+    return NET_CASES if search.trials.deterministic else 1

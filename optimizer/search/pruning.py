@@ -30,7 +30,7 @@ async def prune(search: Search) -> None:
     for finding in list(search.kept):
         if finding.harmed and not search.pays(finding := _without_mended_harm(search, finding)):
             search.kept = [other for other in search.kept if other.edits != finding.edits]
-            reject(search, finding, "harm")
+            reject(search, finding)
     if len(search.kept) > 1:
         by_length = sorted(search.kept, key=lambda finding: -finding.tokens)
         seems_spare = await side_by_side(_passes_without(search, finding) for finding in by_length)
@@ -108,7 +108,7 @@ async def _challenge(search: Search, finding: Finding, ideas: tuple[Edit, ...]) 
         return
     for harmful in kept:
         search.kept.remove(harmful)
-        reject(search, harmful, "harm")
+        reject(search, harmful)
     search.kept.append(finding)
 
 

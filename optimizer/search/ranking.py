@@ -20,7 +20,6 @@ WORDED_IDEAS = 3  # For each cluster, as each costs a request to the proposer.
 
 # Added to the text's similarity, which runs from 0 to 1.
 _ON_PARAMETER, _ON_TOOL, _ON_TOOL_IN_TRACE, _ON_ALL_TOOLS = 0.5, 0.3, 0.15, 0.1
-_NEVER_SHOWN = -1.0  # No provider's API has a field for a tool's title or output schema.
 
 
 class Ranking:
@@ -34,7 +33,7 @@ class Ranking:
     ) -> None:
         self._search = search
         self._outline = outline
-        self._instructions = instructions
+        self._instructions = instructions = list(filter(_is_shown, instructions))
         self._ideas = [idea for idea in ideas if idea.front.instruction or (proposer and idea.text)]
         self._proposer = proposer
         self._index = Index([*(e.text for e in instructions), *(i.text for i in self._ideas)])
@@ -52,7 +51,10 @@ class Ranking:
             return ideas
         scores = self._index.similarities(cluster.text)
         relevance = {e: scores[i] + _nearness(e, cluster) for i, e in enumerate(self._instructions)}
-        originals = self._allowed(sorted(relevance, key=lambda edit: -relevance[edit]), cluster)
+        # What seemed to mend another case, but not beyond doubt, may be confirmed on this one.
+        near = {e for r in self._search.refusals if r.ground == "unconfirmed" for e in r.edits}
+        ranked = sorted(relevance, key=lambda edit: (edit not in near, -relevance[edit]))
+        originals = self._allowed(ranked, cluster)
         if cluster.lead.standing.searches:
             # A harmful idea at the front can hide every fix behind it, so now they go last.
             return originals + ideas
@@ -107,14 +109,19 @@ class Ranking:
         return "system" if self._outline.surface.system_prompt else "server"
 
 
+def _is_shown(edit: Edit) -> bool:
+    """No provider's API has a field for a tool's title or output schema."""
+    return any(
+        p.tool is None or p.pointer[2] in ("description", "inputSchema") for p in edit.places
+    )
+
+
 def _nearness(edit: Edit, cluster: Cluster) -> float:
     """How near to where the traces part an instruction stands."""
-    symptom, best = cluster.symptom, _NEVER_SHOWN
+    symptom, best = cluster.symptom, 0.0
     for place in edit.places:
         if place.tool is None:
             best = max(best, _ON_ALL_TOOLS)
-        elif place.pointer[2] not in ("description", "inputSchema"):
-            continue
         elif place.target == f"param:{symptom.tool}.{symptom.parameter}":
             best = _ON_PARAMETER
         elif place.tool == symptom.tool:

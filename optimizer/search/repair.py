@@ -37,7 +37,7 @@ async def drop_harmful_ideas(search: Search, regressions: Sequence[Regression]) 
     ):
         if blamed is not finding and not search.pays(blamed):
             search.kept.remove(finding)
-            reject(search, blamed, "harm")
+            reject(search, blamed)
             for name in blamed.changes:
                 search.standings[name].current = []
 

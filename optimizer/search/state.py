@@ -134,10 +134,20 @@ class Search:
         return fmean(map(self.price.cost, traces))
 
     def pays(self, finding: Finding) -> bool:
-        if self.trials.deterministic and len(finding.mended) - len(finding.harmed) < gate.NET_CASES:
-            return False
         gain, cost = self.gain(finding), self.cost_added(finding)
-        return gate.pays(gain, cost, self.original_cost(), self.config.rate)
+        return not self._too_few(finding) and gate.pays(
+            gain, cost, self.original_cost(), self.config.rate
+        )
+
+    def ground(self, finding: Finding) -> Ground:
+        """Why it is refused."""
+        if self._too_few(finding) and self.gain(finding) > 0:
+            return "unconfirmed"
+        return "harm" if finding.harmed else "cost"
+
+    def _too_few(self, finding: Finding) -> bool:
+        net = len(finding.mended) - len(finding.harmed)
+        return self.trials.deterministic and net < gate.NET_CASES
 
     def cost_share(self, finding: Finding) -> float:
         return self.cost_added(finding) / (self.original_cost() or 1)
