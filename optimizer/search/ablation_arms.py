@@ -1,7 +1,7 @@
 """The arms of an ablation study. Each is a baseline with one thing left out."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from optimizer.files import digest
@@ -50,7 +50,8 @@ def list_arms(outline: Outline, kinds: Collection[Kind], run: Optimized | None =
     original, first_with = outline.original, dict[str, Candidate]()
 
     def shared(candidate: Candidate) -> Candidate:
-        return first_with.setdefault(digest(asdict(outline.render(candidate))), candidate)
+        said = [(at.pointer, text) for at, text in outline.texts(candidate).items() if text.strip()]
+        return first_with.setdefault(digest(said), candidate)
 
     shared(original)
     arms = [hiding([name], original) for name in outline.tools] if "tools" in kinds else []
