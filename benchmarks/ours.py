@@ -44,7 +44,7 @@ class Counting:
 
     def note(self, *_: object) -> None: ...
 
-    kept = refused = note
+    kept = refused = warn = note
 
 
 async def search(

@@ -42,8 +42,10 @@ class Proposals:
         self._ranked: dict[object, list[Edit]] = {}
 
     @classmethod
-    async def of(cls, problem: Problem, trials: Trials, price: Price) -> "Proposals":
-        config, original = SearchConfig(), problem.outline.original
+    async def of(
+        cls, problem: Problem, trials: Trials, price: Price, **settings: Any
+    ) -> "Proposals":
+        config, original = SearchConfig(**settings), problem.outline.original
         search = Search(trials, config, price, Counting(None), original)
         passes = await trials.by_case(original, problem.cases, "original")
         calls = [call for found in passes.values() for r in found for call in r.trace.calls]
@@ -54,13 +56,19 @@ class Proposals:
         return cls(search, Ranking(search, problem.outline, free, problem.ideas, problem.proposer))
 
     async def ranking(self, failed: Rollout) -> list[Edit]:
-        known = self._search.standings[failed.case_id]
-        kind = "failed" if any(rollout.passed for rollout in known.original) else "unsolved"
-        standing = Standing(known.case, known.original, [failed])
-        [found] = cluster([Regression(standing, Goal(known.case), kind)])
+        [found] = cluster([self._regression(failed)])
         if (key := (failed.case_id, found.symptom)) not in self._ranked:
             self._ranked[key] = await self._ranking.for_cluster(found)
         return self._ranked[key]
+
+    async def rankings(self, failures: Sequence[Rollout]) -> list[list[Edit]]:
+        clusters = cluster(list(map(self._regression, failures)))
+        return [await self._ranking.for_cluster(found) for found in clusters]
+
+    def _regression(self, failed: Rollout) -> Regression:
+        known = self._search.standings[failed.case_id]
+        kind = "failed" if any(rollout.passed for rollout in known.original) else "unsolved"
+        return Regression(Standing(known.case, known.original, [failed]), Goal(known.case), kind)
 
     async def next_for(self, failed: Rollout, candidate: Candidate) -> Edit | None:
         proposed = self._proposed[failed.case_id]

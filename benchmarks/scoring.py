@@ -1,10 +1,12 @@
 """What a method shipped, held against the truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchmarks import ours
 from benchmarks.agent import PRICE, SimulatedAgent, texts_of
 from benchmarks.worlds import World
+from optimizer.search.forecast import Workload
 from optimizer.search.outcome import Problem
 from optimizer.surface.edits import Candidate
 
@@ -26,6 +28,8 @@ class Marks:
     regressed: bool = False
     intervals: list[bool] = field(default_factory=list)
     warned: bool = False
+    false_doubt: bool = False
+    as_forecast: bool = False
 
 
 def mark(world: World, stripped: Candidate, shipped: Candidate, rollouts: int) -> Marks:
@@ -45,6 +49,10 @@ def mark(world: World, stripped: Candidate, shipped: Candidate, rollouts: int) -
         useless_tokens=sum(edit.tokens for edit in shipped.edits if edit.text in useless),
         subject_right=right if decided else None,
     )
+
+
+def recovered(marks: Sequence[Marks]) -> float:
+    return 1 - sum(m.missed for m in marks) / sum(m.lost for m in marks)
 
 
 def run_stripback(world: World) -> tuple[Marks, ours.Run]:
@@ -69,6 +77,11 @@ def run_stripback(world: World) -> tuple[Marks, ours.Run]:
         world.rate(c, optimized) >= world.rate(c, original) for c in world.rates
     )
     marks.regressed = result.verdict == "regressed"
-    named = {*result.unmended, *getattr(result, "doubtful", ())}
-    marks.warned = bool(world.subject and named & world.subject.cases)
+    named = {*result.worse, *result.doubtful}
+    named |= {name for name, kind in result.unmended.items() if kind == "failed"}
+    if world.subject and not world.subject.texts <= optimized:
+        marks.warned = bool(named & world.subject.cases)
+    marks.false_doubt = any(world.rate(c, optimized) >= world.rate(c, original) for c in named)
+    work = Workload(len(world.cases), len(world.cases) - len(run.outcome.held_out), 3, False)
+    marks.as_forecast = work.forecast().least <= marks.rollouts <= work.forecast().most
     return marks, run

@@ -129,6 +129,8 @@ class SearchConfig(Table):
     concurrency: int = Field(default=8, gt=0)
     rate: float = Field(default=0.1, ge=0)
     max_tokens: int | None = Field(default=None, ge=0)
+    max_seconds: float | None = Field(default=None, gt=0)
+    study_rollouts: int = Field(default=60, ge=0)
     untested: Literal["keep", "strip"] = "keep"
     protect: bool = True
     pin: list[Annotated[str, Field(min_length=1)]] = []

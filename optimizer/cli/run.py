@@ -12,10 +12,49 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The run's folder. The same one again resumes the run."),
 ]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Say what the run would take and could save. Calls no model."),
+]
+Point = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Ship this point of the frontier of the run in --out."),
+]
 
 
-def command(config: ConfigFile = HERE, out: Out = None, as_json: AsJson = False) -> None:
+def command(
+    config: ConfigFile = HERE,
+    out: Out = None,
+    dry_run: DryRun = False,
+    point: Point = None,
+    as_json: AsJson = False,
+) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
+    if dry_run:
+        _print_plan(config, out, as_json)
+    else:
+        _run(config, out, point, as_json)
+
+
+def _print_plan(config: Path, out: Path | None, as_json: bool) -> None:
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import console, print_json, say
+    from optimizer.config import load_config
+    from optimizer.jobs.run import dry_run
+    from optimizer.review.plan import sentences
+
+    with TerminalProgress() as progress:
+        plan = until_signalled(dry_run(load_config(config), out, progress))
+        for warning in plan.warnings:
+            progress.warn(warning)
+    if as_json:
+        print_json(plan.model_dump())
+    for sentence in sentences(plan):
+        say(sentence, to=console(stderr=as_json))
+
+
+def _run(config: Path, out: Path | None, point: int | None, as_json: bool) -> None:
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, print_json, print_table, say
@@ -25,7 +64,7 @@ def command(config: ConfigFile = HERE, out: Out = None, as_json: AsJson = False)
     from optimizer.review.outputs import REPORT_NAME
 
     with TerminalProgress() as progress:
-        result, folder = until_signalled(run(load_config(config), out, progress))
+        result, folder = until_signalled(run(load_config(config), out, progress, point))
     if as_json:
         print_json(result.model_dump())
     elif result.change:

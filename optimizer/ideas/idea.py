@@ -4,14 +4,22 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from optimizer.config import explain
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
+from optimizer.ideas.settings import Setting, parse_setting
 
 _OPENS = re.compile(r"\s*---[ \t]*\n")
 _CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
@@ -33,6 +41,14 @@ class FrontMatter(BaseModel):
     when: str = ""
     instruction: str = ""
     author: str = ""
+    settings: dict[str, Annotated[Setting, PlainValidator(parse_setting)]] = {}
+
+    @model_validator(mode="after")
+    def _uses_its_settings(self) -> Self:
+        for name in self.settings:
+            if f"{{{name}}}" not in self.instruction:
+                raise ValueError(f'settings.{name}: the instruction has no "{{{name}}}". Add it')
+        return self
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -45,6 +61,9 @@ class Idea:
     name: str
     front: FrontMatter
     body: str = ""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def origin(self) -> str:

@@ -6,7 +6,5 @@ from optimizer.search.state import Observer
 
 
 class Progress(Observer, Protocol):
-    def warn(self, text: str) -> None: ...
-
     def spent(self, rollouts: int, usd: float | None) -> None:
         """`usd` is None when no model has a price."""

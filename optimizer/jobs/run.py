@@ -1,21 +1,25 @@
 """`stripback run`: check everything, run the loop, and write what came of it."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from optimizer.config import Config
 from optimizer.errors import Incomplete, Outage, suggestion
+from optimizer.evals.cases import Case
 from optimizer.files import digest, shipped
 from optimizer.ideas.idea import Idea, misfit, read_ideas
 from optimizer.jobs import runs
+from optimizer.jobs.plan import make_plan
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
 from optimizer.jobs.rig import Rig, behaviour, check_fit, open_rig, read_eval
 from optimizer.models.protocol import Request
 from optimizer.review.outputs import write_outputs
+from optimizer.review.plan import Plan
 from optimizer.review.result import Result, Spent
-from optimizer.review.summary import FEW_CASES, summarize
+from optimizer.review.summary import summarize
 from optimizer.rollouts.store import Store
 from optimizer.search.loop import optimize
 from optimizer.search.outcome import Outcome, Problem
@@ -26,22 +30,22 @@ from optimizer.surface.edits import BARE
 from optimizer.surface.held import is_pinned
 
 
-async def run(config: Config, out: Path | None, progress: Progress) -> tuple[Result, Path]:
+async def run(
+    config: Config, out: Path | None, progress: Progress, point: int | None = None
+) -> tuple[Result, Path]:
     eval_, ideas = read_eval(config), _read_ideas(config)
     folder = runs.choose_folder(config.folder, out)
+    if point is not None:
+        runs.check_point(out, point)
     async with open_project(config) as project:
-        check_fit(project, eval_.cases, progress)
-        _check_pins(project, progress)
-        usable = _fitting(ideas, project, progress)
+        usable = _check(project, eval_.cases, ideas, progress)
         with closing(Store(runs.create(folder))) as store:
             if paid := store.spent()[0]:
                 progress.note(f"Resuming {folder}, with {paid} rollouts paid for.")
             async with open_rig(project, eval_, store, progress, propose=True) as rig:
-                if len(eval_.cases) < FEW_CASES:
-                    progress.warn(
-                        f"{len(eval_.cases)} cases are too few to vouch for the result. "
-                        f"Aim for {FEW_CASES} or more."
-                    )
+                opened = store.settle("opened", runs.opened_cases(config.folder, folder))
+                for warning in make_plan(project, eval_.cases, opened).warnings:
+                    progress.warn(warning)
                 problem = Problem(
                     project.outline,
                     eval_.cases,
@@ -49,9 +53,29 @@ async def run(config: Config, out: Path | None, progress: Progress) -> tuple[Res
                     _proposer(project, rig, store),
                     config.need_eval().trials,
                     config.need_eval().holdout,
-                    store.settle("opened", runs.opened_cases(config.folder, folder)),
+                    opened,
+                    config.budget,
+                    point,
                 )
                 return await _search(project, problem, rig, store, folder, progress), folder
+
+
+async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
+    """The same checks, but for the keys. It calls no model and no tool, and writes nothing."""
+    eval_, ideas = read_eval(config), _read_ideas(config)
+    opened = runs.opened_cases(config.folder, runs.choose_folder(config.folder, out))
+    async with open_project(config) as project:
+        _check(project, eval_.cases, ideas, progress)
+        return make_plan(project, eval_.cases, opened)
+
+
+def _check(
+    project: Project, cases: Sequence[Case], ideas: dict[Path, Idea], progress: Progress
+) -> list[Idea]:
+    """Returns the ideas that can apply."""
+    check_fit(project, cases, progress)
+    _check_pins(project, progress)
+    return _fitting(ideas, project, progress)
 
 
 async def _search(
@@ -71,7 +95,8 @@ async def _search(
     result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd)).model_copy(
         update={"stopped": stopped, "errors": dict(runner.errors), "blocked": dict(runner.blocked)}
     )
-    write_outputs(folder, result, project.outline, outcome.search.incumbent)
+    study = outcome.frontier.study if outcome.frontier else None
+    write_outputs(folder, result, project.outline, outcome.search.incumbent, study)
     return result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from optimizer.errors import InputError
 from optimizer.review.outputs import OUTPUT_NAMES, RESULT_NAME
 from optimizer.rollouts.store import STORE_NAME
+from optimizer.search.frontier import check_number
 
 RUNS = "runs"
 
@@ -25,6 +26,13 @@ def choose_folder(project_folder: Path, out: Path | None) -> Path:
     if earlier and _result(earlier[-1]).get("verdict", "incomplete") == "incomplete":
         return earlier[-1]
     return project_folder / RUNS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+
+
+def check_point(out: Path | None, number: int) -> None:
+    if out is None or not (out / STORE_NAME).exists():
+        raise InputError("--point: a point belongs to a finished run. Name that with --out DIR.")
+    if (result := _result(out)).get("verdict", "incomplete") != "incomplete":
+        check_number(number, len((result.get("frontier") or {}).get("points", ())))
 
 
 def create(folder: Path) -> Path:

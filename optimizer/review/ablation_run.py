@@ -54,10 +54,10 @@ class FinishedRun:
         return Optimized(candidate, mended)
 
     def _edit(self, text: Text, outline: Outline, taken: set[Edit]) -> Edit:
-        if text.origin != ORIGINAL:
-            if text.target not in outline.targets:
-                raise self._changed(f"{text.target} is gone")
-            return outline.addition(text.text, text.target, text.origin)
+        if text.origin != ORIGINAL or text.sources:
+            if gone := [target for target in text.targets if target not in outline.targets]:
+                raise self._changed(f"{gone[0]} is gone")
+            return outline.rewording(text.text, text.targets, text.origin, text.sources)
         targets = set(text.targets)
         parts = (
             Edit(text.text, tuple(place for place in found.places if place.target in targets))

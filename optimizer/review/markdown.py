@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from optimizer.errors import one_line
 from optimizer.review import wording
 from optimizer.review.markup import code, prose, table, ticks
-from optimizer.review.result import Result, Text
+from optimizer.review.result import Frontier, Point, Result, Text
 
-MAX_ROWS = 50
+MAX_ROWS, MAX_POINTS, MAX_DIFFERENCES = 50, 12, 4
 MAX_DIFF_CHARACTERS = 30_000  # A pull request's description holds 65,536.
 
 
@@ -21,6 +22,7 @@ def report(result: Result, diff: str) -> str:
         f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
         f"The run spent {spent}. Instruction tokens are estimates; costs come from reported usage.",
         *_sections(result),
+        *(_frontier(result.frontier) if result.frontier else ()),
     ]
     if diff:
         parts += ["## Before and after", _fenced(diff)]
@@ -31,7 +33,9 @@ def _sections(result: Result) -> Iterable[str]:
     kept = [
         [
             *_text(edit),
-            code(edit.origin) + (f" by {code(edit.author)}" if edit.author else ""),
+            code(edit.origin)
+            + (f" by {code(edit.author)}" if edit.author else "")
+            + (f", shortened from {' and '.join(map(code, edit.sources))}" if edit.sources else ""),
             _cases(edit.mended) + (f"; breaks {_cases(edit.harmed)}" if edit.harmed else ""),
             f"{100 * edit.gain:+.1f} points",
             f"{edit.cost_share:+.1%}",
@@ -53,6 +57,46 @@ def _sections(result: Result) -> Iterable[str]:
             yield table(header, rows[:MAX_ROWS])
             if len(rows) > MAX_ROWS:
                 yield f"{len(rows) - MAX_ROWS:,} more are in `result.json`."
+
+
+def _frontier(frontier: Frontier) -> Iterable[str]:
+    recommended = frontier.points[frontier.recommended - 1]
+
+    def differences(point: Point) -> str:
+        sides = [
+            ("without", [n for n in recommended.edits if n not in point.edits]),
+            ("with", [n for n in point.edits if n not in recommended.edits]),
+        ]
+        said = [
+            f"{word} {code(one_line(edit.text, 60))}" + " (unconfirmed)" * (not edit.confirmed)
+            for word, positions in sides
+            for edit in (frontier.edits[n] for n in positions)
+        ]
+        more = f"; and {len(said) - MAX_DIFFERENCES} more" if len(said) > MAX_DIFFERENCES else ""
+        return "; ".join(said[:MAX_DIFFERENCES]) + more or "**recommended**"
+
+    nearest = sorted(frontier.points, key=lambda point: abs(point.number - recommended.number))
+    yield "## Frontier"
+    yield (
+        "Predicted for the search cases, before any repair. `stripback run --out DIR --point N` "
+        "measures another point on fresh trials, and writes this folder anew for it."
+    )
+    yield table(
+        ["point", "score", "cost a task", "latency", "instruction tokens", "edits"],
+        (
+            [
+                str(point.number),
+                f"{point.score:.0%}",
+                wording.cost(point),
+                f"{point.seconds:.1f} s",
+                f"{point.instruction_tokens:,}",
+                differences(point),
+            ]
+            for point in sorted(nearest[:MAX_POINTS], key=lambda point: point.number)
+        ),
+    )
+    if len(nearest) > MAX_POINTS:
+        yield f"{len(nearest) - MAX_POINTS:,} more are in `result.json`."
 
 
 def _text(text: Text) -> list[str]:

@@ -31,6 +31,9 @@ class Text(BaseModel):
     targets: list[str]
     """All of them, for an instruction that several tools share."""
     tokens: int
+    sources: list[str] = []
+    """The texts that the proposer shortened or merged into this one."""
+    settings: dict[str, str] = {}
 
 
 class Kept(Text):
@@ -74,6 +77,32 @@ class Change(BaseModel):
     detectable_loss: float
 
 
+class Offered(Text):
+    confirmed: bool
+    """If not, it has to pass the gate on fresh trials before it ships."""
+
+
+class Point(BaseModel):
+    """Predicted for the search cases from paid trials, and not measured as a whole."""
+
+    number: int
+    edits: list[int]
+    """Positions in the frontier's `edits`."""
+    score: float
+    cost_usd: float | None
+    cost_tokens: float | None
+    seconds: float
+    instruction_tokens: int
+
+
+class Frontier(BaseModel):
+    edits: list[Offered]
+    points: list[Point]
+    recommended: int
+    chosen: int
+    """The point that the final comparison started from."""
+
+
 class Spent(BaseModel):
     rollouts: int
     usd: float
@@ -94,6 +123,8 @@ class Result(BaseModel):
     trials: int
     change: Change | None = None
     held_out: HeldOut | None = None
+    frontier: Frontier | None = None
+    max_seconds: float | None = None
     clusters: list[Cluster] = []
     refused: list[Refused] = []
     held: list[HeldText] = []
@@ -101,6 +132,8 @@ class Result(BaseModel):
     """Cases that are confirmed worse than under the original."""
     unmended: dict[str, str] = {}
     """Cases that are still open: `failed`, `dearer`, or `unsolved` under the original too."""
+    doubtful: list[str] = []
+    """Cases that may have got worse, by too little for these trials to tell."""
     opened: list[str] = []
     """The keys of held-out cases that were repaired. Later runs search on them."""
     errors: dict[str, int] = {}

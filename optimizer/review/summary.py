@@ -8,10 +8,13 @@ from optimizer.models.prices import Price
 from optimizer.review.result import (
     Change,
     Cluster,
+    Frontier,
     HeldOut,
     HeldText,
     Kept,
     Measured,
+    Offered,
+    Point,
     Refused,
     Result,
     Spent,
@@ -41,6 +44,8 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         trials=1 if deterministic else problem.trials,
         change=_change(list(final.differences().values()), deterministic),
         held_out=_held_out(outcome),
+        frontier=_frontier(outcome),
+        max_seconds=config.search.max_seconds,
         clusters=[Cluster(symptom=symptom, cases=cases) for symptom, cases in outcome.clusters],
         refused=[
             Refused(**_text(edit), ground=r.ground, reason=r.reason, cases=list(r.cases))
@@ -55,6 +60,7 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         ],
         worse=list(outcome.worse),
         unmended={regression.goal.case.id: regression.kind for regression in outcome.still_open},
+        doubtful=list(outcome.doubtful),
         opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
     )
 
@@ -97,9 +103,41 @@ def _text(edit: Edit) -> dict[str, Any]:
         "target": edit.target,
         "text": edit.text,
         "origin": edit.origin,
-        "targets": list(dict.fromkeys(place.target for place in edit.places)),
+        "targets": edit.targets,
         "tokens": edit.tokens,
+        "sources": list(edit.sources),
+        "settings": dict(edit.settings),
     }
+
+
+def _frontier(outcome: Outcome) -> Frontier | None:
+    if (frontier := outcome.frontier) is None:
+        return None
+    priced, held = outcome.search.price.known, outcome.search.stripped.tokens
+    confirmed = {
+        edit: finding.confirmed
+        for point in frontier.points
+        for finding in filter(None, point.options)
+        for edit in finding.edits
+    }
+    position = {edit: index for index, edit in enumerate(confirmed)}
+    return Frontier(
+        edits=[Offered(**_text(edit), confirmed=real) for edit, real in confirmed.items()],
+        points=[
+            Point(
+                number=number,
+                edits=sorted(position[edit] for edit in point.edits),
+                score=point.score,
+                cost_usd=point.cost if priced else None,
+                cost_tokens=None if priced else point.cost,
+                seconds=point.seconds,
+                instruction_tokens=held + point.tokens,
+            )
+            for number, point in enumerate(frontier.points, 1)
+        ],
+        recommended=frontier.recommended,
+        chosen=frontier.chosen,
+    )
 
 
 def _change(differences: list[float], deterministic: bool) -> Change | None:

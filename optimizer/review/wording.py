@@ -1,6 +1,6 @@
 """A result in words and figures, the same on the terminal and in the report."""
 
-from optimizer.review.result import Measured, Result
+from optimizer.review.result import Measured, Point, Result
 from optimizer.review.summary import FEW_CASES
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
@@ -21,9 +21,12 @@ def cells(measured: Measured) -> list[str]:
     tokens = f"{measured.instruction_tokens:,}"
     if measured.score is None:
         return [score(measured), "", "", "", tokens]
-    priced = measured.cost_usd is not None
-    cost = f"${measured.cost_usd:.5f}" if priced else f"{measured.cost_tokens:,.0f} tokens"
-    return [score(measured), cost, f"{measured.seconds:.1f} s", f"{measured.turns:.1f}", tokens]
+    seconds, turns = f"{measured.seconds:.1f} s", f"{measured.turns:.1f}"
+    return [score(measured), cost(measured), seconds, turns, tokens]
+
+
+def cost(of: Measured | Point) -> str:
+    return f"{of.cost_tokens:,.0f} tokens" if of.cost_usd is None else f"${of.cost_usd:.5f}"
 
 
 def rows(result: Result) -> dict[str, list[str]]:
@@ -35,11 +38,11 @@ def headline(result: Result) -> str:
         return f"Incomplete. {result.stopped} Running again resumes it."
     before, after = result.original, result.optimized
     was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
-    cost = f"cost {now / was - 1:+.0%}, " if was else ""
+    saved = f"cost {now / was - 1:+.0%}, " if was else ""
     low, high = (100 * bound for bound in result.change.interval)
     return (
         f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
-        f"{after.instruction_tokens:,}, {cost}score {100 * result.change.score:+.1f} points "
+        f"{after.instruction_tokens:,}, {saved}score {100 * result.change.score:+.1f} points "
         f"(95% interval {low:+.1f} to {high:+.1f})."
     )
 
@@ -59,6 +62,14 @@ def caveats(result: Result) -> list[str]:
     lost = [name for name, kind in result.unmended.items() if kind == "failed"]
     if lost := [name for name in lost if name not in result.worse]:
         said.append(f"Worse than under the original, but not confirmed: {', '.join(lost)}.")
+    if result.doubtful:
+        said.append(f"Possibly worse, though noise could explain it: {', '.join(result.doubtful)}.")
+    if (limit := result.max_seconds) and (seconds := result.optimized.seconds or 0) > limit:
+        said.append(f"A task takes {seconds:.1f} s, which is over search.max_seconds ({limit:g}).")
+    if (frontier := result.frontier) and frontier.chosen != frontier.recommended:
+        said.append(
+            f"This is point {frontier.chosen} of the frontier. Recommended: {frontier.recommended}."
+        )
     if result.change:
         few = f"; under {FEW_CASES} cases are too few to vouch" if result.cases < FEW_CASES else ""
         loss = 100 * result.change.detectable_loss

@@ -1,6 +1,7 @@
 """How likely it is that a case got worse, given a few noisy trials on each side."""
 
 from functools import cache
+from math import comb
 
 Tally = tuple[int, int]
 """Trials that passed, and trials that failed."""
@@ -12,6 +13,7 @@ _RATES = {0.04: 0.18, 0.3: 0.08, 0.55: 0.08, 0.8: 0.08, 0.97: 0.58}
 _LOSSES = {0.1: 0.85, 0.5: 0.15}
 
 SURE, UNLIKELY = 0.93, 0.12  # Between these, another trial is cheaper than a wrong guess.
+_SUSPICIOUS = 1 / 12
 MAX_TRIALS = 10  # Both sides together. A case that is still unclear by then is just flaky.
 
 
@@ -39,6 +41,12 @@ def more_trials(before: Tally, after: Tally, prior: float) -> tuple[int, int]:
     return int(not after[0] or sum(before) < sum(after) - 1), int(
         bool(after[0]) or sum(after) <= sum(before) + 1
     )
+
+
+def looks_worse(before: Tally, after: Tally) -> bool:
+    """It passed every trial, and now fails so many that chance would do it once in twelve."""
+    trials, failures = sum(before) + sum(after), after[1]
+    return not before[1] and comb(sum(after), failures) < _SUSPICIOUS * comb(trials, failures)
 
 
 def _chance(tally: Tally, rate: float) -> float:

@@ -1,7 +1,6 @@
 """Step 6: from edits that seem to mend some cases to a finding, or a refusal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean, median
 
 from optimizer.models.prices import Price
@@ -13,37 +12,35 @@ from optimizer.search.state import Change, Finding, Search
 from optimizer.surface.edits import Candidate, Edit
 
 
-@dataclass(frozen=True)
-class Unconfirmed:
-    edits: tuple[Edit, ...]
-    reason: str
-
-
 async def confirm_edits(
     search: Search, base: Candidate, edits: tuple[Edit, ...], goals: Sequence[Goal]
-) -> Finding | Unconfirmed:
-    """Each edit is tested against the set without it."""
+) -> Finding:
+    """Each edit is tested against the set without it. The finding may come back unconfirmed."""
     treated = base.plus(edits)
     evidence = await side_by_side(
         confirm(search.trials, treated, treated.minus([edit]), goals, edit.id, search.stake)
         for edit in edits
     )
     needed = tuple(edit for edit, found in zip(edits, evidence, strict=True) if found.confirmed)
-    if not needed:
-        return Unconfirmed(edits, _why_not(evidence[0], search.trials.deterministic))
-    if needed != edits:
+    if needed and needed != edits:
         return await confirm_edits(search, base, needed, goals)
+    return finding_of(edits, evidence, goals, search.price)
+
+
+def finding_of(
+    edits: tuple[Edit, ...], evidence: Sequence[Evidence], goals: Sequence[Goal], price: Price
+) -> Finding:
     pairs = [pair for found in evidence for pair in found.pairs]
-    mended = tuple(goal for goal in goals if _is_mended(goal, pairs))
-    tokens = sum(
-        round(
-            median(
-                p.treated.trace.prompt_tokens - p.control.trace.prompt_tokens for p in found.pairs
-            )
-        )
+    mended = tuple(goal for goal in goals if pairs and _is_mended(goal, pairs))
+    added = (
+        [
+            pair.treated.trace.prompt_tokens - pair.control.trace.prompt_tokens
+            for pair in found.pairs
+        ]
         for found in evidence
     )
-    return Finding(edits, tuple(evidence), mended, changes(mended, pairs, search.price), tokens)
+    tokens = sum(round(median(sizes or [0])) for sizes in added)
+    return Finding(edits, tuple(evidence), mended, changes(mended, pairs, price), tokens)
 
 
 def changes(goals: Sequence[Goal], pairs: Sequence[Pair], price: Price) -> dict[str, Change]:
@@ -51,11 +48,14 @@ def changes(goals: Sequence[Goal], pairs: Sequence[Pair], price: Price) -> dict[
     found: dict[str, Change] = {}
     for saving in (False, True):
         names = {goal.case.id for goal in goals if goal.is_saving == saving}
+        if not names:
+            continue
         pool = [pair for pair in pairs if pair.goal.case.id in names] or pairs
         # A dearer case passes either way, so any difference in its score is noise.
         score = 0.0 if saving else fmean(p.treated.score - p.control.score for p in pool)
         cost = fmean(price.cost(p.treated.trace) - price.cost(p.control.trace) for p in pool)
-        found |= dict.fromkeys(sorted(names), Change(score, cost))
+        seconds = fmean(p.treated.trace.seconds - p.control.trace.seconds for p in pool)
+        found |= dict.fromkeys(sorted(names), Change(score, cost, seconds))
     return found
 
 
@@ -66,7 +66,8 @@ def _is_mended(goal: Goal, pairs: Sequence[Pair]) -> bool:
     return not own or (met >= missed and any(pair.outcome > 0 for pair in own))
 
 
-def _why_not(evidence: Evidence, deterministic: bool) -> str:
+def why_unconfirmed(finding: Finding, deterministic: bool) -> str:
+    evidence = finding.evidence[0]
     if deterministic:
         net = evidence.wins - evidence.losses
         return f"mends {net}, and a deterministic agent must show a net of {NET_CASES}"

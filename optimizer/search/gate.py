@@ -1,6 +1,7 @@
 """The gate's rules, as pure functions: what counts as evidence, and what pays."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from optimizer.rollouts.rollout import Rollout
@@ -13,15 +14,20 @@ SCREEN_ACCEPT, SCREEN_REJECT = 2.9, -2.4
 
 # Confirmation bets on pairs of fresh trials. If the edit does nothing, a win and a loss are as
 # likely and the stake is a fair game, so by Ville's inequality it reaches S with a chance of at
-# most 1/S, whenever the test stops.
-WIN, LOSS = 1.75, 0.25
+# most 1/S, whenever the test stops. That holds for any bet which is placed before its pair is run.
+# A needed edit hardly ever loses a pair, so the bet is bold until it does.
+BOLD_BET, WARY_BET = 0.93, 0.7
 CONFIRM_STAKE = 50.0
 CONFIRM_STAKE_CASES = 55  # A larger eval makes more tests, so the stake grows in proportion.
 HARM_STAKE = 8.0  # Lower, as the harmed cases were checked before, and harm is the worse mistake.
 GIVE_UP_STAKE = 0.2
 MAX_PAIRS = 25
-FIRST_PAIRS = 4
+FIRST_PAIRS = 6  # The fewest that can confirm.
 MIN_GROWTH = 0.15  # Log stake per pair. An edit that lifts 0.05 to 0.5 grows by 0.23.
+
+# A shorter text that works two times in three beats no text, and is still a bad trade. So it also
+# has to tell "as often as the longer one" from "this share of that", by Wald's ratio.
+WEAKER, HOLD_ODDS, MAX_HOLD_TRIALS = 0.7, 20.0, 30
 
 NET_CASES = 2  # What a deterministic agent must show, since any edit may flip one case by chance.
 
@@ -52,7 +58,11 @@ class Evidence:
 
     @property
     def stake(self) -> float:
-        return WIN**self.wins * LOSS**self.losses
+        stake, bet = 1.0, BOLD_BET
+        for outcome in (pair.outcome for pair in self.pairs):
+            stake *= 1 + bet * outcome
+            bet = WARY_BET if outcome < 0 else bet
+        return stake
 
     def __str__(self) -> str:
         return f"better in {self.wins} of {len(self.pairs)} pairs of trials, worse in {self.losses}"
@@ -65,15 +75,41 @@ def confirm_stake(cases: int) -> float:
 def pairs_to_run(evidence: Evidence, drawn: int, stake: float) -> int:
     """How many more pairs the test needs at the least. 0 when it has ended, either way."""
     if drawn == 0:
-        return FIRST_PAIRS
+        return min(FIRST_PAIRS, math.ceil(math.log(stake, 1 + BOLD_BET)))
     stalled = math.log(evidence.stake) < MIN_GROWTH * (len(evidence.pairs) - FIRST_PAIRS / 2)
     if evidence.stake >= stake or evidence.stake < GIVE_UP_STAKE:
         return 0
-    needed = math.ceil(math.log(stake / evidence.stake, WIN))
+    bet = WARY_BET if evidence.losses else BOLD_BET
+    needed = math.ceil(math.log(stake / evidence.stake, 1 + bet))
     # One unlucky loss among wins is no reason to stop; an early lack of wins is.
     if drawn + needed > MAX_PAIRS or (stalled and evidence.wins <= len(evidence.pairs) / 2):
         return 0
     return needed
+
+
+def odds_of_holding(met: Sequence[bool], rate: float) -> float:
+    return WEAKER ** -sum(met) * ((1 - rate) / (1 - WEAKER * rate)) ** (len(met) - sum(met))
+
+
+def trials_to_hold(met: Sequence[bool], drawn: int, rate: float) -> int:
+    """How many more trials that test needs at the least. 0 when it has ended, either way."""
+    needed = max(0, math.ceil(math.log(HOLD_ODDS / odds_of_holding(met, rate), 1 / WEAKER)))
+    hopeless = odds_of_holding(met, rate) < GIVE_UP_STAKE or drawn + needed > MAX_HOLD_TRIALS
+    return 0 if hopeless else needed
+
+
+def promising(goals: Sequence[Goal], evidence: Evidence) -> list[Goal]:
+    """Those for the next pairs. A case that joined by a lucky pass would only thin the evidence."""
+    outcomes: dict[str, list[int]] = {goal.case.id: [] for goal in goals}
+    for pair in evidence.pairs:
+        outcomes[pair.goal.case.id].append(pair.outcome)
+    # As if each case had won half a pair more.
+    hope = {name: (sum(own) + 0.5) / (len(own) + 1) for name, own in outcomes.items()}
+    best = max(hope.values())
+    return sorted(
+        (goal for goal in goals if hope[goal.case.id] >= min(best, best / 2)),
+        key=lambda goal: len(outcomes[goal.case.id]),
+    )
 
 
 def pays(gain: float, cost_added: float, original_cost: float, rate: float) -> bool:

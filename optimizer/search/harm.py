@@ -14,15 +14,20 @@ from optimizer.search.intervals import mean_interval
 from optimizer.search.mending import reject
 from optimizer.search.regressions import LATER_EDITS_HURT, chance_worse
 from optimizer.search.sequential import confirm, met_once
-from optimizer.search.state import Change, Finding, Search, Standing, edits_of
+from optimizer.search.state import Finding, Search, Standing, edits_of
 from optimizer.surface.edits import Candidate
 
 SIDE_WORK = 0.05  # More extra work than this on unrelated cases is worth tracing to its edit.
 SIDE_SAMPLE = 6
 
 
-async def keep_unless_harmful(search: Search, findings: Sequence[Finding]) -> list[Finding]:
-    """Keeps the findings that still pay once their harm is counted, and returns them."""
+async def keep_unless_harmful(
+    search: Search, findings: Sequence[Finding], optional: bool = False
+) -> list[Finding]:
+    """Keeps the findings that still pay once their harm is counted, and returns them.
+
+    `optional` findings stand in for others that did no harm, so they may do none.
+    """
     if not findings:
         return []
     before, after = search.incumbent, search.incumbent.plus(edits_of(findings))
@@ -34,13 +39,21 @@ async def keep_unless_harmful(search: Search, findings: Sequence[Finding]) -> li
         for c in cases
     )
     harmed = [Goal(c) for c, chance in zip(cases, chances, strict=True) if chance >= beliefs.SURE]
+    # What an edit was found to harm in an earlier round needs no second stroke of luck to show.
+    earlier = (f for f in search.near_misses if not after.edits.isdisjoint(f.edits))
+    harmed = list(
+        {g.case.id: g for g in [*harmed, *(g for f in earlier for g in f.harmed)]}.values()
+    )
     findings = await blame(search, after, findings, harmed)
     findings = await _charge_side_work(search, findings, sweep)
 
     kept = [f for f in findings if search.pays(f) or _more_text_may_undo(search, f)]
+    kept = [f for f in kept if not (optional and (f.harmed or f.side_cost))]
     for finding in findings:
         if finding in kept:
             search.keep(finding)
+        elif optional:
+            search.refuse(finding.edits, search.ground(finding), search.describe(finding))
         else:
             reject(search, finding)
     _update_standings(search, findings, kept, sweep)
@@ -54,13 +67,14 @@ async def blame(
 
     async def examine(finding: Finding) -> Finding:
         without, test = candidate.minus(finding.edits), f"harm {finding.edits[0].id}"
-        if not (suspects := await met_once(search.trials, without, harmed, test)):
+        new = [goal for goal in harmed if goal.case.id not in finding.changes]
+        if not (suspects := await met_once(search.trials, without, new, test)):
             return finding
         evidence = await confirm(search.trials, without, candidate, suspects, test, HARM_STAKE, 1)
         if not evidence.confirmed:
             return finding
         undone = changes(suspects, evidence.pairs, search.price)
-        harm = {name: Change(-change.score, -change.cost) for name, change in undone.items()}
+        harm = {name: -change for name, change in undone.items()}
         return replace(
             finding, harmed=(*finding.harmed, *suspects), changes={**finding.changes, **harm}
         )

@@ -6,11 +6,13 @@ from dataclasses import replace
 from optimizer.evals.cases import Case
 from optimizer.search.clusters import cluster
 from optimizer.search.comparison import compare, measure, verdict
+from optimizer.search.forecast import Workload, revise, spare_rollouts
+from optimizer.search.frontier import apply_limits, choose_point
 from optimizer.search.gate import confirm_stake
 from optimizer.search.harm import keep_unless_harmful
 from optimizer.search.mending import mend, worth_searching
 from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.pruning import cap_tokens, prune, replace_with_ideas
+from optimizer.search.pruning import prune, replace_with_ideas
 from optimizer.search.ranking import Ranking
 from optimizer.search.regressions import (
     LATER_EDITS_HURT,
@@ -18,14 +20,13 @@ from optimizer.search.regressions import (
     Regression,
     find_regressions,
 )
-from optimizer.search.repair import confirmed_worse, drop_harmful_ideas, open_held_out
+from optimizer.search.repair import confirmed_worse, doubtful, drop_harmful, open_held_out
+from optimizer.search.shortening import shorten
 from optimizer.search.split import split_cases
 from optimizer.search.state import Search, Standing
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Coverage, hold
 from optimizer.trace import Call
-
-STRIPPED_TRIALS = 2
 
 
 async def optimize(problem: Problem, outcome: Outcome) -> None:
@@ -36,9 +37,15 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     cases, outcome.held_out = split_cases(
         problem.cases, problem.holdout, search.config.seed, problem.opened
     )
+    work = Workload(len(problem.cases), len(cases), problem.trials, search.trials.deterministic)
 
     # 2. Run the original, fix the held text, then run the stripped.
-    instructions = await _strip(problem, outcome, cases)
+    instructions = await _run_original(problem, outcome, cases)
+    revise(search, work, problem.budget, open_cases=None)
+    stage("running the stripped")
+    stripped = await measure(search, search.stripped, cases, "stripped", 1)
+    for name, rollouts in stripped.items():
+        search.standings[name].current = rollouts
     ranking = Ranking(search, problem.outline, instructions, problem.ideas, problem.proposer)
 
     # 3 and 4. Find the regressions, and cluster them.
@@ -49,14 +56,21 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
         symptom = f"{found.symptom}{', under the original too' * (found.lead.kind == 'unsolved')}"
         outcome.clusters.append((symptom, names))
         search.observer.note(f"{len(names)} open: {symptom}")
+    revise(search, work, problem.budget, sum(r.kind != "unsolved" for r in regressions))
 
     # 5 and 6. Propose edits, and put each through the gate, until nothing is left.
     await _rounds(search, ranking, regressions)
 
-    # 7. Prune.
+    # 7. Prune, shorten, and choose a point on the frontier of score against cost.
     stage("pruning")
     await replace_with_ideas(search, ranking)
     await prune(search)
+    if problem.proposer and spare_rollouts(search, work, problem.budget) > 2 * len(cases):
+        stage("shortening")
+        await shorten(search, ranking)
+    spare = spare_rollouts(search, work, problem.budget) - 2 * len(cases)
+    allowance = int(max(0, min(search.config.study_rollouts, spare)))
+    outcome.frontier = await choose_point(search, ranking, allowance, problem.point)
 
     # 8. Compare on fresh trials over all cases. Mend what that shows, and measure again.
     stage("final comparison")
@@ -65,20 +79,21 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     outcome.before_repair = measured, final
     open_held_out(search, outcome.held_out, final)
     ranking.guard(problem.cases)
-    await drop_harmful_ideas(search, await find_regressions(search, LATER_EDITS_HURT))
+    await drop_harmful(search, await find_regressions(search, LATER_EDITS_HURT), final)
     await _rounds(search, ranking, await find_regressions(search, LATER_EDITS_HURT))
-    cap_tokens(search)
+    apply_limits(search)
     if search.incumbent != measured:
         stage("measuring the mended result")
         again = await measure(search, search.incumbent, problem.cases, "repaired", problem.trials)
         final = replace(final, optimized=again)
     outcome.still_open = await find_regressions(search, LATER_EDITS_HURT)
     outcome.worse = await confirmed_worse(search, outcome.still_open, final)
+    outcome.doubtful = doubtful(search, outcome.still_open)
     outcome.final = final
     outcome.verdict = verdict(final, outcome.worse, search.price)
 
 
-async def _strip(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> list[Edit]:
+async def _run_original(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> list[Edit]:
     """Returns the instructions that the search may restore."""
     search = outcome.search
     search.observer.stage("running the original")
@@ -89,10 +104,7 @@ async def _strip(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> l
     calls += [Call(call.tool, call.arguments) for case in cases for call in case.calls or ()]
     outcome.held, instructions = hold(problem.outline, Coverage(calls), search.config)
     search.stripped = Candidate(frozenset(held.instruction for held in outcome.held))
-
-    search.observer.stage("running the stripped")
-    stripped = await measure(search, search.stripped, cases, "stripped", STRIPPED_TRIALS)
-    search.standings = {c.id: Standing(c, original[c.id], stripped[c.id]) for c in cases}
+    search.standings = {case.id: Standing(case, original[case.id], []) for case in cases}
     return instructions
 
 

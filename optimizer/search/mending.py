@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster, cluster
-from optimizer.search.findings import Unconfirmed, confirm_edits
+from optimizer.search.findings import confirm_edits, why_unconfirmed
 from optimizer.search.gate import NET_CASES
 from optimizer.search.goals import Goal
 from optimizer.search.prefix import find_edits
@@ -15,7 +16,7 @@ from optimizer.search.state import MAX_SEARCHES, Finding, Search, edits_of
 from optimizer.surface.edits import Candidate, Edit
 
 Rank = Callable[[Cluster], Awaitable[list[Edit]]]
-IDEAS_TRIED_ALONE = 2
+IDEA_PARTS = 3
 
 
 @dataclass
@@ -23,7 +24,6 @@ class Lead:
     """Edits that seem to mend some cases. Cases that the same edits mend are one cluster."""
 
     edits: tuple[Edit, ...]
-    found_on: list[Regression] = field(default_factory=list)
     goals: list[Goal] = field(default_factory=list)
 
 
@@ -37,10 +37,10 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
         outcomes = await side_by_side(confirm_edits(search, base, x.edits, x.goals) for x in leads)
         judged = sorted(zip(leads, outcomes, strict=True), key=lambda both: _merit(both[1]))
         for lead, outcome in judged:
-            if isinstance(outcome, Unconfirmed):
-                search.refuse(outcome.edits, "unconfirmed", outcome.reason, lead.goals)
-                for regression in lead.found_on if search.trials.deterministic else ():
-                    regression.standing.passed_over.update(lead.edits)
+            if not outcome.confirmed:
+                reason = why_unconfirmed(outcome, search.trials.deterministic)
+                search.refuse(outcome.edits, "unconfirmed", reason, lead.goals)
+                search.near_misses.append(outcome)
             elif not set(outcome.edits).isdisjoint(edits_of(findings)):
                 continue
             elif _new_cases(findings, outcome) < _fewest_cases(search):
@@ -62,29 +62,28 @@ def worth_searching(search: Search, regressions: Sequence[Regression]) -> bool:
 def reject(search: Search, finding: Finding) -> None:
     """Refuse edits that work but do not pay. One of their cases is searched again without them."""
     search.refuse(finding.edits, search.ground(finding), search.describe(finding), finding.mended)
+    search.near_misses.append(finding)
     search.banned.add(max(finding.edits, key=lambda edit: edit.tokens))
     standings = [search.standings[goal.case.id] for goal in finding.mended]
-    for standing in standings[1:]:
+    for standing in standings:
         standing.searches = MAX_SEARCHES
-    for standing in standings[:1]:
+    for standing in standings[:1] if search.ground(finding) != "unconfirmed" else ():
         standing.searches = MAX_SEARCHES - 1
 
 
 async def _wave(
     search: Search, base: Candidate, still_open: list[Regression], rank: Rank
 ) -> list[Lead]:
-    goals = [regression.goal for regression in still_open]
     clusters = cluster([regression for regression in still_open if regression.searchable])
     leads = await _leads(search, base, clusters, rank)
-    await _reach(search, base, leads, goals)
+    await _reach(search, base, leads, still_open)
     if search.trials.deterministic and leads:
         # An edit that mends part of a cluster could leave too few cases to confirm the one that
         # mends all of it. So the cases that are left get to put up a rival first.
         done = {goal.case.id for lead in leads for goal in lead.goals}
-        done |= {found.lead.goal.case.id for found in clusters}
         left = [r for r in still_open if r.searchable and r.goal.case.id not in done]
         rivals = await _leads(search, base, cluster([r for r in left if r.kind == "failed"]), rank)
-        await _reach(search, base, rivals, goals)
+        await _reach(search, base, rivals, still_open)
         leads += rivals
     return leads
 
@@ -99,9 +98,7 @@ async def _leads(
     )
     leads: dict[frozenset[Edit], Lead] = {}
     for regression, edits in filter(None, found):
-        lead = leads.setdefault(frozenset(edits), Lead(edits))
-        lead.found_on.append(regression)
-        lead.goals.append(regression.goal)
+        leads.setdefault(frozenset(edits), Lead(edits)).goals.append(regression.goal)
     return list(leads.values())
 
 
@@ -114,7 +111,8 @@ async def _search_cluster(
         if not (hope := await _screen_ideas(search, base, cluster, ranking)):
             return None
         lead, ranking = hope
-    lead.standing.searches += 1
+    # A second search is for bad luck. A deterministic agent's other cases are its second chance.
+    lead.standing.searches += MAX_SEARCHES if search.trials.deterministic else 1
     edits = await find_edits(search.trials, base, ranking, lead, lead.goal.case.id)
     return (lead, edits) if edits else None
 
@@ -122,31 +120,35 @@ async def _search_cluster(
 async def _screen_ideas(
     search: Search, base: Candidate, cluster: Cluster, ideas: list[Edit]
 ) -> tuple[Regression, list[Edit]] | None:
-    """Most cases that the original fails have no fix, so all ideas are first tried at once."""
+    """Most cases that the original fails have no fix, so ideas are first tried in bulk.
 
-    async def mends(regression: Regression, edits: list[Edit]) -> bool:
-        return bool(edits) and await screen(
-            search.trials, base.plus(edits), regression.goal, "ideas", doubt=1
+    All at once, and also in parts, since one harmful idea can hide a good one.
+    """
+    groups = [ideas] if ideas else []
+    if not search.trials.deterministic:
+        groups += [ideas[part::IDEA_PARTS] for part in range(min(IDEA_PARTS, len(ideas)))]
+
+    async def hope(regression: Regression) -> list[Edit] | None:
+        goals = [regression.goal]
+        met = await side_by_side(
+            met_once(search.trials, base.plus(group), goals, f"ideas {number}")
+            for number, group in enumerate(groups)
         )
+        for group in sorted(compress(groups, met), key=len):
+            if await screen(search.trials, base.plus(group), regression.goal, "ideas", passed=1):
+                return group
+        regression.standing.searches = MAX_SEARCHES
+        return None
 
-    hopeful = await side_by_side(mends(regression, ideas) for regression in cluster.regressions)
-    for regression, has_hope in zip(cluster.regressions, hopeful, strict=True):
-        if not has_hope:
-            regression.standing.searches = MAX_SEARCHES
-    if any(hopeful):
-        return cluster.regressions[hopeful.index(True)], ideas
-    # One harmful idea can hide a good one, so the best matches also get a trial alone.
-    best = ideas[:IDEAS_TRIED_ALONE] if len(ideas) > 1 and not search.trials.deterministic else []
-    alone = await side_by_side(
-        met_once(search.trials, base.plus([idea]), [cluster.lead.goal], "alone") for idea in best
+    hopes = await side_by_side(map(hope, cluster.regressions))
+    return next(
+        ((r, found) for r, found in zip(cluster.regressions, hopes, strict=True) if found), None
     )
-    for idea, met in zip(best, alone, strict=True):
-        if met and await mends(cluster.lead, [idea]):
-            return cluster.lead, [idea]
-    return None
 
 
-async def _reach(search: Search, base: Candidate, leads: list[Lead], goals: list[Goal]) -> None:
+async def _reach(
+    search: Search, base: Candidate, leads: list[Lead], still_open: list[Regression]
+) -> None:
     """Add to each lead the other open cases that it seems to mend.
 
     Trying each lead on each case would take their product, so the leads are halved instead: a
@@ -154,12 +156,18 @@ async def _reach(search: Search, base: Candidate, leads: list[Lead], goals: list
     """
     taken = {goal.case.id for lead in leads for goal in lead.goals}
     # Two leads may mend the same cases. A deterministic agent has to count those for both.
-    others = [goal for goal in goals if search.trials.deterministic or goal.case.id not in taken]
+    others = [
+        r.goal for r in still_open if search.trials.deterministic or r.goal.case.id not in taken
+    ]
+    unsolved = {r.goal.case.id for r in still_open if r.kind == "unsolved"}
 
     async def halve(group: list[Lead], hopeful: list[Goal]) -> None:
+        edits = [edit for lead in group for edit in lead.edits]
+        if all(edit.restores for edit in edits):
+            hopeful = [goal for goal in hopeful if goal.case.id not in unsolved]
         if not (group and hopeful):
             return
-        together = base.plus(edit for lead in group for edit in lead.edits)
+        together = base.plus(edits)
         met = await met_once(search.trials, together, hopeful, "")
         if len(group) == 1:
             group[0].goals += [goal for goal in met if goal not in group[0].goals]
@@ -172,9 +180,9 @@ async def _reach(search: Search, base: Candidate, leads: list[Lead], goals: list
         await side_by_side([halve(leads[::2], others), halve(leads[1::2], others)])
 
 
-def _merit(outcome: Finding | Unconfirmed) -> tuple[int, int]:
+def _merit(outcome: Finding) -> tuple[int, int]:
     """The most cases first, and between equals the fewest tokens."""
-    return (-len(outcome.mended), outcome.tokens) if isinstance(outcome, Finding) else (0, 0)
+    return (-len(outcome.mended), outcome.tokens) if outcome.confirmed else (0, 0)
 
 
 def _new_cases(findings: list[Finding], new: Finding) -> int:

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from optimizer.config import BudgetConfig
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea
 from optimizer.search.comparison import Comparison, Verdict
+from optimizer.search.frontier import Frontier
 from optimizer.search.proposer import Proposer
 from optimizer.search.regressions import Regression
 from optimizer.search.state import Search
@@ -24,6 +26,9 @@ class Problem:
     holdout: float = 0.3
     opened: Collection[str] = ()
     """The keys of cases that earlier runs searched on, which can no longer be held out."""
+    budget: BudgetConfig = field(default_factory=BudgetConfig)
+    point: int | None = None
+    """The point of the frontier that the user chose, in place of the recommended one."""
 
 
 @dataclass
@@ -36,10 +41,12 @@ class Outcome:
     held: Sequence[Held] = ()
     clusters: list[tuple[str, list[str]]] = field(default_factory=list)
     """What stripping broke: each symptom, with its cases."""
+    frontier: Frontier | None = None
     before_repair: tuple[Candidate, Comparison] | None = None
     final: Comparison | None = None
     still_open: Sequence[Regression] = ()
     worse: Sequence[str] = ()
+    doubtful: Sequence[str] = ()
 
     @property
     def opened(self) -> list[Case]:

@@ -8,14 +8,17 @@ the weight is split in half. A wrong turn costs a few trials and is not final.
 from collections.abc import Sequence
 from itertools import accumulate
 
+from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.regressions import Regression
 from optimizer.search.sequential import screen
 from optimizer.search.trials import Trials
 from optimizer.surface.edits import Candidate, Edit
 
 MAX_TOGETHER = 4
+MAX_TOGETHER_ONCE = 2  # For a deterministic agent, more than that are fitted to the one case.
 SURE = 0.9  # The screen and the confirmation follow, and catch most wrong picks.
 MAX_TRIALS = 30
+_SHARES = (0.33, 0.67)
 _ALREADY_MENDED, _NOT_IN_RANKING = 0.03, 0.04
 _RANK_OFFSET = 5  # The prior falls as 1 / (rank + this): relevance is a hint, and no more.
 _MENDED_RATE, _UNMENDED_RATE, _RATE_WEIGHT = 0.92, 0.14, 4
@@ -26,7 +29,7 @@ async def find_edits(
 ) -> tuple[Edit, ...] | None:
     """Edits that seem to mend the case on top of `base`: none at all if it seems mended already."""
     fixed: tuple[Edit, ...] = ()
-    while ranking and len(fixed) < MAX_TOGETHER:
+    while ranking and len(fixed) < (MAX_TOGETHER_ONCE if trials.deterministic else MAX_TOGETHER):
         length = await _shortest_prefix(trials, base.plus(fixed), ranking, regression, test)
         if not length:
             return None if length is None else fixed
@@ -45,13 +48,23 @@ async def _shortest_prefix(
     by_rank = [1 / (rank + _RANK_OFFSET) for rank in range(len(ranking))]
     scale = (1 - _ALREADY_MENDED - _NOT_IN_RANKING) / sum(by_rank)
     weights = [_ALREADY_MENDED, *(weight * scale for weight in by_rank), _NOT_IN_RANKING]
-    for _ in range(MAX_TRIALS):
-        if max(weights) >= (1.0 if trials.deterministic else SURE):
-            break
+    drawn = 0
+    while drawn < MAX_TRIALS and max(weights) < (1.0 if trials.deterministic else SURE):
         up_to = list(accumulate(weights[:-1]))
-        length = min(range(len(up_to)), key=lambda k: (abs(up_to[k] - 0.5), not weights[k]))
-        [rollout] = await trials.run(base.plus(ranking[:length]), [goal.case], "prefix", test)
-        if not rollout.error:
+        # Two trials side by side tell a little less than two in a row, in half the time.
+        shares = (0.5,) if trials.deterministic else _SHARES
+        lengths = [
+            min(range(len(up_to)), key=lambda k: (abs(up_to[k] - share), not weights[k]))
+            for share in shares
+        ]
+        batches = await side_by_side(
+            trials.run(base.plus(ranking[:length]), [goal.case], "prefix", test)
+            for length in lengths
+        )
+        drawn += len(lengths)
+        for length, [rollout] in zip(lengths, batches, strict=True):
+            if rollout.error:
+                continue
             inside, beyond = (mended, unmended) if goal.met(rollout) else (1 - mended, 1 - unmended)
             weights = [w * (inside if k <= length else beyond) for k, w in enumerate(weights)]
             total = sum(weights)

@@ -1,4 +1,4 @@
-"""The proposer model: it matches ideas to a cluster and puts them into few words."""
+"""The proposer model: it matches ideas, drafts wordings, criticizes them, and shortens winners."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any
 from optimizer.ideas.idea import Idea
 from optimizer.search.clusters import Cluster
 from optimizer.search.state import Refusal
+from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.templates import Prompts
 from optimizer.trace import Trace
@@ -18,6 +19,7 @@ Ask = Callable[[str], Awaitable[str]]
 DRAFTS = 3
 MAX_WORDS = 40  # Every word is paid for on every turn.
 _EXAMPLES, _CALLS, _TOOLS, _EXCERPT = 3, 8, 4, 500
+_ORDER = re.compile(r"^\W*order\W*:(.*)", re.I | re.M)
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
@@ -47,6 +49,30 @@ class Proposer:
         refused = [{"text": e.text, "reason": r.reason} for r in refusals for e in r.edits]
         values = {"idea": idea, "target": target, "refused": refused}
         prompt = self._render("draft", cluster, drafts=DRAFTS, max_words=MAX_WORDS, **values)
+        return wordings(await self._ask(prompt))[:DRAFTS]
+
+    async def critique(self, cluster: Cluster, idea: Idea, drafts: Sequence[str]) -> list[str]:
+        """The drafts that are worth rollouts, the best first. A critic cannot veto them all."""
+        if len(drafts) < 2:
+            return list(drafts)
+        reply = await self._ask(self._render("critique", cluster, idea=idea, drafts=drafts))
+        numbers = re.findall(r"\d{1,3}", "".join(_ORDER.findall(reply)[-1:]))
+        ranked = [drafts[n - 1] for n in dict.fromkeys(map(int, numbers)) if 0 < n <= len(drafts)]
+        return ranked or list(drafts)
+
+    async def shorten(
+        self, edits: Sequence[Edit], questions: Sequence[str], words: int
+    ) -> list[str]:
+        """Wordings that say all of `edits` in about so many words, the best first."""
+        named = dict.fromkeys(place.tool for edit in edits for place in edit.places if place.tool)
+        prompt = self._prompts.render(
+            "shorten",
+            edits=edits,
+            tools=_as_data([self._tools[tool] for tool in list(named)[:_TOOLS]]),
+            questions=_as_data([question[:_EXCERPT] for question in questions[: 2 * _EXAMPLES]]),
+            max_words=min(words, MAX_WORDS),
+            drafts=DRAFTS,
+        )
         return wordings(await self._ask(prompt))[:DRAFTS]
 
     def _render(self, name: str, cluster: Cluster, **values: object) -> str:

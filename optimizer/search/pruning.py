@@ -4,25 +4,20 @@ from dataclasses import replace
 
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster, cluster
-from optimizer.search.findings import confirm_edits
-from optimizer.search.goals import Goal
-from optimizer.search.harm import keep_unless_harmful
 from optimizer.search.mending import reject
 from optimizer.search.prefix import find_edits
 from optimizer.search.ranking import Ranking
 from optimizer.search.regressions import Regression
-from optimizer.search.sequential import confirm, met_once, screen
+from optimizer.search.rivals import Rival, challenge, unmet
+from optimizer.search.sequential import confirm, screen
 from optimizer.search.state import Finding, Search, Standing
-from optimizer.surface.edits import Edit
 
 
 async def replace_with_ideas(search: Search, ranking: Ranking) -> None:
     """An idea that mends the same cases for less replaces restored text."""
     restored = [finding for finding in search.kept if any(edit.restores for edit in finding.edits)]
     rivals = await side_by_side(_shorter_ideas(search, finding, ranking) for finding in restored)
-    for finding, ideas in zip(restored, rivals, strict=True):
-        if ideas and search.incumbent.edits.isdisjoint(ideas):
-            await _challenge(search, finding, ideas)
+    await challenge(search, list(filter(None, rivals)))
 
 
 async def prune(search: Search) -> None:
@@ -44,26 +39,9 @@ async def prune(search: Search) -> None:
                     finding.edits, "redundant", "its cases pass without it", finding.mended
                 )
                 dropped = True
-    cap_tokens(search)
 
 
-def cap_tokens(search: Search) -> None:
-    room = search.config.max_tokens
-    if room is None:
-        return
-    for finding in sorted(search.kept, key=lambda f: -search.gain(f) / max(1, f.tokens)):
-        if finding.tokens <= room:
-            room -= finding.tokens
-        else:
-            search.kept.remove(finding)
-            reason = f"its {finding.tokens} tokens do not fit into search.max_tokens"
-            search.refuse(finding.edits, "max_tokens", reason, finding.mended)
-            search.banned.update(finding.edits)
-
-
-async def _shorter_ideas(
-    search: Search, finding: Finding, ranking: Ranking
-) -> tuple[Edit, ...] | None:
+async def _shorter_ideas(search: Search, finding: Finding, ranking: Ranking) -> Rival | None:
     if (reopened := _reopen(search, finding)) is None:
         return None
     base, lead = search.incumbent.minus(finding.edits), reopened.lead
@@ -73,10 +51,13 @@ async def _shorter_ideas(
         if e.tokens < finding.tokens and e not in base.edits
     ]
     test = f"replace {finding.edits[0].id}"
-    if not ideas or not await screen(search.trials, base.plus(ideas), lead.goal, test, doubt=1):
+    if not ideas or not await screen(search.trials, base.plus(ideas), lead.goal, test, failed=1):
         return None
     found = await find_edits(search.trials, base, ideas, lead, test)
-    return found if found and sum(edit.tokens for edit in found) < finding.tokens else None
+    rival = Rival.to([finding], found or ())
+    if not (found and rival.is_shorter) or await unmet(search, base.plus(found), rival.goals, test):
+        return None
+    return rival
 
 
 def _reopen(search: Search, finding: Finding) -> Cluster | None:
@@ -92,42 +73,12 @@ def _reopen(search: Search, finding: Finding) -> Cluster | None:
     return next(iter(cluster(list(regressions.values()))), None)
 
 
-async def _challenge(search: Search, finding: Finding, ideas: tuple[Edit, ...]) -> None:
-    base = search.incumbent.minus(finding.edits)
-    if await _unmet(search, finding, ideas, finding.mended):
-        return
-    rival = await confirm_edits(search, base, ideas, finding.mended)
-    if not isinstance(rival, Finding):
-        return
-    search.kept.remove(finding)
-    kept = await keep_unless_harmful(search, [rival])
-    if kept and not kept[0].harmed:
-        search.refuse(
-            finding.edits, "replaced", f"{ideas[0].origin} mends its cases in fewer tokens"
-        )
-        return
-    for harmful in kept:
-        search.kept.remove(harmful)
-        reject(search, harmful)
-    search.kept.append(finding)
-
-
-async def _unmet(
-    search: Search, finding: Finding, instead: tuple[Edit, ...], goals: tuple[Goal, ...]
-) -> list[Goal]:
-    """The goals that two trials in a row miss without the finding."""
-    candidate, left = search.incumbent.minus(finding.edits).plus(instead), list(goals)
-    for _ in range(2):
-        met = await met_once(search.trials, candidate, left, f"prune {finding.edits[0].id}")
-        left = [goal for goal in left if goal not in met]
-    return left
-
-
 async def _passes_without(search: Search, finding: Finding) -> bool:
     # The first case alone settles it for nearly every edit.
     first, others = finding.mended[:1], finding.mended[1:]
+    without, test = search.incumbent.minus(finding.edits), f"prune {finding.edits[0].id}"
     return not (
-        await _unmet(search, finding, (), first) or await _unmet(search, finding, (), others)
+        await unmet(search, without, first, test) or await unmet(search, without, others, test)
     )
 
 

@@ -1,22 +1,25 @@
 """Step 5: the edits to try for a cluster, in one ranking."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea
+from optimizer.ideas.settings import Setting, fill, starting_points
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster
 from optimizer.search.leaks import Leaks
 from optimizer.search.proposer import Proposer
 from optimizer.search.state import Search
 from optimizer.search.words import Index
-from optimizer.surface.edits import Edit
+from optimizer.surface.edits import ORIGINAL, Edit
 from optimizer.surface.outline import Outline
 
 LEADING_IDEAS = 6  # Ahead of the original text. Each one more lengthens the search a little.
 MAX_IDEAS = 60  # For a case that only an idea can mend.
 WORDED_IDEAS = 3  # For each cluster, as each costs a request to the proposer.
+_WORDS_A_TOKEN, _FEWEST_WORDS = 0.7, 3
 
 # Added to the text's similarity, which runs from 0 to 1.
 _ON_PARAMETER, _ON_TOOL, _ON_TOOL_IN_TRACE, _ON_ALL_TOOLS = 0.5, 0.3, 0.15, 0.1
@@ -36,6 +39,7 @@ class Ranking:
         self._instructions = instructions = list(filter(_is_shown, instructions))
         self._ideas = [idea for idea in ideas if idea.front.instruction or (proposer and idea.text)]
         self._proposer = proposer
+        self._siblings: dict[Edit, set[Edit]] = {}
         self._index = Index([*(e.text for e in instructions), *(i.text for i in self._ideas)])
         self.guard([standing.case for standing in search.standings.values()])
 
@@ -54,7 +58,7 @@ class Ranking:
         # What seemed to mend another case, but not beyond doubt, may be confirmed on this one.
         near = {e for r in self._search.refusals if r.ground == "unconfirmed" for e in r.edits}
         ranked = sorted(relevance, key=lambda edit: (edit not in near, -relevance[edit]))
-        originals = self._allowed(ranked, cluster)
+        originals = self._allowed(ranked)
         if cluster.lead.standing.searches:
             # A harmful idea at the front can hide every fix behind it, so now they go last.
             return originals + ideas
@@ -69,14 +73,61 @@ class Ranking:
         ideas = sorted(relevance, key=lambda idea: -relevance[idea])[:MAX_IDEAS]
         if self._proposer:
             ideas = await self._proposer.match(cluster, ideas, WORDED_IDEAS)
-        written = {idea: self._usable(idea, [idea.front.instruction], cluster) for idea in ideas}
+        written = {idea: self._as_written(idea, cluster) for idea in ideas}
         to_word = [idea for idea in ideas if not written[idea]][:WORDED_IDEAS]
         drafts = await side_by_side(self._drafts(idea, cluster) for idea in to_word)
-        for idea, texts in zip(to_word, drafts, strict=True):
-            written[idea] = self._usable(idea, texts, cluster)
-        return [edits[0] for edits in written.values() if edits]
+        written |= zip(to_word, drafts, strict=True)
+        # Where the first wording may be the only one that is ever tried, the others follow it.
+        last_try = cluster.lead.kind == "unsolved" or cluster.lead.standing.searches
+        others = [edit for edits in drafts for edit in edits[1:] if last_try]
+        return [edits[0] for edits in written.values() if edits] + others
 
-    async def _drafts(self, idea: Idea, cluster: Cluster) -> list[str]:
+    async def shorter(
+        self, edits: Sequence[Edit], questions: Sequence[str], room: int
+    ) -> list[Edit]:
+        """The proposer's wordings of kept edits, in at most `room` tokens."""
+        targets = edits[0].targets
+        if any(edit.targets != targets for edit in edits):
+            targets = list(dict.fromkeys(place.owner for edit in edits for place in edit.places))
+        words = int(_WORDS_A_TOKEN * room / len(targets))
+        # A setting is the study's to tune, which it could not do in other words.
+        if not self._proposer or words < _FEWEST_WORDS or any(edit.settings for edit in edits):
+            return []
+        origin = next((edit.origin for edit in edits if edit.origin != ORIGINAL), ORIGINAL)
+        sources = [edit.text for edit in edits]
+        texts = await self._proposer.shorten(edits, questions, words)
+        made = [self._outline.rewording(text, targets, origin, sources) for text in texts]
+        return self._without_leaks([e for e in made if e.tokens <= room], "\n".join(sources))
+
+    def wordings(self, edit: Edit) -> list[Edit]:
+        """The other drafts of the same idea, the shortest first."""
+        others = self._siblings.get(edit, set()) - {edit} - self._search.banned
+        return sorted(others, key=lambda other: (other.tokens, other.id))
+
+    def settings(self, edit: Edit) -> Mapping[str, Setting]:
+        return self._idea_of(edit).front.settings if edit.settings else {}
+
+    def with_settings(self, edit: Edit, values: Mapping[str, str]) -> Edit | None:
+        """None if the text would then give a case away."""
+        idea = self._idea_of(edit)
+        filled = self._filled(idea, edit.target, values)
+        return None if self._leaks.found_in(filled.text, idea.text) else filled
+
+    def _idea_of(self, edit: Edit) -> Idea:
+        return next(idea for idea in self._ideas if idea.origin == edit.origin)
+
+    def _filled(self, idea: Idea, target: str, values: Mapping[str, str]) -> Edit:
+        edit = self._outline.addition(fill(idea.front.instruction, values), target, idea.origin)
+        return replace(edit, settings=tuple(values.items()))
+
+    def _as_written(self, idea: Idea, cluster: Cluster) -> list[Edit]:
+        if not idea.front.instruction:
+            return []
+        target = self._target(idea, cluster)
+        edits = [self._filled(idea, target, v) for v in starting_points(idea.front.settings)]
+        return self._allowed(self._without_leaks(edits, idea.text))
+
+    async def _drafts(self, idea: Idea, cluster: Cluster) -> list[Edit]:
         if not self._proposer or any(idea.origin == e.origin for e in self._search.incumbent.edits):
             return []
         # Only refusals that rest on trials: those are all made between waves, in a fixed order.
@@ -85,21 +136,26 @@ class Ranking:
             for r in self._search.refusals
             if r.ground != "leak" and r.edits[0].origin == idea.origin
         ]
-        return await self._proposer.draft(cluster, idea, self._target(idea, cluster), refusals)
+        target = self._target(idea, cluster)
+        texts = await self._proposer.draft(cluster, idea, target, refusals)
+        made = [self._outline.addition(text, target, idea.origin) for text in texts]
+        usable = {e.text: e for e in self._allowed(self._without_leaks(made, idea.text))}
+        edits = [usable[text] for text in await self._proposer.critique(cluster, idea, [*usable])]
+        for edit in edits:
+            self._siblings.setdefault(edit, set()).update(edits)
+        return edits
 
-    def _usable(self, idea: Idea, texts: Sequence[str], cluster: Cluster) -> list[Edit]:
-        edits = []
-        for text in filter(None, texts):
-            edit = self._outline.addition(text, self._target(idea, cluster), idea.origin)
-            if leak := self._leaks.found_in(text, idea.text):
+    def _without_leaks(self, edits: Sequence[Edit], source: str) -> list[Edit]:
+        clean = []
+        for edit in edits:
+            if leak := self._leaks.found_in(edit.text, source):
                 self._search.refuse([edit], "leak", leak)
             else:
-                edits.append(edit)
-        return self._allowed(edits, cluster)
+                clean.append(edit)
+        return clean
 
-    def _allowed(self, edits: Sequence[Edit], cluster: Cluster) -> list[Edit]:
-        left_out = self._search.banned | cluster.lead.standing.passed_over
-        return [edit for edit in edits if edit not in left_out]
+    def _allowed(self, edits: Sequence[Edit]) -> list[Edit]:
+        return [edit for edit in edits if edit not in self._search.banned]
 
     def _target(self, idea: Idea, cluster: Cluster) -> str:
         if idea.front.target:

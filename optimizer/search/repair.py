@@ -1,18 +1,23 @@
 """Step 8: the held-out cases, once the final comparison has opened them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 from optimizer.evals.cases import Case
 from optimizer.rollouts.tasks import side_by_side
+from optimizer.search.beliefs import SURE, looks_worse
 from optimizer.search.comparison import Comparison
 from optimizer.search.gate import NET_CASES
+from optimizer.search.goals import Goal
 from optimizer.search.harm import blame
 from optimizer.search.mending import reject
-from optimizer.search.regressions import Regression
+from optimizer.search.regressions import LATER_EDITS_HURT, Regression, chance_worse
+from optimizer.search.rivals import unmet
 from optimizer.search.sequential import confirm
-from optimizer.search.state import MAX_SEARCHES, Search, Standing
+from optimizer.search.state import MAX_SEARCHES, Finding, Search, Standing
 
-_ON_COST = ("cost", "harm", "max_tokens")
+_ON_COST = ("cost", "harm", "max_tokens", "max_seconds", "not_chosen")
 
 
 def open_held_out(search: Search, held_out: Sequence[Case], comparison: Comparison) -> None:
@@ -28,18 +33,71 @@ def open_held_out(search: Search, held_out: Sequence[Case], comparison: Comparis
     search.banned = {edit for edit in search.banned if not edit.restores}
 
 
-async def drop_harmful_ideas(search: Search, regressions: Sequence[Regression]) -> None:
-    """No original text undoes the harm of a kept idea, so the idea has to pay for it or go."""
-    ideas = [finding for finding in search.kept if not all(edit.restores for edit in finding.edits)]
-    goals = [r.goal for r in regressions if r.kind == "failed" and r.searchable]
-    for finding, blamed in zip(
-        ideas, await blame(search, search.incumbent, ideas, goals), strict=True
-    ):
-        if blamed is not finding and not search.pays(blamed):
+async def drop_harmful(
+    search: Search, regressions: Sequence[Regression], final: Comparison
+) -> None:
+    """Harm that no original text can undo: an edit has to pay for it, or go.
+
+    That is any harm of an idea, and that of restored text on cases which the original fails too.
+    """
+    worse = {r.goal.case.id: r.goal for r in regressions if r.kind == "failed" and r.searchable}
+    below = [goal for goal in await _below_stripped(search, final) if goal.case.id not in worse]
+
+    async def examine(finding: Finding) -> Finding:
+        restores = all(edit.restores for edit in finding.edits)
+        goals = below if restores else [*below, *worse.values()]
+        [blamed] = await blame(search, search.incumbent, [finding], goals)
+        if blamed is finding or search.pays(blamed):
+            return blamed
+        return await _with_held_out_gains(search, blamed, final)
+
+    findings = list(search.kept)
+    for finding, blamed in zip(findings, await side_by_side(map(examine, findings)), strict=True):
+        if blamed is finding or search.pays(blamed):
+            search.kept[search.kept.index(finding)] = blamed
+        else:
             search.kept.remove(finding)
             reject(search, blamed)
             for name in blamed.changes:
                 search.standings[name].current = []
+
+
+async def _below_stripped(search: Search, final: Comparison) -> list[Goal]:
+    """The cases that did better with no edit at all."""
+    goals = [
+        Goal(search.standings[name].case)
+        for name, found in final.optimized.items()
+        if search.kept and 2 * sum(r.passed for r in found) < len(found)
+        if any(rollout.passed for rollout in final.stripped[name])
+    ]
+    chances = await side_by_side(
+        chance_worse(
+            search.trials,
+            goal,
+            (search.stripped, list(final.stripped[goal.case.id])),
+            (search.incumbent, search.standings[goal.case.id].current),
+            LATER_EDITS_HURT,
+        )
+        for goal in goals
+    )
+    return [goal for goal, chance in zip(goals, chances, strict=True) if chance >= SURE]
+
+
+async def _with_held_out_gains(search: Search, finding: Finding, final: Comparison) -> Finding:
+    """Its harm is now counted on all cases, so what it mends has to be as well."""
+    known = {name for other in (*search.kept, finding) for name in other.changes}
+    gained = [
+        Goal(search.standings[name].case)
+        for name, found in final.optimized.items()
+        if name not in known and all(r.passed for r in found)
+        if not any(rollout.passed for rollout in final.stripped[name])
+    ]
+    without, test = search.incumbent.minus(finding.edits), f"gains {finding.edits[0].id}"
+    needs_it = await side_by_side(unmet(search, without, [goal], test) for goal in gained)
+    mended = list(compress(gained, needs_it))
+    usual = max(finding.changes.values(), key=lambda change: change.score)
+    changes = {**finding.changes, **{goal.case.id: usual for goal in mended}}
+    return replace(finding, mended=(*finding.mended, *mended), changes=changes)
 
 
 async def confirmed_worse(
@@ -57,3 +115,14 @@ async def confirmed_worse(
         for goal in goals
     )
     return [goal.case.id for goal, found in zip(goals, evidence, strict=True) if found.confirmed]
+
+
+def doubtful(search: Search, still_open: Sequence[Regression]) -> list[str]:
+    """The cases that look worse than under the original, though too little so to be open."""
+    named = {regression.goal.case.id for regression in still_open}
+    return [
+        name
+        for name, standing in search.standings.items()
+        for tally in [Goal(standing.case).tally]
+        if name not in named and looks_worse(tally(standing.original), tally(standing.current))
+    ]

@@ -1,5 +1,6 @@
-"""The gate's two sequential tests: the screen and the confirmation."""
+"""The gate's sequential tests: the screen, the confirmation, and the test of a stand-in."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle, islice
 
@@ -14,13 +15,15 @@ _MAX_SCREEN_ROUNDS = 6
 
 
 async def screen(
-    trials: Trials, candidate: Candidate, goal: Goal, test: str, doubt: int = 0
+    trials: Trials, candidate: Candidate, goal: Goal, test: str, passed: int = 0, failed: int = 0
 ) -> bool:
-    """Whether the goal seems met. `doubt` starts the test as if that many trials had failed."""
-    total = doubt * gate.SCREEN_FAIL
+    """Whether the goal seems met. The test starts as if so many trials had passed and failed."""
+    total = 0.0 if trials.deterministic else passed * gate.SCREEN_PASS + failed * gate.SCREEN_FAIL
     for _ in range(1 if trials.deterministic else _MAX_SCREEN_ROUNDS):
-        # No single trial ends the test, so the first two run together.
-        cases = [goal.case] * (2 if total == doubt * gate.SCREEN_FAIL else 1)
+        # As many trials as it takes to end the test either way run together.
+        to_accept = (gate.SCREEN_ACCEPT - total) / gate.SCREEN_PASS
+        to_reject = (gate.SCREEN_REJECT - total) / gate.SCREEN_FAIL
+        cases = [goal.case] * math.ceil(min(to_accept, to_reject) - 1e-9)
         for rollout in await trials.run(candidate, cases, "screen", test):
             if not rollout.error:
                 total += gate.SCREEN_PASS if goal.met(rollout) else gate.SCREEN_FAIL
@@ -57,8 +60,22 @@ async def confirm(
     if trials.deterministic:
         evidence = Evidence(await run_pairs(goals))
         return Evidence(evidence.pairs, evidence.wins - evidence.losses >= net_cases)
-    evidence, drawn, in_turn = Evidence(), 0, cycle(goals)
+    evidence, drawn = Evidence(), 0
     while count := gate.pairs_to_run(evidence, drawn, stake):
+        in_turn = cycle(gate.promising(goals, evidence))
         evidence = Evidence(evidence.pairs + await run_pairs(list(islice(in_turn, count))))
         drawn += count
     return Evidence(evidence.pairs, evidence.stake >= stake)
+
+
+async def holds_up(
+    trials: Trials, candidate: Candidate, goals: Sequence[Goal], rate: float, met: list[bool]
+) -> bool:
+    """Whether the goals are met about as often as `rate`. `met` holds the fresh trials so far."""
+    drawn, in_turn = len(met), cycle(goals)
+    while count := gate.trials_to_hold(met, drawn, rate):
+        batch = list(islice(in_turn, count))
+        rollouts = await trials.run(candidate, [goal.case for goal in batch], "hold")
+        met = met + [g.met(r) for g, r in zip(batch, rollouts, strict=True) if not r.error]
+        drawn += count
+    return gate.odds_of_holding(met, rate) >= gate.HOLD_ODDS

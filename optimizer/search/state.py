@@ -10,12 +10,22 @@ from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search import gate
-from optimizer.search.gate import Evidence
+from optimizer.search.gate import Evidence, Pair
 from optimizer.search.goals import Goal
 from optimizer.search.trials import Trials
 from optimizer.surface.edits import Candidate, Edit
 
-Ground = Literal["leak", "unconfirmed", "cost", "harm", "redundant", "replaced", "max_tokens"]
+Ground = Literal[
+    "leak",
+    "unconfirmed",
+    "cost",
+    "harm",
+    "redundant",
+    "replaced",
+    "max_tokens",
+    "max_seconds",
+    "not_chosen",
+]
 MAX_SEARCHES = 2  # For each case: after a failed confirmation, search once more.
 
 
@@ -28,8 +38,6 @@ class Standing:
     current: list[Rollout]
     """Under the incumbent, and under earlier ones that treated this case the same."""
     searches: int = 0
-    passed_over: set[Edit] = field(default_factory=set)
-    """Edits that the next search for this case leaves out."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +46,15 @@ class Change:
 
     score: float
     cost: float
+    seconds: float = 0.0
+
+    def __neg__(self) -> "Change":
+        return Change(-self.score, -self.cost, -self.seconds)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Confirmed edits. There are several only when they work together and not apart."""
+    """Edits with their evidence. There are several only when they work together and not apart."""
 
     edits: tuple[Edit, ...]
     evidence: tuple[Evidence, ...]
@@ -59,6 +71,14 @@ class Finding:
     def tokens(self) -> int:
         return sum(edit.tokens for edit in self.edits)
 
+    @property
+    def confirmed(self) -> bool:
+        return all(found.confirmed for found in self.evidence)
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [pair for found in self.evidence for pair in found.pairs]
+
 
 @dataclass(frozen=True)
 class Refusal:
@@ -73,6 +93,8 @@ class Observer(Protocol):
     def stage(self, name: str) -> None: ...
 
     def note(self, text: str) -> None: ...
+
+    def warn(self, text: str) -> None: ...
 
     def kept(self, edits: tuple[Edit, ...], reason: str) -> None: ...
 
@@ -94,6 +116,10 @@ class Search:
     refusals: list[Refusal] = field(default_factory=list)
     banned: set[Edit] = field(default_factory=set)
     """Edits that no search tries again."""
+    near_misses: list[Finding] = field(default_factory=list)
+    """Refused, but with some evidence for them. The frontier offers them to the user."""
+    declined: dict[Edit, tuple[Ground, str]] = field(default_factory=dict)
+    """Edits that a point of the frontier left out, with the reason. No repair brings them back."""
 
     @property
     def incumbent(self) -> Candidate:
@@ -110,6 +136,14 @@ class Search:
         if refusal not in self.refusals:
             self.refusals.append(refusal)
             self.observer.refused(refusal)
+
+    def drop(self, finding: Finding, ground: Ground, reason: str) -> None:
+        """Gives up a kept finding, and with it the cases that it mended."""
+        self.kept.remove(finding)
+        self.refuse(finding.edits, ground, reason, finding.mended)
+        for name in finding.changes:
+            self.standings[name].current = []
+            self.standings[name].searches = MAX_SEARCHES
 
     def gain(self, finding: Finding) -> float:
         return sum(change.score for change in finding.changes.values()) / len(self.standings)

@@ -13,6 +13,8 @@ from optimizer.surface.edits import Candidate
 class Trials:
     def __init__(self, source: RolloutSource, deterministic: bool) -> None:
         self.deterministic = deterministic
+        self.count = 0
+        """The rollouts asked for so far, whether they were paid for now or before."""
         self._source = source
         self._drawn: Counter[tuple[str, str, str, str]] = Counter()
         self._once: dict[tuple[str, str], Rollout] = {}
@@ -28,6 +30,7 @@ class Trials:
         """
         if self.deterministic:
             return await side_by_side(self._only_trial(candidate, case) for case in cases)
+        self.count += len(cases)
         by_index: dict[int, list[int]] = defaultdict(list)
         for position, case in enumerate(cases):
             key = (purpose, test, candidate.id, case.id)
@@ -62,5 +65,6 @@ class Trials:
         key = (candidate.id, case.id)
         async with self._locks[key]:
             if key not in self._once:
+                self.count += 1
                 [self._once[key]] = await self._source.rollouts(candidate, [case], Draw("once"))
         return self._once[key]

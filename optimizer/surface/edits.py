@@ -40,10 +40,15 @@ class Edit:
     places: tuple[Place, ...]
     origin: str = ORIGINAL
     channel: Channel = "text"
+    sources: tuple[str, ...] = ()
+    """The kept texts that a proposer shortened or merged into this one."""
+    settings: tuple[tuple[str, str], ...] = ()
+    """The values that fill the idea's placeholders."""
 
     @cached_property
     def id(self) -> str:
-        return digest([self.channel, self.origin, self.text, [p.pointer for p in self.places]])
+        pointers = [place.pointer for place in self.places]
+        return digest([self.channel, self.origin, self.text, pointers, *self.sources])
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -53,8 +58,12 @@ class Edit:
         return self.places[0].target
 
     @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(place.target for place in self.places))
+
+    @property
     def restores(self) -> bool:
-        return self.origin == ORIGINAL
+        return self.origin == ORIGINAL and not self.sources
 
     @cached_property
     def tokens(self) -> int:

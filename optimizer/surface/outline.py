@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +49,13 @@ class Outline:
     def addition(self, text: str, target: str, origin: str) -> Edit:
         """An edit that appends `text` to the description of `target`, one of `targets`."""
         return Edit(text, (self._homes[target],), origin)
+
+    def rewording(
+        self, text: str, targets: Iterable[str], origin: str, sources: Iterable[str]
+    ) -> Edit:
+        """An edit that says in other words what `sources` said."""
+        places = tuple(self._homes[target] for target in targets)
+        return Edit(text, places, origin, sources=tuple(sources))
 
     def texts(self, candidate: Candidate) -> dict[Place, str]:
         """What each place says under the candidate. Places that say nothing are left out."""

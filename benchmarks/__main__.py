@@ -1,0 +1,43 @@
+"""`python -m benchmarks`: the simulated benchmarks, as Markdown tables on standard output."""
+
+import argparse
+import os
+from pathlib import Path
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The worlds run in a process for each core.
+
+from benchmarks.worlds import SHAPES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "part",
+        nargs="?",
+        choices=["search", "speed", "bfcl"],
+        help="Without one, search and speed. bfcl runs the local model on public cases.",
+    )
+    parser.add_argument("--seeds", type=int, default=100, help="For each world.")
+    parser.add_argument("--first-seed", type=int, default=0, help="Tune on 10000 and up.")
+    parser.add_argument("--worlds", nargs="+", choices=list(SHAPES), default=list(SHAPES))
+    parser.add_argument("--alone", action="store_true", help="Without GEPA and the plain recipe.")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data/evals"))
+    parser.add_argument("--out", type=Path, default=Path("runs/bfcl"), help="bfcl resumes in it.")
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    if options.part in (None, "search"):
+        from benchmarks import search
+
+        search.report(options.worlds, seeds, peers=not options.alone)
+    if options.part in (None, "speed"):
+        from benchmarks import speed
+
+        speed.report(seeds)
+    if options.part == "bfcl":
+        from benchmarks import bfcl
+
+        bfcl.report(options.data, options.out)
+
+
+if __name__ == "__main__":
+    main()

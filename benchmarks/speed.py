@@ -1,0 +1,130 @@
+"""The installed command, a real MCP server and the real SDK, in a planted world on loopback."""
+
+import os
+import random
+import subprocess
+import tempfile
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from benchmarks.clock import ticks
+from benchmarks.worlds import PARAMETERS, SHAPES, Shape, World, plant
+from optimizer.review.markup import table
+from tests.loopback import LoopbackModel, Say, Seen
+from tests.projects import COMMAND, environment, stdio_server, write_project
+
+LATENCY = 1.0
+WHOLE_RUNS = 4  # They mostly wait, so they run at the same time.
+LARGER = {
+    "ten times the cases": Shape(cases=550, matter=40),
+    "ten times the cases, tools and text": SHAPES["large"],
+    "1,000 tools": Shape(tools=1000, sentences=7500, tools_in_use=8),
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of the whole command, from its start to its end."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    requests: int = 0
+
+    def ideal(self, concurrency: int) -> float:
+        return self.requests * LATENCY / concurrency
+
+
+def report(seeds: range) -> None:
+    print("A simulated agent behind a loopback model server.\n")
+    rows = [
+        ["`stripback --help`", f"{median(_timed(['--help']).seconds for _ in range(11)):.2f} s"]
+    ]
+
+    timing = _command("eval", plant("usual", seeds[0]), 64, LATENCY, trials=35)
+    rows.append(["`eval` at concurrency 64", _of_ideal(timing.ideal(64), timing.seconds)])
+
+    with ThreadPoolExecutor(WHOLE_RUNS) as pool:
+        worlds = [plant("usual", seed) for seed in seeds[:WHOLE_RUNS]]
+        runs = list(pool.map(lambda world: _command("run", world, 16, LATENCY), worlds))
+    each = ", ".join(f"{run.ideal(16) / run.seconds:.0%}" for run in runs)
+    together = _of_ideal(sum(run.ideal(16) for run in runs), sum(run.seconds for run in runs))
+    rows.append(["`run` at concurrency 16", f"{together} ({each})"])
+    ideal, taken = map(sum, zip(*(ticks(plant("usual", seed), 16) for seed in seeds), strict=True))
+    rows.append([f"the same on a simulated clock, {len(seeds)} seeds", _of_ideal(ideal, taken)])
+
+    usual = _command("run", plant("usual", seeds[0]), 16, 0)
+    rows.append(
+        ["`run`, usual world", f"{usual.cpu_seconds:.0f} s of CPU, {usual.megabytes:.0f} MB"]
+    )
+    for name, shape in LARGER.items():
+        timing = _command("run", plant("usual", seeds[0], shape), 16, 0)
+        ratio = timing.cpu_seconds / usual.cpu_seconds
+        rows.append([f"`run`, {name}", f"{ratio:.1f} times that CPU, {timing.megabytes:.0f} MB"])
+    print(table(["what", "measured"], rows), flush=True)
+
+
+def _of_ideal(ideal: float, taken: float) -> str:
+    return f"{ideal / taken:.0%} of the ideal throughput"
+
+
+class _Brain:
+    """The planted world's agent, which finds its sentences in the request. It takes two turns."""
+
+    def __init__(self, world: World, latency: float) -> None:
+        self._world, self._latency = world, latency
+        self._cases = {case.question: case for case in world.cases}
+        self._luck = random.Random(world.seed)
+        self.requests = 0
+
+    def __call__(self, seen: Seen) -> Say:
+        self.requests += 1
+        time.sleep(self._latency)
+        world, case = self._world, self._cases[seen.question]
+        if not seen.results:
+            return Say(calls=[(world.tool_of[case.id], dict.fromkeys(PARAMETERS, "right"))])
+        told, effects = seen.told, world.by_case[case.id]
+        texts = frozenset(text for effect in effects for text in effect.texts if text in told)
+        return Say(case.answer if self._luck.random() < world.rate(case.id, texts) else "Unknown.")
+
+
+def _command(name: str, world: World, concurrency: int, latency: float, trials: int = 3) -> Timing:
+    surface, brain = world.outline.surface, _Brain(world, latency)
+    tools = [tool | {"annotations": {"readOnlyHint": True}} for tool in surface.tools]
+    model = LoopbackModel(brain)
+    model.requests = deque(maxlen=1)
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            folder, spec = Path(home), {"instructions": surface.instructions, "tools": tools}
+            write_project(
+                folder,
+                cases=[case.model_dump(exclude_none=True) for case in world.cases],
+                ideas={},
+                servers={"main": stdio_server(folder, spec)},
+                agent=model.table() | {"price": {"input": 1.25, "output": 10}},
+                eval={"trials": trials},
+                search={"concurrency": concurrency},
+            )
+            timing = _timed([name], folder)
+    finally:
+        model.close()
+    return Timing(timing.seconds, timing.cpu_seconds, timing.megabytes, brain.requests)
+
+
+def _timed(arguments: list[str], folder: Path = Path()) -> Timing:
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(
+            [COMMAND, *arguments], cwd=folder, env=environment(folder), stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode not in (0, 1):
+            log.seek(0)
+            raise RuntimeError(log.read())
+    cpu = usage.ru_utime + usage.ru_stime
+    return Timing(time.perf_counter() - started, cpu, usage.ru_maxrss / 1024)

@@ -1,0 +1,85 @@
+"""What a run would take and what it could save, worked out without a model."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+from optimizer.evals.cases import Case
+from optimizer.jobs.project import Project
+from optimizer.models.dialect import Dialect
+from optimizer.models.prices import price_of
+from optimizer.review.plan import Plan, Saving
+from optimizer.review.summary import FEW_CASES
+from optimizer.search.forecast import Workload
+from optimizer.search.split import split_cases
+from optimizer.surface.edits import Candidate
+from optimizer.surface.held import Coverage, hold
+from optimizer.surface.surface import estimate_tokens
+from optimizer.trace import Call, Trace, Turn, Usage
+
+# Guesses at a task, which the first real rollouts replace.
+CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
+# Most rollouts of a run carry little text. The original's and the longer prefixes are the rest.
+ORIGINAL_SHARE = 0.3
+
+
+def make_plan(project: Project, cases: Sequence[Case], opened: Collection[str]) -> Plan:
+    config, outline = project.config, project.outline
+    agent, eval_ = config.need_agent(), config.need_eval()
+    searched, held_out = split_cases(cases, eval_.holdout, config.search.seed, opened)
+    expected = [Call(call.tool, call.arguments) for case in searched for call in case.calls or ()]
+    coverage = Coverage(expected)
+    held, _ = hold(outline, coverage, config.search)
+    open_ended = any(case.needs_answer for case in searched)
+    surely_held = [one for one in held if not (open_ended and one.reason == "untested")]
+    stripped, barest = (
+        Candidate(frozenset(one.instruction for one in some)) for some in (held, surely_held)
+    )
+    price = price_of(agent)
+
+    def cost(candidate: Candidate) -> float:
+        prompt = _prompt_tokens(project, candidate)
+        return fmean(price.cost(_guess(case, prompt, agent.max_turns)) for case in cases)
+
+    full, little, least = map(cost, (outline.original, stripped, barest))
+    each = ORIGINAL_SHARE * full + (1 - ORIGINAL_SHARE) * little if price.known else None
+    forecast = Workload(len(cases), len(searched), eval_.trials, agent.deterministic).forecast()
+    tokens, by_reason = outline.original.tokens, Counter[str]()
+    for one in held:
+        by_reason[one.reason] += one.instruction.tokens
+    few = f"{len(cases)} cases are too few to vouch for the result. Aim for {FEW_CASES} or more."
+    warnings = [few * (len(cases) < FEW_CASES), forecast.shortfall(config.budget, each)]
+    return Plan(
+        cases=len(cases),
+        held_out=len(held_out),
+        rollouts=forecast,
+        usd=each and each * forecast.expected,
+        usd_a_rollout=each,
+        assumed_turns=fmean(len(_guess(case, 0, agent.max_turns).turns) for case in cases),
+        instruction_tokens=tokens,
+        within_reach=Saving(tokens=tokens - stripped.tokens, cost_share=_saved(little, full)),
+        at_most=Saving(tokens=tokens - barest.tokens, cost_share=_saved(least, full)),
+        held=dict(+by_reason),
+        uncovered_tools=[tool for tool in outline.tools if tool not in coverage.paths],
+        warnings=list(filter(None, warnings)),
+    )
+
+
+def _saved(cost: float, full: float) -> float:
+    return max(0.0, 1 - cost / full) if full else 0.0
+
+
+def _prompt_tokens(project: Project, candidate: Candidate) -> int:
+    surface = project.outline.render(candidate)
+    tools = [function.fields() for function in Dialect(surface.tools).functions]
+    texts = [surface.system_prompt, surface.instructions, *surface.skills.values()]
+    fixed = project.config.need_agent().fixed_prompt or ""
+    return estimate_tokens("".join([fixed, *texts, json.dumps(tools, ensure_ascii=False)]))
+
+
+def _guess(case: Case, prompt: int, max_turns: int) -> Trace:
+    calls = len(case.calls) if case.calls is not None else CALLS_FOR_AN_ANSWER
+    turns = min(max_turns, max(1, calls + case.needs_answer))
+    first, growth = prompt + estimate_tokens(case.question), REPLY_TOKENS + RESULT_TOKENS
+    return Trace(tuple(Turn("", (), Usage(first + n * growth, REPLY_TOKENS)) for n in range(turns)))

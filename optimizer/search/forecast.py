@@ -1,0 +1,101 @@
+"""How many rollouts a run will take, and whether the budget has room for them."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from optimizer.config import BudgetConfig
+from optimizer.search.state import Search
+
+USUAL_OPEN, MOST_OPEN = 0.35, 0.7  # The share of search cases that stripping leaves open.
+# Rollouts for each search case, and on top of that for each open one. For a noisy agent these are
+# fitted to the planted worlds of the benchmark.
+_NOISY, _DETERMINISTIC = (4.0, 17.0), (3.0, 4.0)
+_UNLUCKY = 1.5  # A search may take so many times the usual, and a repair is then measured too.
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Rollouts for the whole run."""
+
+    least: int
+    expected: int
+    most: int
+
+    def describe(self, usd_a_rollout: float | None) -> str:
+        said = f"about {self.expected:,} rollouts ({self.least:,} to {self.most:,})"
+        if not usd_a_rollout:
+            return said
+        least, expected, most = (usd_a_rollout * n for n in (self.least, self.expected, self.most))
+        return f"{said} and {_usd(expected)} ({_usd(least)} to {_usd(most)})"
+
+    def shortfall(self, budget: BudgetConfig, usd_a_rollout: float | None) -> str | None:
+        for key, each, shown in [("rollouts", 1, "{:,.0f}".format), ("usd", usd_a_rollout, _usd)]:
+            limit = getattr(budget, key)
+            if limit is not None and each and limit < each * self.expected:
+                chance = "cannot" if limit < each * self.least else "will probably not"
+                return (
+                    f"budget.{key} is {limit:g}, which {chance} finish this run. "
+                    f"Raise it to {shown(each * self.most)}, now or when the run stops."
+                )
+        return None
+
+
+@dataclass(frozen=True)
+class Workload:
+    cases: int
+    searched: int
+    trials: int
+    deterministic: bool
+
+    @property
+    def final(self) -> int:
+        """The rollouts of step 8. A deterministic agent's search cases are known by then."""
+        if self.deterministic:
+            return 3 * (self.cases - self.searched)
+        return self.cases * (2 * self.trials + 1)
+
+    def forecast(self, open_cases: int | None = None) -> Forecast:
+        a_case, an_open_case = _DETERMINISTIC if self.deterministic else _NOISY
+        usual, most = (
+            share * self.searched if open_cases is None else open_cases
+            for share in (USUAL_OPEN, MOST_OPEN)
+        )
+        again = self.cases * (1 if self.deterministic else self.trials)
+        # With nothing kept, the stripped is the optimized and is measured once.
+        saved = self.cases - self.searched if self.deterministic else self.cases
+        return Forecast(
+            least=2 * self.searched + self.final - saved,
+            expected=round(a_case * self.searched + an_open_case * usual + self.final),
+            most=round(_UNLUCKY * (a_case * self.searched + an_open_case * most))
+            + self.final
+            + again,
+        )
+
+
+def revise(search: Search, work: Workload, budget: BudgetConfig, open_cases: int | None) -> None:
+    forecast, usd = work.forecast(open_cases), _usd_a_rollout(search)
+    search.observer.note(f"The run will take {forecast.describe(usd)}.")
+    if warning := forecast.shortfall(budget, usd):
+        search.observer.warn(warning)
+
+
+def spare_rollouts(search: Search, work: Workload, budget: BudgetConfig) -> float:
+    """What is left for steps that a run can do without, once the comparison is provided for.
+
+    It counts the rollouts that the search has asked for, and not those in the store, so that a
+    resumed run decides as the first did.
+    """
+    limits = [float("inf") if budget.rollouts is None else budget.rollouts]
+    if budget.usd is not None and (usd := _usd_a_rollout(search)):
+        limits.append(budget.usd / usd)
+    return max(0, min(limits) - search.trials.count - _UNLUCKY * work.final)
+
+
+def _usd_a_rollout(search: Search) -> float:
+    """As billed for the agent. Once the stripped has run, it counts as most rollouts will."""
+    traces = [r.trace for s in search.standings.values() for r in s.original[:1] + s.current[:2]]
+    return fmean(sum(search.price.usd(turn.usage) for turn in trace.turns) for trace in traces)
+
+
+def _usd(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.2g}"
