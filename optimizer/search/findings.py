@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
+from optimizer.evals.scoring import PASS_MARK
 from optimizer.models.prices import Price
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.gate import NET_CASES, Evidence, Pair
@@ -51,8 +52,9 @@ def changes(goals: Sequence[Goal], pairs: Sequence[Pair], price: Price) -> dict[
         if not names:
             continue
         pool = [pair for pair in pairs if pair.goal.case.id in names] or pairs
-        # A dearer case passes either way, so any difference in its score is noise.
-        score = 0.0 if saving else fmean(p.treated.score - p.control.score for p in pool)
+        score = fmean(p.treated.score - p.control.score for p in pool)
+        # A dearer case should pass either way, so a small difference in its score is noise.
+        score = 0.0 if saving and score < PASS_MARK else score
         cost = fmean(price.cost(p.treated.trace) - price.cost(p.control.trace) for p in pool)
         seconds = fmean(p.treated.trace.seconds - p.control.trace.seconds for p in pool)
         found |= dict.fromkeys(sorted(names), Change(score, cost, seconds))

@@ -15,19 +15,18 @@ SCREEN_ACCEPT, SCREEN_REJECT = 2.9, -2.4
 # Confirmation bets on pairs of fresh trials. If the edit does nothing, a win and a loss are as
 # likely and the stake is a fair game, so by Ville's inequality it reaches S with a chance of at
 # most 1/S, whenever the test stops. That holds for any bet which is placed before its pair is run.
-# A needed edit hardly ever loses a pair, so the bet is bold until it does.
+# A needed edit hardly ever loses a pair, so the bet on a case is bold until it does.
 BOLD_BET, WARY_BET = 0.93, 0.7
 CONFIRM_STAKE = 50.0
 CONFIRM_STAKE_CASES = 55  # A larger eval makes more tests, so the stake grows in proportion.
 HARM_STAKE = 8.0  # Lower, as the harmed cases were checked before, and harm is the worse mistake.
-GIVE_UP_STAKE = 0.2
 MAX_PAIRS = 25
 FIRST_PAIRS = 6  # The fewest that can confirm.
 MIN_GROWTH = 0.15  # Log stake per pair. An edit that lifts 0.05 to 0.5 grows by 0.23.
 
 # A shorter text that works two times in three beats no text, and is still a bad trade. So it also
 # has to tell "as often as the longer one" from "this share of that", by Wald's ratio.
-WEAKER, HOLD_ODDS, MAX_HOLD_TRIALS = 0.7, 20.0, 30
+WEAKER, HOLD_ODDS, GIVE_UP_ODDS, MAX_HOLD_TRIALS = 0.7, 20.0, 0.2, 30
 
 NET_CASES = 2  # What a deterministic agent must show, since any edit may flip one case by chance.
 
@@ -58,10 +57,10 @@ class Evidence:
 
     @property
     def stake(self) -> float:
-        stake, bet = 1.0, BOLD_BET
-        for outcome in (pair.outcome for pair in self.pairs):
-            stake *= 1 + bet * outcome
-            bet = WARY_BET if outcome < 0 else bet
+        stake, lost = 1.0, set()
+        for pair in self.pairs:
+            stake *= 1 + pair.outcome * (WARY_BET if pair.goal.case.id in lost else BOLD_BET)
+            lost |= {pair.goal.case.id} if pair.outcome < 0 else set()
         return stake
 
     def __str__(self) -> str:
@@ -72,19 +71,18 @@ def confirm_stake(cases: int) -> float:
     return CONFIRM_STAKE * max(1.0, cases / CONFIRM_STAKE_CASES)
 
 
-def pairs_to_run(evidence: Evidence, drawn: int, stake: float) -> int:
-    """How many more pairs the test needs at the least. 0 when it has ended, either way."""
+def pairs_to_run(evidence: Evidence, goals: Sequence[Goal], drawn: int, stake: float) -> int:
+    """How many more pairs of these goals the test needs at the least. 0 when it has ended."""
+    needed = max(0, math.ceil(math.log(stake / evidence.stake, 1 + BOLD_BET)))
     if drawn == 0:
-        return min(FIRST_PAIRS, math.ceil(math.log(stake, 1 + BOLD_BET)))
-    stalled = math.log(evidence.stake) < MIN_GROWTH * (len(evidence.pairs) - FIRST_PAIRS / 2)
-    if evidence.stake >= stake or evidence.stake < GIVE_UP_STAKE:
+        return min(FIRST_PAIRS, needed)
+    names = {goal.case.id for goal in goals}
+    own = Evidence(tuple(pair for pair in evidence.pairs if pair.goal.case.id in names))
+    stalled = math.log(own.stake) < MIN_GROWTH * (len(own.pairs) - 2)
+    # One unlucky loss among wins is no reason to stop; a lack of wins is.
+    if not own.wins or (stalled and own.wins <= len(own.pairs) / 2) or drawn + needed > MAX_PAIRS:
         return 0
-    bet = WARY_BET if evidence.losses else BOLD_BET
-    needed = math.ceil(math.log(stake / evidence.stake, 1 + bet))
-    # One unlucky loss among wins is no reason to stop; an early lack of wins is.
-    if drawn + needed > MAX_PAIRS or (stalled and evidence.wins <= len(evidence.pairs) / 2):
-        return 0
-    return needed
+    return min(needed, FIRST_PAIRS)
 
 
 def odds_of_holding(met: Sequence[bool], rate: float) -> float:
@@ -94,7 +92,7 @@ def odds_of_holding(met: Sequence[bool], rate: float) -> float:
 def trials_to_hold(met: Sequence[bool], drawn: int, rate: float) -> int:
     """How many more trials that test needs at the least. 0 when it has ended, either way."""
     needed = max(0, math.ceil(math.log(HOLD_ODDS / odds_of_holding(met, rate), 1 / WEAKER)))
-    hopeless = odds_of_holding(met, rate) < GIVE_UP_STAKE or drawn + needed > MAX_HOLD_TRIALS
+    hopeless = odds_of_holding(met, rate) < GIVE_UP_ODDS or drawn + needed > MAX_HOLD_TRIALS
     return 0 if hopeless else needed
 
 

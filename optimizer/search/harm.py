@@ -38,7 +38,7 @@ async def keep_unless_harmful(
         chance_worse(search.trials, Goal(c), expected[c.id], (after, sweep[c.id]), LATER_EDITS_HURT)
         for c in cases
     )
-    harmed = [Goal(c) for c, chance in zip(cases, chances, strict=True) if chance >= beliefs.SURE]
+    harmed = suspects(list(map(Goal, cases)), chances)
     # What an edit was found to harm in an earlier round needs no second stroke of luck to show.
     earlier = (f for f in search.near_misses if not after.edits.isdisjoint(f.edits))
     harmed = list(
@@ -60,6 +60,12 @@ async def keep_unless_harmful(
     return kept
 
 
+def suspects(goals: Sequence[Goal], chances: Sequence[float]) -> list[Goal]:
+    """Harm to one case is seldom all. Once it is sure, the cases that look alike are tested too."""
+    bar = beliefs.UNLIKELY if max(chances, default=0) >= beliefs.SURE else beliefs.SURE
+    return [goal for goal, chance in zip(goals, chances, strict=True) if chance >= bar]
+
+
 async def blame(
     search: Search, candidate: Candidate, findings: Sequence[Finding], harmed: Sequence[Goal]
 ) -> list[Finding]:
@@ -68,15 +74,14 @@ async def blame(
     async def examine(finding: Finding) -> Finding:
         without, test = candidate.minus(finding.edits), f"harm {finding.edits[0].id}"
         new = [goal for goal in harmed if goal.case.id not in finding.changes]
-        if not (suspects := await met_once(search.trials, without, new, test)):
+        if not (undone := await met_once(search.trials, without, new, test)):
             return finding
-        evidence = await confirm(search.trials, without, candidate, suspects, test, HARM_STAKE, 1)
+        evidence = await confirm(search.trials, without, candidate, undone, test, HARM_STAKE, 1)
         if not evidence.confirmed:
             return finding
-        undone = changes(suspects, evidence.pairs, search.price)
-        harm = {name: -change for name, change in undone.items()}
+        harm = {name: -c for name, c in changes(undone, evidence.pairs, search.price).items()}
         return replace(
-            finding, harmed=(*finding.harmed, *suspects), changes={**finding.changes, **harm}
+            finding, harmed=(*finding.harmed, *undone), changes={**finding.changes, **harm}
         )
 
     return await side_by_side(map(examine, findings))

@@ -1,5 +1,6 @@
 """Steps 5 and 6: searching all clusters side by side, in waves, until no case is left to search."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -7,7 +8,6 @@ from itertools import compress
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster, cluster
 from optimizer.search.findings import confirm_edits, why_unconfirmed
-from optimizer.search.gate import NET_CASES
 from optimizer.search.goals import Goal
 from optimizer.search.prefix import find_edits
 from optimizer.search.regressions import Regression
@@ -16,7 +16,7 @@ from optimizer.search.state import MAX_SEARCHES, Finding, Search, edits_of
 from optimizer.surface.edits import Candidate, Edit
 
 Rank = Callable[[Cluster], Awaitable[list[Edit]]]
-IDEA_PARTS = 3
+MAX_IDEA_PARTS = 4
 
 
 @dataclass
@@ -43,7 +43,7 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
                 search.near_misses.append(outcome)
             elif not set(outcome.edits).isdisjoint(edits_of(findings)):
                 continue
-            elif _new_cases(findings, outcome) < _fewest_cases(search):
+            elif _new_cases(findings, outcome) < search.fewest_cases:
                 reason = "another edit mends its cases, or nearly all of them"
                 search.refuse(outcome.edits, "redundant", reason, outcome.mended)
             elif not search.pays(outcome):
@@ -56,7 +56,7 @@ async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) ->
 
 
 def worth_searching(search: Search, regressions: Sequence[Regression]) -> bool:
-    return sum(regression.searchable for regression in regressions) >= _fewest_cases(search)
+    return sum(regression.searchable for regression in regressions) >= search.fewest_cases
 
 
 def reject(search: Search, finding: Finding) -> None:
@@ -126,7 +126,8 @@ async def _screen_ideas(
     """
     groups = [ideas] if ideas else []
     if not search.trials.deterministic:
-        groups += [ideas[part::IDEA_PARTS] for part in range(min(IDEA_PARTS, len(ideas)))]
+        parts = min(MAX_IDEA_PARTS, math.isqrt(len(ideas)) + 1, len(ideas))
+        groups += [ideas[part::parts] for part in range(parts)]
 
     async def hope(regression: Regression) -> list[Edit] | None:
         goals = [regression.goal]
@@ -137,7 +138,7 @@ async def _screen_ideas(
         for group in sorted(compress(groups, met), key=len):
             if await screen(search.trials, base.plus(group), regression.goal, "ideas", passed=1):
                 return group
-        regression.standing.searches = MAX_SEARCHES
+        regression.standing.no_idea_helps = True
         return None
 
     hopes = await side_by_side(map(hope, cluster.regressions))
@@ -189,8 +190,3 @@ def _new_cases(findings: list[Finding], new: Finding) -> int:
     """Findings of one wave were each tested without the others, so they may overlap."""
     mended = {goal.case.id for finding in findings for goal in finding.mended}
     return sum(goal.case.id not in mended for goal in new.mended)
-
-
-def _fewest_cases(search: Search) -> int:
-    """That an edit must mend."""
-    return NET_CASES if search.trials.deterministic else 1

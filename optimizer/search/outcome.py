@@ -52,12 +52,9 @@ class Outcome:
     def opened(self) -> list[Case]:
         """The held-out cases that the repair searched on or mended."""
         mended = {goal.case.id for finding in self.search.kept for goal in finding.mended}
+        standings = self.search.standings
         return [
             case
             for case in self.held_out
-            if case.id in mended or (case.id in self.search.standings and self._searched(case))
+            if case.id in mended or (case.id in standings and standings[case.id].searches)
         ]
-
-    def _searched(self, case: Case) -> bool:
-        standing = self.search.standings[case.id]
-        return standing.searches > 0 and any(rollout.passed for rollout in standing.original)

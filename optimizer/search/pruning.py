@@ -38,6 +38,8 @@ async def prune(search: Search) -> None:
                 search.refuse(
                     finding.edits, "redundant", "its cases pass without it", finding.mended
                 )
+                for goal in finding.mended:
+                    search.standings[goal.case.id].current = []
                 dropped = True
 
 

@@ -17,6 +17,7 @@ from optimizer.trace import Trace
 MUCH_DEARER = 1.4  # One more turn on a task of two, or a result that is half the task's tokens.
 STRIPPING_HURTS = 0.25  # The share of cases that we expect to regress, before any trial.
 LATER_EDITS_HURT = 0.08
+LUCKY_SHARE = 0.17  # A case that passes no more than one trial in six is unsolved.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Regression:
 
     @property
     def searchable(self) -> bool:
-        return self.standing.searches < MAX_SEARCHES
+        hopeless = self.kind == "unsolved" and self.standing.no_idea_helps
+        return self.standing.searches < MAX_SEARCHES and not hopeless
 
     @property
     def failing(self) -> Trace:
@@ -83,7 +85,8 @@ async def _examine(
     chance = await chance_worse(search.trials, goal, *sides, prior)
     if chance >= beliefs.SURE:
         return Regression(standing, goal, "failed", chance)
-    if standing.current and not any(r.passed for r in standing.original + standing.current):
+    met, missed = goal.tally(standing.original + standing.current)
+    if goal.tally(standing.current)[1] and met <= LUCKY_SHARE * (met + missed):
         return Regression(standing, goal, "unsolved", 0.0)
     if saving := _saving(standing):
         chance = await chance_worse(search.trials, saving, *sides, prior)

@@ -6,16 +6,16 @@ from itertools import compress
 
 from optimizer.evals.cases import Case
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.beliefs import SURE, looks_worse
+from optimizer.search.beliefs import looks_worse
 from optimizer.search.comparison import Comparison
 from optimizer.search.gate import NET_CASES
 from optimizer.search.goals import Goal
-from optimizer.search.harm import blame
+from optimizer.search.harm import blame, suspects
 from optimizer.search.mending import reject
-from optimizer.search.regressions import LATER_EDITS_HURT, Regression, chance_worse
+from optimizer.search.regressions import STRIPPING_HURTS, Regression, chance_worse
 from optimizer.search.rivals import unmet
 from optimizer.search.sequential import confirm
-from optimizer.search.state import MAX_SEARCHES, Finding, Search, Standing
+from optimizer.search.state import Finding, Search, Standing
 
 _ON_COST = ("cost", "harm", "max_tokens", "max_seconds", "not_chosen")
 
@@ -24,11 +24,13 @@ def open_held_out(search: Search, held_out: Sequence[Case], comparison: Comparis
     """All cases are search cases from here on, and the final trials show which are worse."""
     for case in held_out:
         # A case that the original fails too is not worse, so no idea is fitted to it.
-        hopeless = not any(rollout.passed for rollout in comparison.original[case.id])
-        search.standings[case.id] = Standing(case, [], [], searches=MAX_SEARCHES * hopeless)
+        search.standings[case.id] = Standing(case, [], [], no_idea_helps=True)
     for name, standing in search.standings.items():
         standing.original = standing.original + comparison.original[name]
-        standing.current = standing.current + comparison.optimized[name]
+        # Passes under earlier incumbents must not hide that the last one fails the case.
+        fresh = comparison.optimized[name]
+        stale = len(fresh) > 1 and not any(rollout.passed for rollout in fresh)
+        standing.current = [r for r in standing.current if not (stale and r.passed)] + fresh
     # Restored text that did not pay on the search cases may do so on all of them.
     search.banned = {edit for edit in search.banned if not edit.restores}
 
@@ -75,12 +77,12 @@ async def _below_stripped(search: Search, final: Comparison) -> list[Goal]:
             search.trials,
             goal,
             (search.stripped, list(final.stripped[goal.case.id])),
-            (search.incumbent, search.standings[goal.case.id].current),
-            LATER_EDITS_HURT,
+            (search.incumbent, list(final.optimized[goal.case.id])),
+            STRIPPING_HURTS,
         )
         for goal in goals
     )
-    return [goal for goal, chance in zip(goals, chances, strict=True) if chance >= SURE]
+    return suspects(goals, chances)
 
 
 async def _with_held_out_gains(search: Search, finding: Finding, final: Comparison) -> Finding:

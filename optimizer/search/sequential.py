@@ -61,8 +61,10 @@ async def confirm(
         evidence = Evidence(await run_pairs(goals))
         return Evidence(evidence.pairs, evidence.wins - evidence.losses >= net_cases)
     evidence, drawn = Evidence(), 0
-    while count := gate.pairs_to_run(evidence, drawn, stake):
-        in_turn = cycle(gate.promising(goals, evidence))
+    while count := gate.pairs_to_run(
+        evidence, best := gate.promising(goals, evidence), drawn, stake
+    ):
+        in_turn = cycle(best)
         evidence = Evidence(evidence.pairs + await run_pairs(list(islice(in_turn, count))))
         drawn += count
     return Evidence(evidence.pairs, evidence.stake >= stake)

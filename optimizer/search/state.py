@@ -38,6 +38,7 @@ class Standing:
     current: list[Rollout]
     """Under the incumbent, and under earlier ones that treated this case the same."""
     searches: int = 0
+    no_idea_helps: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,11 @@ class Search:
     def incumbent(self) -> Candidate:
         return self.stripped.plus(edits_of(self.kept))
 
+    @property
+    def fewest_cases(self) -> int:
+        """That an edit must mend, beyond as many as it breaks."""
+        return gate.NET_CASES if self.trials.deterministic else 1
+
     def keep(self, finding: Finding) -> None:
         self.kept.append(finding)
         self.observer.kept(finding.edits, f"{finding.evidence[0]}; {self.describe(finding)}")
@@ -169,19 +175,14 @@ class Search:
 
     def pays(self, finding: Finding) -> bool:
         gain, cost = self.gain(finding), self.cost_added(finding)
-        return not self._too_few(finding) and gate.pays(
-            gain, cost, self.original_cost(), self.config.rate
-        )
+        worth_it = gate.pays(gain, cost, self.original_cost(), self.config.rate)
+        return worth_it and _net(finding) >= self.fewest_cases
 
     def ground(self, finding: Finding) -> Ground:
         """Why it is refused."""
-        if self._too_few(finding) and self.gain(finding) > 0:
+        if self.trials.deterministic and 0 < _net(finding) < gate.NET_CASES:
             return "unconfirmed"
         return "harm" if finding.harmed else "cost"
-
-    def _too_few(self, finding: Finding) -> bool:
-        net = len(finding.mended) - len(finding.harmed)
-        return self.trials.deterministic and net < gate.NET_CASES
 
     def cost_share(self, finding: Finding) -> float:
         return self.cost_added(finding) / (self.original_cost() or 1)
@@ -193,6 +194,10 @@ class Search:
             f"mends {len(finding.mended)}{broken}, "
             f"{100 * self.gain(finding):+.1f} points for {share:+.1%} of the original cost"
         )
+
+
+def _net(finding: Finding) -> int:
+    return len(finding.mended) - len(finding.harmed)
 
 
 def edits_of(findings: Iterable[Finding]) -> list[Edit]:
