@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from optimizer.config import BudgetConfig
+from optimizer.search.gate import CONFIRM_STAKE, confirm_stake
 from optimizer.search.state import Search
 
-USUAL_OPEN, MOST_OPEN = 0.35, 0.7  # The share of search cases that stripping leaves open.
+USUAL_OPEN, MOST_OPEN = 0.25, 0.5  # The share of search cases that stripping leaves open.
 # Rollouts for each search case, and on top of that for each open one. For a noisy agent these are
 # fitted to the planted worlds of the benchmark.
-_NOISY, _DETERMINISTIC = (4.0, 17.0), (3.0, 4.0)
+_NOISY, _DETERMINISTIC = (4.0, 34.0), (3.0, 6.0)
+_GROWTH = 0.2  # A larger eval asks for more evidence, and has more edits to tell apart.
 _UNLUCKY = 1.5  # A search may take so many times the usual, and a repair is then measured too.
 
 
@@ -56,6 +58,7 @@ class Workload:
 
     def forecast(self, open_cases: int | None = None) -> Forecast:
         a_case, an_open_case = _DETERMINISTIC if self.deterministic else _NOISY
+        an_open_case *= (confirm_stake(self.cases) / CONFIRM_STAKE) ** _GROWTH
         usual, most = (
             share * self.searched if open_cases is None else open_cases
             for share in (USUAL_OPEN, MOST_OPEN)

@@ -1,5 +1,6 @@
 """Step 6: looking for harm once a round, with all new edits together."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -15,10 +16,11 @@ from optimizer.search.mending import reject
 from optimizer.search.regressions import LATER_EDITS_HURT, chance_worse
 from optimizer.search.sequential import confirm, met_once
 from optimizer.search.state import Finding, Search, Standing, edits_of
-from optimizer.surface.edits import Candidate
+from optimizer.surface.edits import Candidate, Edit
 
 SIDE_WORK = 0.05  # More extra work than this on unrelated cases is worth tracing to its edit.
 SIDE_SAMPLE = 6
+ONE_BY_ONE = 4  # Up to so many, halving saves no trials.
 
 
 async def keep_unless_harmful(
@@ -70,20 +72,35 @@ async def blame(
     search: Search, candidate: Candidate, findings: Sequence[Finding], harmed: Sequence[Goal]
 ) -> list[Finding]:
     """The findings, each with the harm that leaving it out of `candidate` undoes."""
+    undone: dict[tuple[Edit, ...], set[str]] = defaultdict(set)
+
+    async def trace(goal: Goal, among: Sequence[Finding]) -> None:
+        """Of many findings, halves are left out, and only a half that mends the case goes on."""
+        parts = [among[::2], among[1::2]] if len(among) > ONE_BY_ONE else [[f] for f in among]
+        await side_by_side(leave_out(goal, part) for part in parts)
+
+    async def leave_out(goal: Goal, part: Sequence[Finding]) -> None:
+        if await met_once(search.trials, candidate.minus(edits_of(part)), [goal], "harm"):
+            if len(part) > 1:
+                await trace(goal, part)
+            else:
+                undone[part[0].edits].add(goal.case.id)
 
     async def examine(finding: Finding) -> Finding:
         without, test = candidate.minus(finding.edits), f"harm {finding.edits[0].id}"
-        new = [goal for goal in harmed if goal.case.id not in finding.changes]
-        if not (undone := await met_once(search.trials, without, new, test)):
+        if not (goals := [goal for goal in harmed if goal.case.id in undone[finding.edits]]):
             return finding
-        evidence = await confirm(search.trials, without, candidate, undone, test, HARM_STAKE, 1)
+        evidence = await confirm(search.trials, without, candidate, goals, test, HARM_STAKE, 1)
         if not evidence.confirmed:
             return finding
-        harm = {name: -c for name, c in changes(undone, evidence.pairs, search.price).items()}
+        harm = {name: -c for name, c in changes(goals, evidence.pairs, search.price).items()}
         return replace(
-            finding, harmed=(*finding.harmed, *undone), changes={**finding.changes, **harm}
+            finding, harmed=(*finding.harmed, *goals), changes={**finding.changes, **harm}
         )
 
+    await side_by_side(
+        trace(goal, [f for f in findings if goal.case.id not in f.changes]) for goal in harmed
+    )
     return await side_by_side(map(examine, findings))
 
 

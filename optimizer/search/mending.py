@@ -1,12 +1,13 @@
 """Steps 5 and 6: searching all clusters side by side, in waves, until no case is left to search."""
 
 import math
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.clusters import Cluster, cluster
+from optimizer.search.clusters import Cluster, cluster, symptom
 from optimizer.search.findings import confirm_edits, why_unconfirmed
 from optimizer.search.goals import Goal
 from optimizer.search.prefix import find_edits
@@ -17,6 +18,7 @@ from optimizer.surface.edits import Candidate, Edit
 
 Rank = Callable[[Cluster], Awaitable[list[Edit]]]
 MAX_IDEA_PARTS = 4
+FEW_LEADS = 6
 
 
 @dataclass
@@ -162,23 +164,35 @@ async def _reach(
     ]
     unsolved = {r.goal.case.id for r in still_open if r.kind == "unsolved"}
 
-    async def halve(group: list[Lead], hopeful: list[Goal]) -> None:
+    async def halve(group: list[Lead], hopeful: list[Goal], test: str = "") -> None:
         edits = [edit for lead in group for edit in lead.edits]
         if all(edit.restores for edit in edits):
             hopeful = [goal for goal in hopeful if goal.case.id not in unsolved]
         if not (group and hopeful):
             return
         together = base.plus(edits)
-        met = await met_once(search.trials, together, hopeful, "")
+        met = await met_once(search.trials, together, hopeful, test)
         if len(group) == 1:
             group[0].goals += [goal for goal in met if goal not in group[0].goals]
         else:
-            await side_by_side([halve(group[::2], met), halve(group[1::2], met)])
+            await side_by_side([halve(group[::2], met, test), halve(group[1::2], met, test)])
 
     if search.trials.deterministic:
         await side_by_side(halve([lead], others) for lead in leads)
-    else:
-        await side_by_side([halve(leads[::2], others), halve(leads[1::2], others)])
+        return
+    if len(leads) > FEW_LEADS:
+        # Most cases belong to a lead that went wrong at the same tool, so those are asked first.
+        tool = {r.goal.case.id: symptom(r).tool for r in still_open}
+        by_tool: dict[str | None, list[Lead]] = defaultdict(list)
+        for lead in leads:
+            by_tool[tool[lead.goals[0].case.id]].append(lead)
+        await side_by_side(
+            halve(near, [goal for goal in others if tool[goal.case.id] == name], "near")
+            for name, near in by_tool.items()
+        )
+        taken = {goal.case.id for lead in leads for goal in lead.goals}
+        others = [goal for goal in others if goal.case.id not in taken]
+    await side_by_side([halve(leads[::2], others), halve(leads[1::2], others)])
 
 
 def _merit(outcome: Finding) -> tuple[int, int]:

@@ -45,16 +45,18 @@ async def drop_harmful(
     worse = {r.goal.case.id: r.goal for r in regressions if r.kind == "failed" and r.searchable}
     below = [goal for goal in await _below_stripped(search, final) if goal.case.id not in worse]
 
-    async def examine(finding: Finding) -> Finding:
-        restores = all(edit.restores for edit in finding.edits)
-        goals = below if restores else [*below, *worse.values()]
-        [blamed] = await blame(search, search.incumbent, [finding], goals)
+    ideas = [finding for finding in search.kept if not all(edit.restores for edit in finding.edits)]
+    findings, incumbent = list(search.kept), search.incumbent
+    charged = {f.edits: f for f in await blame(search, incumbent, ideas, list(worse.values()))}
+    all_harm = await blame(search, incumbent, [charged.get(f.edits, f) for f in findings], below)
+
+    async def weigh(finding: Finding, blamed: Finding) -> Finding:
         if blamed is finding or search.pays(blamed):
             return blamed
         return await _with_held_out_gains(search, blamed, final)
 
-    findings = list(search.kept)
-    for finding, blamed in zip(findings, await side_by_side(map(examine, findings)), strict=True):
+    weighed = await side_by_side(map(weigh, findings, all_harm))
+    for finding, blamed in zip(findings, weighed, strict=True):
         if blamed is finding or search.pays(blamed):
             search.kept[search.kept.index(finding)] = blamed
         else:

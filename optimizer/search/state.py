@@ -39,6 +39,12 @@ class Standing:
     """Under the incumbent, and under earlier ones that treated this case the same."""
     searches: int = 0
     no_idea_helps: bool = False
+    _original_cost: float | None = field(default=None, init=False)
+
+    def original_cost(self, price: Price) -> float:
+        if self._original_cost is None:
+            self._original_cost = price.cost(self.original[0].trace)
+        return self._original_cost
 
 
 @dataclass(frozen=True)
@@ -167,11 +173,13 @@ class Search:
             for name, s in self.standings.items()
             if s.current and name not in skipped
         ]
-        return sum(self.price.cost(trace, tokens) - self.price.cost(trace) for trace in traces)
+        # Prices are nearly linear, so what text costs a task goes by its number of turns.
+        alike = {len(trace.turns): trace for trace in traces}
+        each = {n: self.price.cost(t, tokens) - self.price.cost(t) for n, t in alike.items()}
+        return sum(each[len(trace.turns)] for trace in traces)
 
     def original_cost(self) -> float:
-        traces = [s.original[0].trace for s in self.standings.values() if s.original]
-        return fmean(map(self.price.cost, traces))
+        return fmean(s.original_cost(self.price) for s in self.standings.values() if s.original)
 
     def pays(self, finding: Finding) -> bool:
         gain, cost = self.gain(finding), self.cost_added(finding)
