@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 
-.PHONY: demo announce test lint pins
+.PHONY: demo announce test benchmarks lint pins
 
 demo: announce .venv/demo
-	@$(BIN)/stripback run examples/time
+	@$(BIN)/stripback run examples/time || test $$? -eq 1 # The verdict "regressed" is a result too.
 
 announce:
 	@echo "The first run downloads Python packages into .venv (0.5 GB installed), and the model"
@@ -13,6 +13,9 @@ announce:
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+benchmarks: .venv/dev
+	$(BIN)/python -m benchmarks
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -27,7 +30,7 @@ pins: .venv/pyvenv.cfg
 	} > constraints.txt
 
 .venv/pyvenv.cfg:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -m venv .venv
 
 .venv/demo: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	@$(INSTALL) -c constraints.txt -e ".[local]" mcp-server-time

@@ -359,7 +359,8 @@ def test_users_text_stays_text_in_the_plot_and_the_report():
 def finished_run(folder, outline, kept, held=(), verdict="improved"):
     def text(edit):
         targets = [place.target for place in edit.places]
-        return vars(edit) | {"target": edit.target, "targets": targets, "tokens": edit.tokens}
+        given = {"target": edit.target, "targets": targets, "tokens": edit.tokens, "settings": {}}
+        return vars(edit) | given
 
     evidence = {"author": None, "mended": [], "harmed": [], "gain": 0, "cost_share": 0}
     measured = {"instruction_tokens": outline.original.tokens}

@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
-
 from optimizer.evals.calls import covers, fits
 from optimizer.search.regressions import Regression
 from optimizer.search.words import Index
@@ -119,6 +116,9 @@ def _text(regression: Regression) -> str:
 
 
 def _by_text(members: list[Regression]) -> list[list[Regression]]:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
     if len(members) == 1:
         return [members]
     vectors = Index([_text(member) for member in members]).vectors
