@@ -18,7 +18,7 @@ from tests.loopback import LoopbackModel, Say, Seen
 from tests.projects import COMMAND, environment, stdio_server, write_project
 
 LATENCY = 1.0
-WHOLE_RUNS = 4  # They mostly wait, so they run at the same time.
+WHOLE_RUNS, AT_A_TIME = 6, 3  # They mostly wait.
 LARGER = {
     "ten times the cases": Shape(cases=550, matter=40),
     "ten times the cases, tools and text": SHAPES["large"],
@@ -45,10 +45,10 @@ def report(seeds: range) -> None:
         ["`stripback --help`", f"{median(_timed(['--help']).seconds for _ in range(11)):.2f} s"]
     ]
 
-    timing = _command("eval", plant("usual", seeds[0]), 64, LATENCY, trials=35)
+    timing = _command("eval", plant("usual", seeds[0]), 64, LATENCY, trials=64)
     rows.append(["`eval` at concurrency 64", _of_ideal(timing.ideal(64), timing.seconds)])
 
-    with ThreadPoolExecutor(WHOLE_RUNS) as pool:
+    with ThreadPoolExecutor(AT_A_TIME) as pool:
         worlds = [plant("usual", seed) for seed in seeds[:WHOLE_RUNS]]
         runs = list(pool.map(lambda world: _command("run", world, 16, LATENCY), worlds))
     each = ", ".join(f"{run.ideal(16) / run.seconds:.0%}" for run in runs)

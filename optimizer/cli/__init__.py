@@ -3,6 +3,8 @@
 Commands import their jobs when they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -10,6 +12,8 @@ import typer
 from optimizer.cli import ablate, evaluate, init, run, strip
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Find the fewest instructions that an agent's tools need.",
@@ -26,6 +30,10 @@ app.command("ablate")(ablate.command)
 
 
 def main() -> None:
+    # The SDKs load many long-lived objects. Walking them again and again stalls every request in
+    # flight, and walking them at the end holds up the exit.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="stripback")
     except (InputError, Incomplete) as error:

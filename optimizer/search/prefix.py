@@ -18,7 +18,7 @@ MAX_TOGETHER = 4
 MAX_TOGETHER_ONCE = 2  # For a deterministic agent, more than that are fitted to the one case.
 SURE = 0.9  # The screen and the confirmation follow, and catch most wrong picks.
 MAX_TRIALS = 30
-_SHARES = (0.33, 0.67)
+_USUAL_TRIALS = 10
 _ALREADY_MENDED, _NOT_IN_RANKING = 0.03, 0.04
 _RANK_OFFSET = 5  # The prior falls as 1 / (rank + this): relevance is a hint, and no more.
 _MENDED_RATE, _UNMENDED_RATE, _RATE_WEIGHT = 0.92, 0.14, 4
@@ -51,8 +51,10 @@ async def _shortest_prefix(
     drawn = 0
     while drawn < MAX_TRIALS and max(weights) < (1.0 if trials.deterministic else SURE):
         up_to = list(accumulate(weights[:-1]))
-        # Two trials side by side tell a little less than two in a row, in half the time.
-        shares = (0.5,) if trials.deterministic else _SHARES
+        # Trials side by side tell a little less than as many in a row, in a part of the time.
+        # The slowest search holds up its whole wave, so it runs more of them.
+        count = 1 if trials.deterministic else 2 if drawn < _USUAL_TRIALS else 4
+        shares = [n / (count + 1) for n in range(1, count + 1)]
         lengths = [
             min(range(len(up_to)), key=lambda k: (abs(up_to[k] - share), not weights[k]))
             for share in shares
