@@ -31,7 +31,7 @@ from optimizer.surface.edits import Candidate
 from optimizer.trace import Call
 from tests.projects import write_project
 
-CASES, HOLDOUT = 32, 0.4
+CASES, HOLDOUT = 24, 0.42
 AGENT = {"model": "local:", "deterministic": True, "max_turns": 1, "max_output_tokens": 96}
 # No two cases share a function, so only such general text can carry over to a held-out case.
 IDEAS = {

@@ -1,7 +1,7 @@
 """Stripback, GEPA and the plain recipe in the same planted worlds."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -16,7 +16,9 @@ from optimizer.review.markup import table
 from optimizer.search.outcome import Problem
 from optimizer.search.trials import Trials
 
-MOST_CASES_FOR_PLAIN = 100  # Its rollouts grow with the square: 450,000 a run for 550 cases.
+# The plain recipe's rollouts grow with the square, to 450,000 a run for 550 cases. So a larger
+# world than this goes without it, and GEPA enters it on every tenth seed.
+MANY_CASES = 100
 
 
 @dataclass
@@ -60,6 +62,7 @@ def report(names: Sequence[str], seeds: range, peers: bool) -> None:
 def _enter(name: str, peers: bool, seed: int) -> Entry:
     world = plant(name, seed)
     marks, _ = run_stripback(world)
+    peers = peers and (len(world.cases) <= MANY_CASES or seed % 10 == 0)
     others = asyncio.run(_peers(world, marks.search_rollouts)) if peers else {}
     return Entry(marks, others, asyncio.run(_ranked_first(world)))
 
@@ -75,7 +78,7 @@ async def _peers(world: World, budget: int) -> dict[str, Marks]:
         problem, proposals = await _proposals(world)
         shipped, rollouts = await with_gepa(world.cases, agent, proposals, times * budget)
         marks[name] = mark(world, proposals.stripped, shipped, rollouts)
-    if len(world.cases) <= MOST_CASES_FOR_PLAIN:
+    if len(world.cases) <= MANY_CASES:
         marks["plain"] = mark(world, proposals.stripped, *await plain(problem, agent, proposals))
     return marks
 
@@ -119,8 +122,12 @@ def _warning_row(name: str, entries: Sequence[Entry]) -> list[str]:
 
 
 def _peer_rows(name: str, entries: Sequence[Entry]) -> Iterable[list[str]]:
-    methods = {"Stripback": [entry.ours for entry in entries]}
-    methods |= {peer: [entry.peers[peer] for entry in entries] for peer in entries[0].peers}
+    methods: dict[str, list[Marks]] = defaultdict(list)
+    for entry in entries:
+        for method, found in (
+            {"Stripback": entry.ours, **entry.peers}.items() if entry.peers else ()
+        ):
+            methods[method].append(found)
     for method, marks in methods.items():
         yield [
             name,
