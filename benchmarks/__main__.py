@@ -14,15 +14,17 @@ def main() -> None:
     parser.add_argument(
         "part",
         nargs="?",
-        choices=["search", "speed", "bfcl"],
-        help="Without one, search and speed. bfcl runs the local model on public cases.",
+        choices=["search", "speed", "results", "bfcl"],
+        help="Without one, search and speed. The others need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
     parser.add_argument("--first-seed", type=int, default=0, help="Tune on 10000 and up.")
     parser.add_argument("--worlds", nargs="+", choices=list(SHAPES), default=list(SHAPES))
     parser.add_argument("--alone", action="store_true", help="Without GEPA and the plain recipe.")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/evals"))
-    parser.add_argument("--out", type=Path, default=Path("runs/bfcl"), help="bfcl resumes in it.")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "--out", type=Path, default=Path("runs"), help="For what they download or store."
+    )
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     if options.part in (None, "search"):
@@ -36,7 +38,11 @@ def main() -> None:
     if options.part == "bfcl":
         from benchmarks import bfcl
 
-        bfcl.report(options.data, options.out)
+        bfcl.report(options.data / "evals", options.out / "bfcl")
+    if options.part == "results":
+        from benchmarks import results
+
+        results.report(options.data, options.out / "servers")
 
 
 if __name__ == "__main__":

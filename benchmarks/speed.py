@@ -11,17 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from benchmarks import latency
 from benchmarks.clock import ticks
-from benchmarks.worlds import PARAMETERS, SHAPES, Shape, World, plant
+from benchmarks.worlds import PARAMETERS, Shape, World, plant
 from optimizer.review.markup import table
 from tests.loopback import LoopbackModel, Say, Seen
 from tests.projects import COMMAND, environment, stdio_server, write_project
 
 LATENCY = 1.0
-WHOLE_RUNS, AT_A_TIME = 6, 3  # They mostly wait.
+WHOLE_RUNS = 5  # They mostly wait, so they run side by side.
+START_UP = 8  # Seconds between them, as a start takes a core.
 LARGER = {
     "ten times the cases": Shape(cases=550, matter=40),
-    "ten times the cases, tools and text": SHAPES["large"],
     "1,000 tools": Shape(tools=1000, sentences=7500, tools_in_use=8),
 }
 
@@ -45,12 +46,17 @@ def report(seeds: range) -> None:
         ["`stripback --help`", f"{median(_timed(['--help']).seconds for _ in range(11)):.2f} s"]
     ]
 
+    rows += latency.rows()
+
     timing = _command("eval", plant("usual", seeds[0]), 64, LATENCY, trials=64)
     rows.append(["`eval` at concurrency 64", _of_ideal(timing.ideal(64), timing.seconds)])
 
-    with ThreadPoolExecutor(AT_A_TIME) as pool:
-        worlds = [plant("usual", seed) for seed in seeds[:WHOLE_RUNS]]
-        runs = list(pool.map(lambda world: _command("run", world, 16, LATENCY), worlds))
+    with ThreadPoolExecutor(WHOLE_RUNS) as pool:
+        started = []
+        for seed in seeds[:WHOLE_RUNS]:
+            started.append(pool.submit(_command, "run", plant("usual", seed), 16, LATENCY))
+            time.sleep(START_UP)
+        runs = [run.result() for run in started]
     each = ", ".join(f"{run.ideal(16) / run.seconds:.0%}" for run in runs)
     together = _of_ideal(sum(run.ideal(16) for run in runs), sum(run.seconds for run in runs))
     rows.append(["`run` at concurrency 16", f"{together} ({each})"])
@@ -75,15 +81,15 @@ def _of_ideal(ideal: float, taken: float) -> str:
 class _Brain:
     """The planted world's agent, which finds its sentences in the request. It takes two turns."""
 
-    def __init__(self, world: World, latency: float) -> None:
-        self._world, self._latency = world, latency
+    def __init__(self, world: World, delay: float) -> None:
+        self._world, self._delay = world, delay
         self._cases = {case.question: case for case in world.cases}
         self._luck = random.Random(world.seed)
         self.requests = 0
 
     def __call__(self, seen: Seen) -> Say:
         self.requests += 1
-        time.sleep(self._latency)
+        time.sleep(self._delay)
         world, case = self._world, self._cases[seen.question]
         if not seen.results:
             return Say(calls=[(world.tool_of[case.id], dict.fromkeys(PARAMETERS, "right"))])
@@ -92,8 +98,8 @@ class _Brain:
         return Say(case.answer if self._luck.random() < world.rate(case.id, texts) else "Unknown.")
 
 
-def _command(name: str, world: World, concurrency: int, latency: float, trials: int = 3) -> Timing:
-    surface, brain = world.outline.surface, _Brain(world, latency)
+def _command(name: str, world: World, concurrency: int, delay: float, trials: int = 3) -> Timing:
+    surface, brain = world.outline.surface, _Brain(world, delay)
     tools = [tool | {"annotations": {"readOnlyHint": True}} for tool in surface.tools]
     model = LoopbackModel(brain)
     model.requests = deque(maxlen=1)

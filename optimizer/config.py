@@ -131,6 +131,12 @@ class SearchConfig(Table):
     max_tokens: int | None = Field(default=None, ge=0)
     max_seconds: float | None = Field(default=None, gt=0)
     study_rollouts: int = Field(default=60, ge=0)
+    channels: list[Literal["structure", "execution", "data", "text"]] = [
+        "structure",
+        "execution",
+        "data",
+        "text",
+    ]
     untested: Literal["keep", "strip"] = "keep"
     protect: bool = True
     pin: list[Annotated[str, Field(min_length=1)]] = []

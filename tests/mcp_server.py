@@ -4,7 +4,7 @@ The file has `tools`, and may have `instructions`, `page` (tools a page), `token
 must bring) and `results`: by tool, a list of `{"arguments", "text"}` of which the first that fits
 answers. `"error": true` flags the result, `"raise": true` makes it a protocol error, `"sleep"`
 delays it by seconds, and `"exit": true` kills the server. `content` and `structured` stand in for
-`text`.
+`text`. `progress` lists steps to report. With `resources`, by URI, it also has a prompt.
 
 Calls are logged to `calls.jsonl` beside the file. Over HTTP it prints its port, and while a file
 `status` lies beside the spec, it answers with that HTTP status, as a gateway would.
@@ -28,7 +28,13 @@ path = Path(sys.argv[1])
 spec = json.loads(path.read_text())
 
 
+def log(**entry):
+    with path.with_name("calls.jsonl").open("a") as file:
+        print(json.dumps(entry), file=file)
+
+
 async def list_tools(_context, params):
+    spec["tools"] = json.loads(path.read_text())["tools"]
     start = int(params.cursor or 0) if params else 0
     end = start + spec.get("page", len(spec["tools"]))
     return types.ListToolsResult(
@@ -37,10 +43,9 @@ async def list_tools(_context, params):
     )
 
 
-async def call_tool(_context, params):
+async def call_tool(context, params):
     arguments = params.arguments or {}
-    with path.with_name("calls.jsonl").open("a") as log:
-        print(json.dumps({"tool": params.name, "arguments": arguments}), file=log)
+    log(tool=params.name, arguments=arguments)
     results = spec.get("results", {}).get(params.name, [{"text": "done"}])
     fitting = (r for r in results if r.get("arguments", {}).items() <= arguments.items())
     result = next(fitting, {"text": "nothing found", "error": True})
@@ -48,7 +53,13 @@ async def call_tool(_context, params):
         os._exit(1)
     if result.get("raise"):
         raise MCPError(types.INTERNAL_ERROR, result["text"])
-    await asyncio.sleep(result.get("sleep", 0))
+    for step in result.get("progress", ()):
+        await context.session.report_progress(step, 2, "working")
+    try:
+        await asyncio.sleep(result.get("sleep", 0))
+    except asyncio.CancelledError:
+        log(cancelled=params.name)
+        raise
     return types.CallToolResult(
         content=result.get("content", [{"type": "text", "text": result.get("text")}]),
         structured_content=result.get("structured"),
@@ -56,11 +67,43 @@ async def call_tool(_context, params):
     )
 
 
+async def list_resources(_context, params):
+    start = int(params.cursor or 0) if params else 0
+    uri = list(spec["resources"])[start]
+    more = str(start + 1) if start + 1 < len(spec["resources"]) else None
+    return types.ListResourcesResult(
+        resources=[types.Resource(uri=uri, name=uri)], next_cursor=more
+    )
+
+
+async def read_resource(_context, params):
+    if params.uri not in spec["resources"]:
+        raise MCPError(types.INVALID_PARAMS, "no such resource")
+    text = types.TextResourceContents(uri=params.uri, text=spec["resources"][params.uri])
+    return types.ReadResourceResult(contents=[text])
+
+
+async def list_prompts(_context, _params):
+    return types.ListPromptsResult(prompts=[types.Prompt(name="greet")])
+
+
+async def get_prompt(_context, params):
+    content = types.TextContent(type="text", text=f"Greet {params.arguments['whom']}.")
+    return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
+
+
+EXTRAS = {
+    "on_list_resources": list_resources,
+    "on_read_resource": read_resource,
+    "on_list_prompts": list_prompts,
+    "on_get_prompt": get_prompt,
+}
 server = Server(
     "planted",
     instructions=spec.get("instructions"),
     on_list_tools=list_tools,
     on_call_tool=call_tool,
+    **(EXTRAS if "resources" in spec else {}),
 )
 
 

@@ -160,4 +160,4 @@ def test_the_rows_of_real_queries_pass_in_any_order_and_fail_when_changed(render
             reply = RENDERINGS[rendering](case["columns"], given)
             if states(reply, gold) != (name == "right"):
                 mistakes.append((case["id"], name, reply))
-    assert mistakes == []
+    assert mistakes == [], "\n".join(map(str, mistakes))

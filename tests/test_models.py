@@ -15,6 +15,7 @@ from optimizer.models.faults import Role
 from optimizer.models.meter import Meter
 from optimizer.models.prices import price_of
 from optimizer.models.providers import open_model
+from optimizer.servers.front import Front
 from optimizer.servers.toolbox import NOT_RUN
 from optimizer.templates import Prompts
 from optimizer.trace import Trace, Turn, Usage
@@ -44,7 +45,9 @@ def attempt(tmp_path, serve, monkeypatch):
             try:
                 async with open_project(config) as project:
                     surface, toolbox = project.outline.surface, project.toolbox
-                    agent = BuiltinAgent(surface, model, toolbox, config.agent, Prompts())
+                    agent = BuiltinAgent(
+                        surface, model, Front(toolbox, surface.tools), config.agent, Prompts()
+                    )
                     return await agent.attempt(case)
             finally:
                 await model.close()

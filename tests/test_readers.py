@@ -159,14 +159,14 @@ def test_a_folder_of_ideas_is_read_without_its_readme_and_hidden_files(tmp_path,
 
 def test_an_idea_for_a_tool_that_is_not_there_does_not_fit(file):
     idea = read_idea(file("a.md", "---\ntools: [run_slq]\n---\n"), "a")
-    assert 'Did you mean "run_sql"?' in misfit(idea, ["run_sql"], [])
-    assert misfit(idea, ["run_slq"], []) is None
+    assert 'Did you mean "run_sql"?' in misfit(idea, {"run_sql": {}}, [], [])
+    assert misfit(idea, {"run_slq": {}}, [], []) is None
 
 
 def test_the_starter_ideas_fit_any_server():
     ideas = read_ideas(shipped("ideas")).values()
     assert len(ideas) >= 12
-    assert [idea.name for idea in ideas if misfit(idea, [], ["system", "server"])] == []
+    assert [idea.name for idea in ideas if misfit(idea, {}, ["system", "server"], [])] == []
 
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string", "description": "Where."}}}

@@ -10,6 +10,7 @@ import pytest
 
 from optimizer.config import load_config
 from optimizer.errors import InputError, Outage
+from optimizer.servers.front import Front
 from optimizer.servers.toolbox import open_toolbox
 from tests.projects import server_calls, stdio_server, tool, write_project
 
@@ -40,6 +41,10 @@ SPEC = {
         "odd": [{"content": [], "structured": {"n": 1}}],
     },
 }
+
+
+def call_on(toolbox, name, arguments):
+    return Front(toolbox, toolbox.tools).call(name, arguments)
 
 
 def with_toolbox(folder, use, **servers):
@@ -92,7 +97,7 @@ def test_a_server_is_listed_and_called_with_a_token_from_the_environment(
         assert list(toolbox.tools[1]["inputSchema"]["properties"]) == ["z", "a"]
         assert toolbox.servers[0].listing.instructions == "Be careful."
         asked = [("read", {"do": do}) for do in ("read", "flag", "raise", "mix")] + [("odd", {})]
-        return await asyncio.gather(*(toolbox.call(*call) for call in asked))
+        return await asyncio.gather(*(call_on(toolbox, *call) for call in asked))
 
     calls = with_toolbox(tmp_path, use, main=tables[transport])
 
@@ -101,7 +106,7 @@ def test_a_server_is_listed_and_called_with_a_token_from_the_environment(
         ("flagged", True),
         ("raised", True),
         ("a\n[image not shown]\nb", False),
-        ('{"n": 1}', False),
+        ('{"n":1}', False),
     ]
 
 
@@ -125,7 +130,7 @@ def test_clashing_names_get_their_server_in_front_and_reach_that_server(tmp_path
     async def use(toolbox):
         names = [one["name"] for one in toolbox.tools]
         assert names == ["near__read", "own", "far__read", "odd", "find", "write"]
-        return [(await toolbox.call(name, {})).result for name in ("near__read", "far__read")]
+        return [(await call_on(toolbox, name, {})).result for name in ("near__read", "far__read")]
 
     results = with_toolbox(tmp_path, use, near=stdio_server(tmp_path, spec), far=remote[0])
     assert results == ["near", "grüß"]
@@ -134,7 +139,9 @@ def test_clashing_names_get_their_server_in_front_and_reach_that_server(tmp_path
 def test_the_real_time_server_converts_a_time(tmp_path):
     async def use(toolbox):
         zones = {"source_timezone": "UTC", "target_timezone": "Asia/Tokyo"}
-        return [await toolbox.call("convert_time", zones | {"time": t}) for t in ("01:30", "noon")]
+        return [
+            await call_on(toolbox, "convert_time", zones | {"time": t}) for t in ("01:30", "noon")
+        ]
 
     right, wrong = with_toolbox(tmp_path, use, time={"command": ["mcp-server-time"]})
     assert "T10:30" in json.loads(right.result)["target"]["datetime"]
@@ -154,7 +161,7 @@ def test_a_blocked_call_never_reaches_the_server(tmp_path, remote, settings, for
     before = len(server_calls(folder))
 
     async def use(toolbox):
-        return [await toolbox.call(name, {}) for name in ("read", "find", "write")]
+        return [await call_on(toolbox, name, {}) for name in ("read", "find", "write")]
 
     calls = with_toolbox(tmp_path, use, main=table | settings)
 
@@ -165,7 +172,7 @@ def test_a_blocked_call_never_reaches_the_server(tmp_path, remote, settings, for
 def test_a_misspelt_tool_is_named_with_the_nearest_one(tmp_path, remote):
     with pytest.raises(InputError, match=r'main\.read_only: .*"fnid". Did you mean "find"'):
         with_toolbox(tmp_path, nothing, main=remote[0] | {"read_only": ["fnid"]})
-    call = with_toolbox(tmp_path, lambda toolbox: toolbox.call("raed", {}), main=remote[0])
+    call = with_toolbox(tmp_path, lambda toolbox: call_on(toolbox, "raed", {}), main=remote[0])
     assert call.is_error and 'Did you mean "read"?' in call.result
 
 
@@ -175,7 +182,7 @@ def test_rollouts_that_may_write_take_turns_each_after_a_reset(tmp_path, remote)
 
     async def rollout(toolbox):
         async with toolbox.fresh():
-            await toolbox.call("write", {})
+            await call_on(toolbox, "write", {})
             log.write_text(log.read_text() + "wrote\n")
 
     with_toolbox(tmp_path, lambda box: asyncio.gather(*map(rollout, [box] * 3)), main=table)
@@ -198,10 +205,10 @@ def test_a_reset_that_fails_stops_the_rollout(tmp_path, remote, reset, said):
 
 def test_a_server_that_dies_is_an_outage_for_all_calls_in_flight_and_starts_again(tmp_path):
     async def use(toolbox):
-        calls = (toolbox.call("read", {"do": do}) for do in ("hang", "die"))
+        calls = (call_on(toolbox, "read", {"do": do}) for do in ("hang", "die"))
         faults = await asyncio.gather(*calls, return_exceptions=True)
         assert list(map(type, faults)) == [Outage, Outage]
-        return await asyncio.gather(toolbox.call("read", {}), toolbox.call("read", {}))
+        return await asyncio.gather(call_on(toolbox, "read", {}), call_on(toolbox, "read", {}))
 
     calls = with_toolbox(tmp_path, use, main=over_stdio(tmp_path))
     assert [call.result for call in calls] == ["grüß", "grüß"]
@@ -210,8 +217,8 @@ def test_a_server_that_dies_is_an_outage_for_all_calls_in_flight_and_starts_agai
 def test_a_call_that_hangs_is_an_outage(tmp_path, remote):
     async def use(toolbox):
         with pytest.raises(Outage, match=r"servers\.main failed on read"):
-            await toolbox.call("read", {"do": "hang"})
-        return await toolbox.call("read", {})
+            await call_on(toolbox, "read", {"do": "hang"})
+        return await call_on(toolbox, "read", {})
 
     assert with_toolbox(tmp_path, use, main=remote[0] | {"timeout": 2}).result == "grüß"
 
@@ -224,10 +231,10 @@ def test_a_gateway_that_turns_a_call_away_is_an_outage_and_no_result(tmp_path, r
         (folder / "status").write_text(str(status))
         try:
             with pytest.raises(Outage, match=f"HTTP {status}"):
-                await toolbox.call("read", {})
+                await call_on(toolbox, "read", {})
         finally:
             (folder / "status").unlink()
-        return await toolbox.call("read", {})
+        return await call_on(toolbox, "read", {})
 
     assert with_toolbox(tmp_path, use, main=table).result == "grüß"
 
@@ -238,7 +245,7 @@ def test_an_http_server_that_is_gone_is_an_outage_and_cannot_be_opened(tmp_path)
         async def use(toolbox):
             for do in ("die", "read"):
                 with pytest.raises(Outage):
-                    await toolbox.call("read", {"do": do})
+                    await call_on(toolbox, "read", {"do": do})
                 process.wait()
 
         with_toolbox(tmp_path, use, main=table)

@@ -5,12 +5,11 @@ import time
 from collections.abc import Iterable
 
 from optimizer.config import AgentConfig
-from optimizer.errors import suggestion
 from optimizer.evals.calls import decided
 from optimizer.evals.cases import Case
 from optimizer.models.dialect import Dialect
 from optimizer.models.protocol import CallRequest, Model, Request, Step
-from optimizer.servers.toolbox import Toolbox
+from optimizer.servers.front import Front
 from optimizer.surface.surface import Surface
 from optimizer.templates import Prompts
 from optimizer.trace import Call, Ending, Trace, Turn
@@ -25,15 +24,15 @@ class BuiltinAgent:
         self,
         surface: Surface,
         model: Model,
-        toolbox: Toolbox,
+        front: Front,
         settings: AgentConfig,
         prompts: Prompts,
     ) -> None:
+        """It reads its text from `surface`, and gets its tools from `front`."""
         self._model = model
-        self._toolbox = toolbox
+        self._front = front
         self._max_turns = settings.max_turns
-        self._shown = dict.fromkeys(tool["name"] for tool in surface.tools)
-        self._dialect = Dialect(surface.tools)
+        self._dialect = Dialect(front.shaper.tools)
         self._system = prompts.render(
             "agent",
             system_prompt=surface.system_prompt.strip(),
@@ -75,7 +74,4 @@ class BuiltinAgent:
         tool, arguments = self._dialect.real_call(request.name, request.arguments or {})
         if request.arguments is None:
             return Call(tool, arguments, _NOT_JSON, is_error=True)
-        if tool not in self._shown:
-            problem = f'There is no tool "{tool}". {suggestion(tool, self._shown)}'
-            return Call(tool, arguments, problem, is_error=True)
-        return await self._toolbox.call(tool, arguments)
+        return await self._front.call(tool, arguments)

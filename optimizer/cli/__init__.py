@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from optimizer.cli import ablate, evaluate, init, run, strip
+from optimizer.cli import ablate, audit, evaluate, init, run, serve, strip
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
 
@@ -27,6 +27,8 @@ app.command("strip")(strip.command)
 app.command("eval")(evaluate.command)
 app.command("run")(run.command)
 app.command("ablate")(ablate.command)
+app.command("audit")(audit.command)
+app.command("serve")(serve.command)
 
 
 def main() -> None:

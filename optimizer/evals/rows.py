@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 from optimizer.evals.values import Token, Tolerance, fold, tokens
@@ -18,8 +19,9 @@ _JSON_LIST = re.compile(r"""\[(?=\s*[-\d"\[{])""")
 _TABLE_BODY = re.compile(r"^(?=.*\|)[ |:]*-[-| :]*\n((?:.*\|.*\n?)+)", re.M)
 _MARK = r"(?:[-*+•]|\d+[.)])[ \t]"
 _BULLET = re.compile(rf"^([ \t]*){_MARK}(.*(?:\n+\1[ \t]+\S.*)*)", re.M)
+_LONE_MARK = re.compile(r"^[ \t]*1[.)][ \t]+(?=-?\d)", re.M)
 _TOTAL = re.compile(r"\W*(?:grand )?total\b", re.I)
-_ITEM_BREAK = re.compile(r"[,;] ?(?:and )?| and |: ")
+_ITEM_BREAK = re.compile(r"(?:;|(?<!\d),|,(?!\d)) ?(?:and )?| and |: ")
 
 
 def states_rows(reply: str, expected: list[Any], within: Tolerance) -> bool:
@@ -29,7 +31,7 @@ def states_rows(reply: str, expected: list[Any], within: Tolerance) -> bool:
         listed = next(_json_lists(reply, keys), None) or (not rows and _TABLE_BODY.search(reply))
         return not listed and bool(_NO_ROWS.search(fold(reply)))
     # A comma between digits groups thousands, unless the rows are written as CSV.
-    spaced = ", " in reply or "|" in reply or len(rows) + len(rows[0]) == 2
+    spaced = re.search(r"[,;] |\|", reply) or len(rows) + len(rows[0]) == 2
     as_csv = reply if spaced else reply.replace(",", ", ")
     return any(_Reply(text, rows, keys, within).is_right() for text in {reply, as_csv})
 
@@ -89,7 +91,7 @@ class _Reply:
     def _in_prose(self) -> bool:
         """Each row's cells must stand together, with no other row's value between them."""
         if len(self._rows) == 1:
-            return self._holds(tokens(self._text), self._rows[0])
+            return self._holds(tokens(_LONE_MARK.sub("", self._text)), self._rows[0])
         wanted = {token for row in self._rows for cell in row for token in cell}
         left = [t for t in tokens(self._text) if any(self._within.equal(w, t) for w in wanted)]
         sized = [(sum(map(len, row)), row) for row in self._rows if row]
@@ -106,7 +108,11 @@ class _Reply:
         are_rows = list(map(self._is_a_row, items))
         if sum(are_rows) < len(self._rows):
             return False
-        shapes = {_shape(item) for item, is_row in zip(items, are_rows, strict=True) if is_row}
+        first, *others = (_shape(item) for item in compress(items, are_rows))
+        # The first row may follow an opening, such as "We found".
+        words, fewest = first.split(), min((len(shape.split()) for shape in others), default=0)
+        endings = range(len(words) - fewest + 1) if others else ()
+        shapes = {first, *others, *(" ".join(words[start:]) for start in endings)}
         return any(
             _shape(item) in shapes
             # Words alone before the first row are a heading.
@@ -118,7 +124,7 @@ class _Reply:
 
 def _shape(item: str) -> str:
     """Both "Jane Smith: 87.5" and "Bob Ray: 9" are "Aa Aa: 9"."""
-    for kind, sign in [(r"[A-Z]+", "A"), (r"[^\W\dA-Z_]+", "a"), (r"\d+(?:\.\d+)?", "9")]:
+    for kind, sign in [(r"[A-Z]+", "A"), (r"[^\W\dA-Z_]+", "a"), (r"\d+(?:[.,]\d+)*", "9")]:
         item = re.sub(kind, sign, item)
     return item.strip().rstrip(".")
 

@@ -1,8 +1,10 @@
 """An idea, and reading a folder of them."""
 
+import json
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -19,7 +21,12 @@ from pydantic import (
 from optimizer.config import explain
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
-from optimizer.ideas.settings import Setting, parse_setting
+from optimizer.ideas.settings import Setting, Span, fill_all, parse_setting, starting_points
+from optimizer.shaping.action import Action, View
+from optimizer.shaping.kinds import as_edit, read_action
+from optimizer.shaping.structure import Rename
+from optimizer.surface.edits import Edit
+from optimizer.surface.surface import Tool
 
 _OPENS = re.compile(r"\s*---[ \t]*\n")
 _CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
@@ -32,6 +39,10 @@ _UNQUOTED_PROSE = re.compile(
     re.M | re.I,
 )
 
+_UNQUOTED_IN_EDIT = re.compile(
+    r"""^([ \t]+(?:say|match|contains)[ \t]*:[ \t]+)([^\s"'|>].*)""", re.M | re.I
+)
+
 
 class FrontMatter(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -40,15 +51,38 @@ class FrontMatter(BaseModel):
     target: str | None = None
     when: str = ""
     instruction: str = ""
+    edit: dict[str, Any] | None = None
     author: str = ""
     settings: dict[str, Annotated[Setting, PlainValidator(parse_setting)]] = {}
 
     @model_validator(mode="after")
     def _uses_its_settings(self) -> Self:
         for name in self.settings:
-            if f"{{{name}}}" not in self.instruction:
+            if f"{{{name}}}" not in f"{self.instruction} {self.edit}":
                 raise ValueError(f'settings.{name}: the instruction has no "{{{name}}}". Add it')
+        for values in starting_points(self.settings) if self.edit is not None else ():
+            try:
+                action = self.action(values)
+            except ValueError as error:
+                raise ValueError(f"edit: {error}") from None
+            if action.kind == "server" and self.settings:
+                raise ValueError("a server edit takes no settings. Write an idea for each command")
+            if not (self.tools or action.kind == "server"):
+                raise ValueError("an edit needs its tools. Add tools: [name]")
         return self
+
+    def action(self, values: Mapping[str, str]) -> Action:
+        return read_action(fill_all(self.edit, values))
+
+    @field_validator("edit", mode="before")
+    @classmethod
+    def _may_have_bare_placeholders(cls, edit: Any) -> Any:
+        """YAML reads an unquoted `{rows}` as a table with one empty key."""
+        if isinstance(edit, dict) and list(edit.values()) == [""] and "kind" not in edit:
+            return f"{{{next(iter(edit))}}}"
+        if isinstance(edit, dict):
+            return {key: cls._may_have_bare_placeholders(inner) for key, inner in edit.items()}
+        return edit
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -71,7 +105,8 @@ class Idea:
 
     @property
     def text(self) -> str:
-        return "\n".join(filter(None, [self.front.when, self.front.instruction, self.body]))
+        edit = json.dumps(self.front.edit, ensure_ascii=False) if self.front.edit else ""
+        return "\n".join(filter(None, [self.front.when, self.front.instruction, edit, self.body]))
 
 
 def read_ideas(folder: Path) -> dict[Path, Idea]:
@@ -100,20 +135,59 @@ def read_idea(path: Path, name: str) -> Idea:
     return Idea(name, front, text[closing.end() :].strip())
 
 
-def misfit(idea: Idea, tools: Collection[str], targets: Collection[str]) -> str | None:
+def edits_in(
+    idea: Idea, tools: Collection[str], values: Mapping[str, str] | None = None
+) -> list[Edit]:
+    """Its `edit` on each of its tools, with these settings or the first ones."""
+    if idea.front.edit is None:
+        return []
+    values = values or starting_points(idea.front.settings)[0]
+    action, named = idea.front.action(values), [t for t in idea.front.tools if t in tools]
+    if action.kind == "server":  # Any tool says which server is meant.
+        named = [next(iter(named or tools))]
+    return [
+        replace(as_edit(action, tool, idea.origin), settings=(*values.items(),)) for tool in named
+    ]
+
+
+def as_file(idea: Idea) -> str:
+    front = idea.front.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
+    if settings := idea.front.settings:
+        front["settings"] = {
+            k: str(v) if isinstance(v, Span) else [*v] for k, v in settings.items()
+        }
+    written = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=2**30)
+    return f"---\n{written}---\n{idea.body}\n"
+
+
+def misfit(
+    idea: Idea, tools: Mapping[str, Tool], targets: Collection[str], read_only: Collection[str]
+) -> str | None:
     """Why the idea cannot apply to this surface, if it cannot."""
     if idea.front.tools and not any(tool in tools for tool in idea.front.tools):
         named = idea.front.tools[0]
         return f'no server has the tool "{named}". {suggestion(named, tools)}'
     if idea.front.target and idea.front.target not in targets:
         return f'there is no target "{idea.front.target}". {suggestion(idea.front.target, targets)}'
-    return None
+    if idea.front.edit is None:
+        return None
+    action = idea.front.action(starting_points(idea.front.settings)[0])
+    if isinstance(action, Rename) and not action.parameter and action.to in tools:
+        return f'there is a tool "{action.to}" already. Choose another name.'
+    views = (
+        View(tools[n], deepcopy(tools[n]), n in read_only) for n in idea.front.tools if n in tools
+    )
+    return next(filter(None, map(action.misfit, views)), None)
 
 
 def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
     # An instruction is prose, in which ": " and " #" are common. YAML would refuse the one and
     # silently cut at the other, so those values get their quotes here.
-    quoted = _UNQUOTED_PROSE.sub(lambda m: m[1] + "'" + m[2].replace("'", "''") + "'", text)
+    def quote(match: re.Match[str]) -> str:
+        return match[1] + "'" + match[2].rstrip(" \t").replace("'", "''") + "'"
+
+    head, key, edit = re.split(r"(?im)(^edit[ \t]*:|\Z)", text, maxsplit=1)
+    quoted = _UNQUOTED_PROSE.sub(quote, head + key + _UNQUOTED_IN_EDIT.sub(quote, edit))
     try:
         data = yaml.load(quoted, yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:

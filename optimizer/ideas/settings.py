@@ -18,6 +18,9 @@ class Span:
     low: int
     high: int
 
+    def __str__(self) -> str:
+        return f"{self.low}..{self.high}"
+
     @property
     def is_wide(self) -> bool:
         """Then its values differ by their ratio, more than by their distance."""
@@ -67,3 +70,11 @@ def starting_points(settings: Mapping[str, Setting]) -> list[dict[str, str]]:
 def fill(instruction: str, values: Mapping[str, str]) -> str:
     """Braces that name no setting stay, as in a JSON example."""
     return re.sub(r"\{([^{}]+)\}", lambda match: values.get(match[1], match[0]), instruction)
+
+
+def fill_all(edit: Any, values: Mapping[str, str]) -> Any:
+    if isinstance(edit, dict):
+        return {key: fill_all(inner, values) for key, inner in edit.items()}
+    if isinstance(edit, list):
+        return [fill_all(inner, values) for inner in edit]
+    return fill(edit, values) if isinstance(edit, str) else edit

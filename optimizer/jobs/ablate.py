@@ -25,6 +25,7 @@ from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.search.ablation import Study
 from optimizer.search.ablation_arms import Kind, list_arms
 from optimizer.search.trials import Trials
+from optimizer.shaping.kinds import actions_of
 
 _PREFIX = "ablation-"  # `run` resumes only folders whose names start with a date.
 _UNFINISHED = "It was stopped before its end."
@@ -49,6 +50,8 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
             raise InputError(
                 f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another."
             )
+        for control in {arm.control for arm in arms}:
+            await project.toolbox.start_others(actions_of(control.edits))
         if run and not run.result.kept:
             progress.note(f"{options.run} kept no edit.")
         with closing(Store(runs.create(folder))) as store:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 from optimizer.config import Config
 from optimizer.files import read_text
+from optimizer.servers.front import Front
 from optimizer.servers.toolbox import Toolbox, open_toolbox
+from optimizer.shaping.kinds import actions_of
+from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
 
@@ -16,6 +19,14 @@ class Project:
     config: Config
     toolbox: Toolbox
     outline: Outline
+
+    def front(self, candidate: Candidate, surface: Surface | None = None) -> Front:
+        """`surface` is the candidate's, if it has been rendered."""
+        actions, tools = (
+            actions_of(candidate.edits),
+            (surface or self.outline.render(candidate)).tools,
+        )
+        return Front(self.toolbox.under(actions), tools, actions, self.toolbox.digests)
 
 
 @asynccontextmanager

@@ -100,7 +100,9 @@ async def open_rig(
 
         def agent_for(candidate: Candidate) -> BuiltinAgent:
             surface = project.outline.render(candidate)
-            return BuiltinAgent(surface, models["agent"], project.toolbox, agent, prompts)
+            return BuiltinAgent(
+                surface, models["agent"], project.front(candidate, surface), agent, prompts
+            )
 
         def on_rollout() -> None:
             progress.spent(runner.count, meter.spent if priced else None)

@@ -9,7 +9,7 @@ from optimizer.config import Config
 from optimizer.errors import Incomplete, Outage, suggestion
 from optimizer.evals.cases import Case
 from optimizer.files import digest, shipped
-from optimizer.ideas.idea import Idea, misfit, read_ideas
+from optimizer.ideas.idea import Idea, edits_in, misfit, read_ideas
 from optimizer.jobs import runs
 from optimizer.jobs.plan import make_plan
 from optimizer.jobs.progress import Progress
@@ -26,6 +26,8 @@ from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.proposer import Proposer
 from optimizer.search.state import Search
 from optimizer.search.trials import Trials
+from optimizer.shaping.kinds import action_of, actions_of
+from optimizer.shaping.structure import OtherServer
 from optimizer.surface.edits import BARE
 from optimizer.surface.held import is_pinned
 
@@ -39,6 +41,7 @@ async def run(
         runs.check_point(out, point)
     async with open_project(config) as project:
         usable = _check(project, eval_.cases, ideas, progress)
+        await _start_other_servers(project, usable, progress)
         with closing(Store(runs.create(folder))) as store:
             if paid := store.spent()[0]:
                 progress.note(f"Resuming {folder}, with {paid} rollouts paid for.")
@@ -56,6 +59,7 @@ async def run(
                     opened,
                     config.budget,
                     point,
+                    project.toolbox.read_only,
                 )
                 return await _search(project, problem, rig, store, folder, progress), folder
 
@@ -96,8 +100,20 @@ async def _search(
         update={"stopped": stopped, "errors": dict(runner.errors), "blocked": dict(runner.blocked)}
     )
     study = outcome.frontier.study if outcome.frontier else None
-    write_outputs(folder, result, project.outline, outcome.search.incumbent, study)
+    optimized = outcome.search.incumbent
+    write_outputs(
+        folder, result, project.outline, optimized, study, (project.front(optimized), config.path)
+    )
     return result
+
+
+async def _start_other_servers(project: Project, ideas: Sequence[Idea], progress: Progress) -> None:
+    """Now, so that a command which will not start is found before any money is spent."""
+    for idea in ideas if "structure" in project.config.search.channels else ():
+        for edit in edits_in(idea, project.outline.tools):
+            if isinstance(action := action_of(edit), OtherServer):
+                progress.note(f"Starting `{' '.join(action.command)}` for {idea.origin}.")
+                await project.toolbox.start_others(actions_of([edit]))
 
 
 def _read_ideas(config: Config) -> dict[Path, Idea]:
@@ -106,13 +122,13 @@ def _read_ideas(config: Config) -> dict[Path, Idea]:
 
 
 def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> list[Idea]:
-    fitting = []
+    fitting, outline = [], project.outline
     for path, idea in ideas.items():
-        if problem := misfit(idea, project.outline.tools, project.outline.targets):
+        if problem := misfit(idea, outline.tools, outline.targets, project.toolbox.read_only):
             progress.warn(f"{path} is skipped: {problem}")
         else:
             fitting.append(idea)
-    unworded = sum(not idea.front.instruction for idea in fitting)
+    unworded = sum(not (idea.front.instruction or idea.front.edit) for idea in fitting)
     if unworded and project.config.proposer is None:
         progress.note(
             f"{unworded} of {len(fitting)} ideas have no instruction, and need a [proposer]."

@@ -28,6 +28,10 @@ def choose_folder(project_folder: Path, out: Path | None) -> Path:
     return project_folder / RUNS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
 
 
+def verdict(folder: Path) -> object:
+    return _result(folder).get("verdict")
+
+
 def check_point(out: Path | None, number: int) -> None:
     if out is None or not (out / STORE_NAME).exists():
         raise InputError("--point: a point belongs to a finished run. Name that with --out DIR.")

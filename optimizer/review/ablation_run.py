@@ -10,8 +10,10 @@ from optimizer.config import explain
 from optimizer.errors import InputError, one_line
 from optimizer.files import parse_json, read_text
 from optimizer.review.outputs import RESULT_NAME, TOOLS_NAME
+from optimizer.review.proxy_file import ProxyFile
 from optimizer.review.result import FORMAT, Result, Text
 from optimizer.search.ablation_arms import Optimized
+from optimizer.shaping.kinds import as_edit, read_action
 from optimizer.surface.edits import ORIGINAL, Candidate, Edit, Place
 from optimizer.surface.outline import Outline
 
@@ -34,6 +36,10 @@ class FinishedRun:
                 f"{folder}: this run is incomplete. Finish it with `stripback run --out {folder}`."
             )
         self._shipped = self._read(TOOLS_NAME, "the run's tools")
+        self._other_servers = False
+        if any(edit.edit for edit in self.result.kept):
+            proxy = ProxyFile.read(folder)
+            self._shipped["tools"], self._other_servers = proxy.tools, bool(proxy.commands)
 
     def optimized(self, outline: Outline) -> Optimized:
         edits: list[Edit] = []
@@ -41,7 +47,7 @@ class FinishedRun:
             edits.append(self._edit(text, outline, taken=set(edits)))
         candidate = Candidate(frozenset(edits))
         surface = outline.render(candidate)
-        for part in ("tools", "instructions", "system_prompt", "skills"):
+        for part in ("tools", "instructions", "system_prompt", "skills")[self._other_servers :]:
             today = json.loads(json.dumps(getattr(surface, part)))
             if (_without_blanks(today) or None) != (
                 _without_blanks(self._shipped.get(part)) or None
@@ -54,7 +60,9 @@ class FinishedRun:
         return Optimized(candidate, mended)
 
     def _edit(self, text: Text, outline: Outline, taken: set[Edit]) -> Edit:
-        if text.origin != ORIGINAL or text.sources:
+        if text.edit and (tool := text.target.removeprefix("tool:")) in outline.tools:
+            return as_edit(read_action(text.edit), tool, text.origin)
+        if text.origin != ORIGINAL or text.sources or text.edit:
             if gone := [target for target in text.targets if target not in outline.targets]:
                 raise self._changed(f"{gone[0]} is gone")
             return outline.rewording(text.text, text.targets, text.origin, text.sources)

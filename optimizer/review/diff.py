@@ -23,6 +23,10 @@ def instruction_diff(outline: Outline, optimized: Candidate) -> str:
         if marked:
             lines.append(f"@@ {' '.join(_heading(place).split())} @@")
             lines += [f"{mark} {line}" for mark, text in marked for line in text.splitlines()]
+    for edit in sorted(optimized.edits, key=lambda edit: (edit.target, edit.id)):
+        if edit.action:
+            lines.append(f"@@ {' '.join(edit.target.split())} {edit.channel} @@")
+            lines += [f"+ {line}" for line in edit.text.splitlines()]
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -49,7 +49,7 @@ def _sections(result: Result) -> Iterable[str]:
     for title, header, rows in [
         ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
         ("Refused", ["target", "text", "origin", "why"], refused),
-        ("What failed when stripped", ["cluster", "cases"], clusters),
+        ("Clusters", ["cluster", "cases"], clusters),
         ("Held outside the search", ["target", "text", "why", "tokens"], held),
     ]:
         if rows:

@@ -1,5 +1,6 @@
 """The files that a run leaves in its folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import optuna
@@ -9,8 +10,10 @@ from optimizer.errors import Incomplete
 from optimizer.files import write_json, write_text
 from optimizer.review.diff import instruction_diff
 from optimizer.review.markdown import report
+from optimizer.review.proxy_file import PROXY_NAME, ProxyFile
 from optimizer.review.result import Result
 from optimizer.search.study import name_metrics
+from optimizer.servers.front import Front
 from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
@@ -18,7 +21,7 @@ from optimizer.surface.surface import Surface
 RESULT_NAME, TOOLS_NAME = "result.json", "tools.json"
 REPORT_NAME, DIFF_NAME = "report.md", "instructions.diff"
 STUDY_NAME = "study.log"
-OUTPUT_NAMES = (RESULT_NAME, TOOLS_NAME, REPORT_NAME, DIFF_NAME, STUDY_NAME)
+OUTPUT_NAMES = (RESULT_NAME, TOOLS_NAME, REPORT_NAME, DIFF_NAME, STUDY_NAME, PROXY_NAME)
 
 
 def write_outputs(
@@ -27,17 +30,26 @@ def write_outputs(
     outline: Outline,
     optimized: Candidate,
     study: optuna.Study | None = None,
+    served: tuple[Front, Path] | None = None,
 ) -> None:
-    """What was not measured to the end must not look ready to ship, so it gets no tools."""
+    """What was not measured to the end must not look ready to ship, so it gets no tools.
+
+    `served` is the optimized in front of its servers, and their config.
+    """
     diff = ""
     try:
         if result.verdict == "incomplete":
-            for name in (TOOLS_NAME, DIFF_NAME):
+            for name in (TOOLS_NAME, DIFF_NAME, PROXY_NAME):
                 (folder / name).unlink(missing_ok=True)
         else:
             diff = instruction_diff(outline, optimized)
             write_text(folder / DIFF_NAME, diff)
-            write_json(folder / TOOLS_NAME, _shipping(outline.render(optimized), outline.surface))
+            surface = outline.render(optimized)
+            if served:
+                proxy = ProxyFile.of(served[0], surface.instructions, served[1], folder)
+                write_json(folder / PROXY_NAME, proxy.model_dump())
+                surface = replace(surface, tools=served[0].shaper.tools)
+            write_json(folder / TOOLS_NAME, _shipping(surface, outline.surface))
         (folder / STUDY_NAME).unlink(missing_ok=True)
         if study:
             _write_study(folder / STUDY_NAME, study)

@@ -1,6 +1,6 @@
 """`result.json`. Within a format, keys are only ever added."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -34,6 +34,8 @@ class Text(BaseModel):
     sources: list[str] = []
     """The texts that the proposer shortened or merged into this one."""
     settings: dict[str, str] = {}
+    edit: dict[str, Any] | None = None
+    """An edit that is not text, as an idea file would have it. `text` then describes it."""
 
 
 class Kept(Text):

@@ -1,5 +1,6 @@
 """From a search's outcome to its result."""
 
+import json
 from statistics import fmean
 from typing import Any
 
@@ -107,6 +108,7 @@ def _text(edit: Edit) -> dict[str, Any]:
         "tokens": edit.tokens,
         "sources": list(edit.sources),
         "settings": dict(edit.settings),
+        "edit": json.loads(edit.action) if edit.action else None,
     }
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,16 @@ class Store:
         )
         columns = "key, candidate, case_id, purpose, test, draw, score, error, trace"
         self._write(f"INSERT INTO rollouts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
+
+    def unshaped_traces(self) -> Iterator[Trace]:
+        """Those in which results are as the servers sent them."""
+        query = """
+            SELECT trace FROM rollouts WHERE error IS NULL AND candidate NOT IN (
+                SELECT candidates.id FROM candidates, json_each(candidates.edits)
+                JOIN edits ON edits.id = json_each.value
+                WHERE json_extract(edit, '$.channel') != 'text')
+        """
+        return (_TRACE.validate_python(json.loads(row[0])) for row in self._db.execute(query))
 
     def proposal(self, key: str) -> str | None:
         row = self._db.execute("SELECT reply FROM proposals WHERE key = ?", [key]).fetchone()

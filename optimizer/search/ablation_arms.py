@@ -51,7 +51,9 @@ def list_arms(outline: Outline, kinds: Collection[Kind], run: Optimized | None =
 
     def shared(candidate: Candidate) -> Candidate:
         said = [(at.pointer, text) for at, text in outline.texts(candidate).items() if text.strip()]
-        return first_with.setdefault(digest(said), candidate)
+        return first_with.setdefault(
+            digest([said, sorted(e.id for e in candidate.edits if e.action)]), candidate
+        )
 
     shared(original)
     arms = [hiding([name], original) for name in outline.tools] if "tools" in kinds else []

@@ -20,7 +20,7 @@ BOLD_BET, WARY_BET = 0.93, 0.7
 CONFIRM_STAKE = 50.0
 CONFIRM_STAKE_CASES = 55  # A larger eval makes more tests, so the stake grows in proportion.
 HARM_STAKE = 8.0  # Lower, as the harmed cases were checked before, and harm is the worse mistake.
-MAX_PAIRS = 25
+MAX_PAIRS, MAX_SAVING_PAIRS = 25, 40
 FIRST_PAIRS = 6  # The fewest that can confirm.
 MIN_GROWTH = 0.15  # Log stake per pair. An edit that lifts 0.05 to 0.5 grows by 0.23.
 
@@ -59,7 +59,9 @@ class Evidence:
     def stake(self) -> float:
         stake, lost = 1.0, set()
         for pair in self.pairs:
-            stake *= 1 + pair.outcome * (WARY_BET if pair.goal.case.id in lost else BOLD_BET)
+            # A true saving still loses the pairs in which the agent happens to wander.
+            wary = pair.goal.case.id in lost or pair.goal.is_thrift
+            stake *= 1 + pair.outcome * (WARY_BET if wary else BOLD_BET)
             lost |= {pair.goal.case.id} if pair.outcome < 0 else set()
         return stake
 
@@ -79,8 +81,9 @@ def pairs_to_run(evidence: Evidence, goals: Sequence[Goal], drawn: int, stake: f
     names = {goal.case.id for goal in goals}
     own = Evidence(tuple(pair for pair in evidence.pairs if pair.goal.case.id in names))
     stalled = math.log(own.stake) < MIN_GROWTH * (len(own.pairs) - 2)
+    most = MAX_SAVING_PAIRS if goals[0].is_thrift else MAX_PAIRS
     # One unlucky loss among wins is no reason to stop; a lack of wins is.
-    if not own.wins or (stalled and own.wins <= len(own.pairs) / 2) or drawn + needed > MAX_PAIRS:
+    if not own.wins or (stalled and own.wins <= len(own.pairs) / 2) or drawn + needed > most:
         return 0
     return min(needed, FIRST_PAIRS)
 

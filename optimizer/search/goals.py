@@ -9,14 +9,15 @@ from optimizer.rollouts.rollout import Rollout
 from optimizer.trace import Trace
 
 SAME_COST = 1.1  # Two trials within a tenth of each other differ by wording, not by work.
+SAME_SPENDING = 1.02
 
 
-def work(trace: Trace, prompt_tokens: int) -> int:
-    """The tokens that a rollout would have used behind a prompt of this size.
+def work(trace: Trace, prompt_tokens: int | None) -> int:
+    """The tokens that a rollout would have used behind a prompt of this size, or behind its own.
 
     It compares what agents did under candidates whose instructions differ in length.
     """
-    shift = prompt_tokens - trace.prompt_tokens
+    shift = 0 if prompt_tokens is None else prompt_tokens - trace.prompt_tokens
     return max(1, sum(turn.usage.input + shift + turn.usage.output for turn in trace.turns))
 
 
@@ -26,7 +27,12 @@ class Goal:
 
     case: Case
     max_work: float = math.inf
-    prompt_tokens: int = 0
+    prompt_tokens: int | None = 0
+    """None where nothing regressed, and any saving counts."""
+
+    @property
+    def is_thrift(self) -> bool:
+        return self.prompt_tokens is None
 
     @property
     def is_saving(self) -> bool:
@@ -47,4 +53,5 @@ class Goal:
         if not (self.is_saving and one.passed and other.passed):
             return one.passed - other.passed
         ratio = work(other.trace, self.prompt_tokens) / work(one.trace, self.prompt_tokens)
-        return (ratio > SAME_COST) - (ratio < 1 / SAME_COST)
+        same = SAME_SPENDING if self.is_thrift else SAME_COST
+        return (ratio > same) - (ratio < 1 / same)

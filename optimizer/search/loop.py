@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from optimizer.audit.findings import audit
+from optimizer.audit.sample import Context, Sample
 from optimizer.evals.cases import Case
+from optimizer.ideas.idea import Idea
 from optimizer.search.clusters import cluster
 from optimizer.search.comparison import compare, measure, verdict
 from optimizer.search.forecast import Workload, revise, spare_rollouts
@@ -12,7 +15,7 @@ from optimizer.search.gate import confirm_stake
 from optimizer.search.harm import keep_unless_harmful
 from optimizer.search.mending import mend, worth_searching
 from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.pruning import prune, replace_with_ideas
+from optimizer.search.pruning import prune
 from optimizer.search.ranking import Ranking
 from optimizer.search.regressions import (
     LATER_EDITS_HURT,
@@ -21,6 +24,8 @@ from optimizer.search.regressions import (
     find_regressions,
 )
 from optimizer.search.repair import confirmed_worse, doubtful, drop_harmful, open_held_out
+from optimizer.search.replacing import replace_with_cheaper
+from optimizer.search.savings import save
 from optimizer.search.shortening import shorten
 from optimizer.search.split import split_cases
 from optimizer.search.state import Search, Standing
@@ -46,7 +51,10 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     stripped = await measure(search, search.stripped, cases, "stripped", 1)
     for name, rollouts in stripped.items():
         search.standings[name].current = rollouts
-    ranking = Ranking(search, problem.outline, instructions, problem.ideas, problem.proposer)
+    ideas = [*problem.ideas, *_audit(problem, outcome)]
+    ranking = Ranking(
+        search, problem.outline, instructions, ideas, problem.proposer, problem.read_only
+    )
 
     # 3 and 4. Find the regressions, and cluster them.
     stage("finding regressions")
@@ -61,10 +69,11 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     # 5 and 6. Propose edits, and put each through the gate, until nothing is left.
     await _rounds(search, ranking, regressions)
 
-    # 7. Prune, shorten, and choose a point on the frontier of score against cost.
+    # 7. Prune, save, shorten, and choose a point on the frontier of score against cost.
     stage("pruning")
-    await replace_with_ideas(search, ranking)
+    await replace_with_cheaper(search, ranking)
     await prune(search)
+    await save(search, ranking, problem.outline)
     if problem.proposer and spare_rollouts(search, work, problem.budget) > 2 * len(cases):
         stage("shortening")
         await shorten(search, ranking)
@@ -106,6 +115,24 @@ async def _run_original(problem: Problem, outcome: Outcome, cases: Sequence[Case
     search.stripped = Candidate(frozenset(held.instruction for held in outcome.held))
     search.standings = {case.id: Standing(case, original[case.id], []) for case in cases}
     return instructions
+
+
+def _audit(problem: Problem, outcome: Outcome) -> list[Idea]:
+    """What the audit finds in the search cases' traces are clusters too, each with its idea."""
+    samples = {
+        name: [Sample.of(c) for r in s.original + s.current for c in r.trace.calls if not c.blocked]
+        for name, s in outcome.search.standings.items()
+    }
+    real = [x for found in samples.values() for x in found if x.tool in problem.outline.tools]
+    ideas = []
+    for finding in audit(Context(real, problem.outline.tools)):
+        if idea := finding.idea(problem.read_only):
+            ideas.append(replace(idea, name=f"audit/{idea.name}"))
+            cases = [
+                n for n, found in samples.items() if any(x.tool == finding.tool for x in found)
+            ]
+            outcome.clusters.append((f"{finding.rule.name} ({finding.tool})", cases))
+    return ideas
 
 
 async def _rounds(search: Search, ranking: Ranking, regressions: list[Regression]) -> None:

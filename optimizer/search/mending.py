@@ -14,7 +14,7 @@ from optimizer.search.prefix import find_edits
 from optimizer.search.regressions import Regression
 from optimizer.search.sequential import met_once, screen
 from optimizer.search.state import MAX_SEARCHES, Finding, Search, edits_of
-from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.edits import CHANNELS, Candidate, Edit
 
 Rank = Callable[[Cluster], Awaitable[list[Edit]]]
 MAX_IDEA_PARTS = 4
@@ -195,9 +195,10 @@ async def _reach(
     await side_by_side([halve(leads[::2], others), halve(leads[1::2], others)])
 
 
-def _merit(outcome: Finding) -> tuple[int, int]:
-    """The most cases first, and between equals the fewest tokens."""
-    return (-len(outcome.mended), outcome.tokens) if outcome.confirmed else (0, 0)
+def _merit(outcome: Finding) -> tuple[int, ...]:
+    """The most cases first, and between equals the fewest tokens, and then by channel."""
+    channel = max(CHANNELS.index(edit.channel) for edit in outcome.edits)
+    return (-len(outcome.mended), outcome.tokens, channel) if outcome.confirmed else (0,)
 
 
 def _new_cases(findings: list[Finding], new: Finding) -> int:

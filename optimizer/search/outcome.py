@@ -29,6 +29,8 @@ class Problem:
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     point: int | None = None
     """The point of the frontier that the user chose, in place of the recommended one."""
+    read_only: Collection[str] = ()
+    """The tools that an edit may call twice."""
 
 
 @dataclass

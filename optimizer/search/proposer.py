@@ -43,11 +43,16 @@ class Proposer:
         return sorted(ideas, key=mentioned_at)
 
     async def draft(
-        self, cluster: Cluster, idea: Idea, target: str, refusals: Sequence[Refusal]
+        self,
+        cluster: Cluster,
+        idea: Idea,
+        target: str,
+        refusals: Sequence[Refusal],
+        channels: Sequence[str],
     ) -> list[str]:
         """Short wordings of the idea for this cluster, the best first."""
         refused = [{"text": e.text, "reason": r.reason} for r in refusals for e in r.edits]
-        values = {"idea": idea, "target": target, "refused": refused}
+        values = {"idea": idea, "target": target, "refused": refused, "channels": channels}
         prompt = self._render("draft", cluster, drafts=DRAFTS, max_words=MAX_WORDS, **values)
         return wordings(await self._ask(prompt))[:DRAFTS]
 
@@ -100,7 +105,7 @@ def wordings(reply: str) -> list[str]:
     return [
         line
         for line in dict.fromkeys(lines)
-        if 1 < len(line.split()) <= MAX_WORDS
+        if (1 < len(line.split()) <= MAX_WORDS or line.startswith("{"))
         and not line.endswith(":")
         and not line.startswith(("```", "NONE"))
     ]

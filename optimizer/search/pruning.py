@@ -1,23 +1,12 @@
-"""Step 7: trading restored text for shorter ideas, and dropping what is no longer needed."""
+"""Step 7: dropping what is no longer needed."""
 
 from dataclasses import replace
 
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.clusters import Cluster, cluster
 from optimizer.search.mending import reject
-from optimizer.search.prefix import find_edits
-from optimizer.search.ranking import Ranking
-from optimizer.search.regressions import Regression
-from optimizer.search.rivals import Rival, challenge, unmet
-from optimizer.search.sequential import confirm, screen
-from optimizer.search.state import Finding, Search, Standing
-
-
-async def replace_with_ideas(search: Search, ranking: Ranking) -> None:
-    """An idea that mends the same cases for less replaces restored text."""
-    restored = [finding for finding in search.kept if any(edit.restores for edit in finding.edits)]
-    rivals = await side_by_side(_shorter_ideas(search, finding, ranking) for finding in restored)
-    await challenge(search, list(filter(None, rivals)))
+from optimizer.search.rivals import unmet
+from optimizer.search.sequential import confirm
+from optimizer.search.state import Finding, Search
 
 
 async def prune(search: Search) -> None:
@@ -41,38 +30,6 @@ async def prune(search: Search) -> None:
                 for goal in finding.mended:
                     search.standings[goal.case.id].current = []
                 dropped = True
-
-
-async def _shorter_ideas(search: Search, finding: Finding, ranking: Ranking) -> Rival | None:
-    if (reopened := _reopen(search, finding)) is None:
-        return None
-    base, lead = search.incumbent.minus(finding.edits), reopened.lead
-    ideas = [
-        e
-        for e in await ranking.ideas_for(reopened)
-        if e.tokens < finding.tokens and e not in base.edits
-    ]
-    test = f"replace {finding.edits[0].id}"
-    if not ideas or not await screen(search.trials, base.plus(ideas), lead.goal, test, failed=1):
-        return None
-    found = await find_edits(search.trials, base, ideas, lead, test)
-    rival = Rival.to([finding], found or ())
-    if not (found and rival.is_shorter) or await unmet(search, base.plus(found), rival.goals, test):
-        return None
-    return rival
-
-
-def _reopen(search: Search, finding: Finding) -> Cluster | None:
-    """The finding's cases as they were without it."""
-    regressions = {}
-    for pair in finding.evidence[0].pairs:
-        if pair.outcome > 0 and not pair.goal.met(pair.control):
-            case = pair.goal.case
-            standing = Standing(case, search.standings[case.id].original, [pair.control])
-            regressions[case.id] = Regression(
-                standing, pair.goal, "dearer" if pair.goal.is_saving else "failed"
-            )
-    return next(iter(cluster(list(regressions.values()))), None)
 
 
 async def _passes_without(search: Search, finding: Finding) -> bool:

@@ -1,11 +1,12 @@
 """Step 5: the edits to try for a cluster, in one ranking."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from optimizer.evals.cases import Case
-from optimizer.ideas.idea import Idea
+from optimizer.ideas.idea import Idea, edits_in
 from optimizer.ideas.settings import Setting, fill, starting_points
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.clusters import Cluster
@@ -13,7 +14,10 @@ from optimizer.search.leaks import Leaks
 from optimizer.search.proposer import Proposer
 from optimizer.search.state import Search
 from optimizer.search.words import Index
-from optimizer.surface.edits import ORIGINAL, Edit
+from optimizer.shaping.action import View
+from optimizer.shaping.kinds import action_of, as_edit, read_action
+from optimizer.shaping.values import parse
+from optimizer.surface.edits import CHANNELS, ORIGINAL, Edit
 from optimizer.surface.outline import Outline
 
 LEADING_IDEAS = 6  # Ahead of the original text. Each one more lengthens the search a little.
@@ -33,11 +37,18 @@ class Ranking:
         instructions: Sequence[Edit],
         ideas: Sequence[Idea],
         proposer: Proposer | None,
+        read_only: Collection[str] = (),
     ) -> None:
         self._search = search
         self._outline = outline
         self._instructions = instructions = list(filter(_is_shown, instructions))
-        self._ideas = [idea for idea in ideas if idea.front.instruction or (proposer and idea.text)]
+        self._read_only = read_only
+        self._with_edits = [idea for idea in ideas if idea.front.edit]
+        self._ideas = [
+            idea
+            for idea in ideas
+            if idea.front.instruction or (proposer and idea.text and not idea.front.edit)
+        ]
         self._proposer = proposer
         self._siblings: dict[Edit, set[Edit]] = {}
         self._index = Index([*(e.text for e in instructions), *(i.text for i in self._ideas)])
@@ -62,7 +73,7 @@ class Ranking:
         if cluster.lead.standing.searches:
             # A harmful idea at the front can hide every fix behind it, so now they go last.
             return originals + ideas
-        return ideas[:LEADING_IDEAS] + originals
+        return ideas[: LEADING_IDEAS + sum(bool(edit.action) for edit in ideas)] + originals
 
     async def ideas_for(self, cluster: Cluster) -> list[Edit]:
         scores = self._index.similarities(cluster.text)[len(self._instructions) :]
@@ -80,7 +91,17 @@ class Ranking:
         # Where the first wording may be the only one that is ever tried, the others follow it.
         last_try = cluster.lead.kind == "unsolved" or cluster.lead.standing.searches
         others = [edit for edits in drafts for edit in edits[1:] if last_try]
-        return [edits[0] for edits in written.values() if edits] + others
+        return self.not_text(cluster) + [edits[0] for edits in written.values() if edits] + others
+
+    def not_text(self, cluster: Cluster | None = None) -> list[Edit]:
+        """The edits that ideas declare, or those that could change this cluster's traces."""
+        edits = [
+            edit
+            for idea in self._with_edits
+            for edit in self._without_leaks(edits_in(idea, self._outline.tools), idea.text)
+            if cluster is None or _could_matter(edit, cluster)
+        ]
+        return sorted(self._allowed(edits), key=lambda edit: CHANNELS.index(edit.channel))
 
     async def shorter(
         self, edits: Sequence[Edit], questions: Sequence[str], room: int
@@ -110,11 +131,16 @@ class Ranking:
     def with_settings(self, edit: Edit, values: Mapping[str, str]) -> Edit | None:
         """None if the text would then give a case away."""
         idea = self._idea_of(edit)
-        filled = self._filled(idea, edit.target, values)
+        if edit.action:
+            [filled] = edits_in(idea, [str(edit.places[0].tool)], values)
+        else:
+            filled = self._filled(idea, edit.target, values)
         return None if self._leaks.found_in(filled.text, idea.text) else filled
 
     def _idea_of(self, edit: Edit) -> Idea:
-        return next(idea for idea in self._ideas if idea.origin == edit.origin)
+        return next(
+            idea for idea in (*self._ideas, *self._with_edits) if idea.origin == edit.origin
+        )
 
     def _filled(self, idea: Idea, target: str, values: Mapping[str, str]) -> Edit:
         edit = self._outline.addition(fill(idea.front.instruction, values), target, idea.origin)
@@ -137,13 +163,28 @@ class Ranking:
             if r.ground != "leak" and r.edits[0].origin == idea.origin
         ]
         target = self._target(idea, cluster)
-        texts = await self._proposer.draft(cluster, idea, target, refusals)
-        made = [self._outline.addition(text, target, idea.origin) for text in texts]
+        texts = await self._proposer.draft(
+            cluster, idea, target, refusals, self._search.config.channels
+        )
+        made = list(filter(None, (self._drafted(text, target, idea, cluster) for text in texts)))
         usable = {e.text: e for e in self._allowed(self._without_leaks(made, idea.text))}
         edits = [usable[text] for text in await self._proposer.critique(cluster, idea, [*usable])]
         for edit in edits:
             self._siblings.setdefault(edit, set()).update(edits)
         return edits
+
+    def _drafted(self, text: str, target: str, idea: Idea, cluster: Cluster) -> Edit | None:
+        """A line of JSON is an edit that is not text. A model may never name a command."""
+        if not (text.startswith("{") and isinstance(written := parse(text), dict)):
+            return self._outline.addition(text, target, idea.origin)
+        name = str(written.pop("tool", None) or next(iter(cluster.tools), None))
+        try:
+            action, tool = read_action(written), self._outline.tools[name]
+        except (ValueError, KeyError):
+            return None
+        view = View(tool, deepcopy(tool), name in self._read_only)
+        fits = action.kind != "server" and not action.misfit(view)
+        return as_edit(action, name, idea.origin) if fits else None
 
     def _without_leaks(self, edits: Sequence[Edit], source: str) -> list[Edit]:
         clean = []
@@ -155,7 +196,8 @@ class Ranking:
         return clean
 
     def _allowed(self, edits: Sequence[Edit]) -> list[Edit]:
-        return [edit for edit in edits if edit not in self._search.banned]
+        channels, banned = self._search.config.channels, self._search.banned
+        return [e for e in edits if e not in banned and (e.restores or e.channel in channels)]
 
     def _target(self, idea: Idea, cluster: Cluster) -> str:
         if idea.front.target:
@@ -163,6 +205,15 @@ class Ranking:
         if tools := [tool for tool in idea.front.tools if tool in self._outline.tools]:
             return f"tool:{next((tool for tool in cluster.tools if tool in tools), tools[0])}"
         return "system" if self._outline.surface.system_prompt else "server"
+
+
+def _could_matter(edit: Edit, cluster: Cluster) -> bool:
+    tool = edit.places[0].tool
+    if edit.channel == "structure":
+        return tool in cluster.tools or action_of(edit).kind == "server"
+    # A result matters only if the agent got another turn after it.
+    turns = (turn for found in cluster.regressions for turn in found.failing.turns[:-1])
+    return any(call.tool == tool for turn in turns for call in turn.calls)
 
 
 def _is_shown(edit: Edit) -> bool:

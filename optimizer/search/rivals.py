@@ -10,9 +10,11 @@ from optimizer.search.goals import Goal
 from optimizer.search.harm import keep_unless_harmful
 from optimizer.search.sequential import confirm, holds_up, met_once
 from optimizer.search.state import Finding, Search, edits_of
-from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.edits import CHANNELS, Candidate, Edit
 
-_SURELY_MET = 0.95  # No run of passes shows a higher rate than this.
+SAME_SHARE = 0.002  # Of the original cost. Edits that differ by less are equals.
+_COSTS = "it costs"
+SURELY_MET = 0.95  # No run of passes shows a higher rate than this.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class Rival:
     def is_shorter(self) -> bool:
         return sum(edit.tokens for edit in self.edits) < sum(f.tokens for f in self.replaces)
 
+    @property
+    def channel_change(self) -> int:
+        """Below 0 when its channel is preferred to that of the edits which it replaces."""
+        new, old = (
+            max((CHANNELS.index(edit.channel) for edit in edits), default=0)
+            for edits in (self.edits, edits_of(self.replaces) or self.edits)
+        )
+        return new - old
+
     def base(self, search: Search) -> Candidate:
         return search.incumbent.minus(edits_of(self.replaces))
 
@@ -41,7 +52,9 @@ async def challenge(search: Search, rivals: Sequence[Rival]) -> None:
     winners = []
     for rival, outcome in zip(rivals, tested, strict=True):
         if isinstance(outcome, str):
-            search.refuse(rival.edits, "unconfirmed", outcome)
+            search.refuse(
+                rival.edits, "cost" if outcome.startswith(_COSTS) else "unconfirmed", outcome
+            )
         else:
             winners.append((rival, outcome))
     for rival, _ in winners:
@@ -51,9 +64,11 @@ async def challenge(search: Search, rivals: Sequence[Rival]) -> None:
         if found.edits not in [finding.edits for finding in kept]:
             search.kept += rival.replaces
             continue
-        how = "in fewer tokens" if rival.is_shorter else "better, or with less work"
+        how = (
+            "for less" if rival.is_shorter or rival.channel_change else "better, or with less work"
+        )
         for old in rival.replaces:
-            search.refuse(old.edits, "replaced", f"another text mends its cases {how}")
+            search.refuse(old.edits, "replaced", f"another edit serves its cases {how}")
 
 
 async def unmet(search: Search, candidate: Candidate, goals: Sequence[Goal], test: str) -> bool:
@@ -78,26 +93,38 @@ def _apart(search: Search, rivals: Sequence[Rival]) -> list[Rival]:
 async def _test(search: Search, rival: Rival) -> Finding | str:
     """Its finding, or why it lost."""
     base, once = rival.base(search), search.trials.deterministic
-    if rival.replaces and not rival.is_shorter and not await _beats(search, rival):
-        return "it does no better than the text that it would replace"
+    on_price = rival.is_shorter or rival.channel_change
+    if rival.replaces and not on_price and not await _beats(search, rival):
+        return "it does no better than the edit that it would replace"
     found = await confirm_edits(search, base, rival.edits, rival.goals)
     if not found.confirmed:
         return why_unconfirmed(found, once)
-    if rival.is_shorter:
+    if rival.channel_change and (dearer := _dearer(search, rival, found)):
+        return dearer
+    if on_price:
         met = [pair.goal.met(pair.treated) for pair in found.pairs]
         before = [pair.goal.met(pair.treated) for old in rival.replaces for pair in old.pairs]
-        rate = min(_SURELY_MET, sum(before) / len(before))
+        rate = min(SURELY_MET, sum(before) / len(before))
         treated = base.plus(found.edits)
         holds = once or await holds_up(search.trials, treated, rival.goals, rate, met)
         if not holds or len(found.mended) < len(rival.goals):
-            return "it may work less often than the longer text"
+            return "it may work less often than the edit that it would replace"
     return found
+
+
+def _dearer(search: Search, rival: Rival, found: Finding) -> str | None:
+    """Text is paid for on every turn of every task, and an error's hint by its extra turn."""
+    more = search.cost_share(found) - sum(map(search.cost_share, rival.replaces))
+    if more < (SAME_SHARE if rival.channel_change < 0 else -SAME_SHARE):
+        return None
+    return (
+        f"{_COSTS} {more:+.1%} of the original beside the {rival.replaces[0].edits[0].channel} edit"
+    )
 
 
 async def _beats(search: Search, rival: Rival) -> bool:
     """Head to head, where a pass with less work wins over a pass."""
     treated, test = rival.base(search).plus(rival.edits), f"rival {rival.edits[0].id}"
-    prompt = rival.replaces[0].pairs[0].treated.trace.prompt_tokens
-    goals = [Goal(goal.case, sys.maxsize, prompt) for goal in rival.goals]
+    goals = [Goal(goal.case, sys.maxsize, None) for goal in rival.goals]
     evidence = await confirm(search.trials, treated, search.incumbent, goals, test, search.stake)
     return evidence.confirmed

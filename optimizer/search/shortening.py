@@ -15,7 +15,7 @@ MOST_MERGED = 4
 
 async def shorten(search: Search, ranking: Ranking) -> None:
     by_owner: dict[frozenset[str], list[Finding]] = defaultdict(list)
-    for finding in search.kept:
+    for finding in (f for f in search.kept if not any(edit.action for edit in f.edits)):
         owners = frozenset(place.owner for edit in finding.edits for place in edit.places)
         by_owner[owners].append(finding)
     groups = [

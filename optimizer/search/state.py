@@ -198,8 +198,9 @@ class Search:
     def describe(self, finding: Finding) -> str:
         share = self.cost_share(finding)
         broken = f" and breaks {len(finding.harmed)}" if finding.harmed else ""
+        does = "saves on" if any(goal.is_thrift for goal in finding.mended) else "mends"
         return (
-            f"mends {len(finding.mended)}{broken}, "
+            f"{does} {len(finding.mended)}{broken}, "
             f"{100 * self.gain(finding):+.1f} points for {share:+.1%} of the original cost"
         )
 

@@ -1,7 +1,6 @@
 """One live MCP server, over stdio or streamable HTTP."""
 
 import asyncio
-import json
 import logging
 import os
 import re
@@ -21,12 +20,12 @@ from mcp.shared.exceptions import (
     RequestTimeoutError,
     SessionNotFoundError,
 )
-from mcp.types import CallToolResult, EmbeddedResource, TextContent, TextResourceContents
+from mcp.types import CallToolResult
 
 from optimizer.config import Config
 from optimizer.errors import Outage, one_line
 from optimizer.servers.toolfile import Listing, checked
-from optimizer.trace import Call
+from optimizer.shaping.output import Output, text_block
 
 _CONNECTION_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _MIN_START_SECONDS = 20  # A short timeout for calls must not refuse a server that is slow to start.
@@ -72,21 +71,26 @@ class Connection:
             await asyncio.gather(self._holder, return_exceptions=True)
         self._client = self._holder = None
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Call:
-        client, refusals = await self._live_client(), len(self._refusals)
+    async def list_again(self) -> Listing:
+        return await _list(await self.client())
+
+    async def call(
+        self, tool: str, arguments: dict[str, Any], timeout: float | None, progress: Any = None
+    ) -> Output:
+        client, refusals = await self.client(), len(self._refusals)
         try:
-            result = await client.call_tool(tool, arguments, self._server.timeout)
+            result = await client.call_tool(tool, arguments, timeout, progress)
         except Exception as error:
             if isinstance(error, MCPError) and not isinstance(error, _CONNECTION_LOST):
                 # The SDK passes a gateway's refusal on as if the tool had answered with it.
                 if statuses := self._refusals[refusals:]:
                     raise Outage(f"{self._place} failed on {tool}: HTTP {statuses[-1]}") from None
-                return Call(tool, arguments, error.message, is_error=True)
+                return Output((text_block(error.message),), is_error=True, error_code=error.code)
             async with self._restarting:
                 if self._client is client:
                     await self.close()  # The next call starts it afresh.
             raise Outage(f"{self._place} failed on {tool}: {self._cause(error)}") from None
-        return Call(tool, arguments, _as_text(result), is_error=result.is_error)
+        return _output(result)
 
     async def reset(self) -> None:
         place = f"{self._place}.reset"
@@ -112,7 +116,9 @@ class Connection:
             said = self._cause(output.decode(errors="replace")[-200:] or "no output")
             raise self._config.error(place, f"exited with {process.returncode}: {said}. Mend it.")
 
-    async def _live_client(self) -> Client:
+    async def client(self) -> Client:
+        if self._client and not self._restarting.locked():
+            return self._client
         async with self._restarting:
             try:
                 async with asyncio.timeout(max(self._server.timeout, _MIN_START_SECONDS)):
@@ -217,17 +223,6 @@ async def _list(client: Client) -> Listing:
     return Listing(tuple(tools), client.instructions or "", version)
 
 
-def _as_text(result: CallToolResult) -> str:
-    parts = []
-    for block in result.content:
-        if isinstance(block, TextContent):
-            parts.append(block.text)
-        elif isinstance(block, EmbeddedResource) and isinstance(
-            block.resource, TextResourceContents
-        ):
-            parts.append(block.resource.text)
-        else:
-            parts.append(f"[{block.type} {getattr(block, 'uri', 'not shown')}]")
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
-    return "\n".join(parts)
+def _output(result: CallToolResult) -> Output:
+    blocks = (b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content)
+    return Output(tuple(blocks), result.structured_content, result.is_error, result.meta)

@@ -4,18 +4,20 @@ import asyncio
 import hashlib
 import re
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from optimizer.config import Config, ServerConfig
 from optimizer.errors import suggestion
 from optimizer.files import digest
 from optimizer.servers.toolfile import Listing, read_tool_file
+from optimizer.shaping.kinds import ToolAction
+from optimizer.shaping.output import Output, text_block
+from optimizer.shaping.structure import OtherServer
 from optimizer.surface.surface import Tool
-from optimizer.trace import Call
 
 if TYPE_CHECKING:
     from optimizer.servers.connection import Connection
@@ -34,21 +36,23 @@ class Server:
     connection: "Connection | None"
     """None for a tool file, whose calls are never run."""
 
+    def only_reads(self, tool: Tool) -> bool:
+        hinted = (tool.get("annotations") or {}).get("readOnlyHint") is True
+        return hinted or tool["name"] in self.config.read_only
+
     def blocks(self, tool: Tool) -> bool:
         """The write guard."""
         return not (
-            self.connection is None
-            or self.config.writes == "allow"
-            or tool["name"] in self.config.read_only
-            or (tool.get("annotations") or {}).get("readOnlyHint") is True
+            self.connection is None or self.config.writes == "allow" or self.only_reads(tool)
         )
 
 
 class Toolbox:
-    def __init__(self, servers: list[Server], folder: Path) -> None:
+    def __init__(self, servers: list[Server], config: Config, stack: AsyncExitStack) -> None:
         self.servers = servers
-        self._folder = folder
+        self._config, self._stack = config, stack
         self._turn = asyncio.Lock()
+        self._others: dict[tuple[str, tuple[str, ...]], Server] = {}
         uses = Counter(tool["name"] for server in servers for tool in server.listing.tools)
         self._routes = {
             f"{server.name}__{tool['name']}" if uses[tool["name"]] > 1 else tool["name"]: (
@@ -59,21 +63,62 @@ class Toolbox:
             for tool in server.listing.tools
         }
         self.tools = tuple(tool | {"name": name} for name, (_, tool) in self._routes.items())
-        self.blocked = [
-            name for name, (server, tool) in self._routes.items() if server.blocks(tool)
-        ]
+        routes = self._routes.items()
+        self.blocked = [name for name, (server, tool) in routes if server.blocks(tool)]
+        self.read_only = {name for name, (server, tool) in routes if server.only_reads(tool)}
+        self.instructions = "\n\n".join(filter(None, (s.listing.instructions for s in servers)))
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> Call:
-        if name not in self._routes:
-            problem = f'There is no tool "{name}". {suggestion(name, self._routes)}'
-            return Call(name, arguments, problem, is_error=True)
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {tool["name"]: digest(tool) for tool in self.tools}
+
+    async def send(self, name: str, arguments: dict[str, Any]) -> Output:
+        """Behind the write guard."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return Call(name, arguments, NOT_RUN)
+            return Output((text_block(NOT_RUN),))
         if server.blocks(tool):
-            return Call(name, arguments, BLOCKED, is_error=True, blocked=True)
-        call = await server.connection.call(tool["name"], arguments)
-        return Call(name, arguments, call.result, call.is_error)
+            return Output((text_block(BLOCKED),), is_error=True, blocked=True)
+        return await server.connection.call(tool["name"], arguments, server.config.timeout)
+
+    async def relay(self, name: str, arguments: dict[str, Any], progress: Any) -> Output:
+        """For a proxy's client, who may write, and who decides how long to wait."""
+        server, tool = self._routes[name]
+        if server.connection is None:
+            return Output((text_block(NOT_RUN),))
+        return await server.connection.call(tool["name"], arguments, None, progress)
+
+    async def listed_again(self) -> "Toolbox":
+        servers = [
+            replace(s, listing=await s.connection.list_again()) if s.connection else s
+            for s in self.servers
+        ]
+        return Toolbox(servers, self._config, self._stack)
+
+    async def start_others(self, actions: Iterable[ToolAction]) -> None:
+        """Starts each command that one of these edits would run in place of a server."""
+        for key in self._wanted(actions):
+            if key not in self._others:
+                config = with_command(self._config, *key)
+                self._others[key] = await _open(key[0], config, self._stack, strict=False)
+
+    def under(self, actions: Iterable[ToolAction]) -> "Toolbox":
+        """With the servers that these edits name. They have been started."""
+        others = {key[0]: self._others[key] for key in self._wanted(actions)}
+        servers = [others.get(server.name, server) for server in self.servers]
+        return Toolbox(servers, self._config, self._stack) if others else self
+
+    @property
+    def other_commands(self) -> dict[str, list[str]]:
+        usual = self._config.servers
+        return {s.name: s.config.command or [] for s in self.servers if s.config != usual[s.name]}
+
+    def _wanted(self, actions: Iterable[ToolAction]) -> list[tuple[str, tuple[str, ...]]]:
+        return [
+            (self._routes[tool][0].name, action.command)
+            for tool, action in actions
+            if isinstance(action, OtherServer)
+        ]
 
     @asynccontextmanager
     async def fresh(self) -> AsyncIterator[None]:
@@ -89,7 +134,8 @@ class Toolbox:
     def fingerprint(self) -> str:
         """Changes when a server may answer differently, but not when its token is rotated."""
         parts: list[object] = [self.tools, self.blocked]
-        for server in self.servers:
+        parts += [other.listing.tools for other in self._others.values()]
+        for server in (*self.servers, *self._others.values()):
             parts += [server.name, server.listing.version, server.config.reset]
             if live := server.connection:
                 settings = {**live.env, **live.headers}.items()
@@ -98,7 +144,7 @@ class Toolbox:
                     live.url,
                     [s for s in settings if not _SECRET_NAME.search(s[0])],
                 ]
-                code = [self._folder / word for word in live.command]
+                code = [self._config.folder / word for word in live.command]
                 if source := server.config.source:
                     code += [source, *sorted(source.rglob("*"))]
                 parts += [
@@ -112,12 +158,13 @@ class Toolbox:
 
 
 @asynccontextmanager
-async def open_toolbox(config: Config) -> AsyncIterator[Toolbox]:
+async def open_toolbox(config: Config, strict: bool = True) -> AsyncIterator[Toolbox]:
+    """Unless `strict`, `read_only` may name tools that are gone."""
     if not config.servers:
         raise config.error("[servers.main]", 'missing. Add it, with command = ["…"], url or tools.')
     async with AsyncExitStack() as stack:
-        servers = [await _open(name, config, stack) for name in config.servers]
-        toolbox = Toolbox(servers, config.folder)
+        servers = [await _open(name, config, stack, strict) for name in config.servers]
+        toolbox = Toolbox(servers, config, stack)
         if not toolbox.tools:
             raise config.error(
                 "servers", "no server lists a tool. Check that these are the right ones."
@@ -125,7 +172,13 @@ async def open_toolbox(config: Config) -> AsyncIterator[Toolbox]:
         yield toolbox
 
 
-async def _open(name: str, config: Config, stack: AsyncExitStack) -> Server:
+def with_command(config: Config, name: str, command: Sequence[str]) -> Config:
+    changes: dict[str, Any] = {"command": list(command), "url": None, "tools": None, "headers": {}}
+    server = config.servers[name].model_copy(update=changes)
+    return config.model_copy(update={"servers": config.servers | {name: server}})
+
+
+async def _open(name: str, config: Config, stack: AsyncExitStack, strict: bool) -> Server:
     settings = config.servers[name]
     if settings.tools:
         return Server(name, settings, read_tool_file(settings.tools), None)
@@ -136,7 +189,7 @@ async def _open(name: str, config: Config, stack: AsyncExitStack) -> Server:
     stack.push_async_callback(connection.close)
     listing = await connection.open()
     names = [tool["name"] for tool in listing.tools]
-    for listed in settings.read_only:
+    for listed in settings.read_only if strict else ():
         if listed not in names:
             problem = f'the server has no tool "{listed}". {suggestion(listed, names)}'
             raise config.error(f"servers.{name}.read_only", problem)

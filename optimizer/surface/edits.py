@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from optimizer.files import digest
 from optimizer.surface.schema import Pointer
 from optimizer.surface.surface import estimate_tokens
 
 Channel = Literal["structure", "execution", "data", "text"]
+CHANNELS: tuple[Channel, ...] = get_args(Channel)
+"""Between equals, the earlier is preferred."""
 ORIGINAL = "original"
 
 
@@ -34,9 +36,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Edit:
-    """Text put into the stripped surface: an original instruction, or an idea's."""
+    """One change to the stripped surface: an original instruction, or an idea's."""
 
     text: str
+    """For an edit that is not text, a sentence on what it does. No agent sees that."""
     places: tuple[Place, ...]
     origin: str = ORIGINAL
     channel: Channel = "text"
@@ -44,11 +47,14 @@ class Edit:
     """The kept texts that a proposer shortened or merged into this one."""
     settings: tuple[tuple[str, str], ...] = ()
     """The values that fill the idea's placeholders."""
+    action: str = ""
+    """An edit that is not text, as JSON."""
 
     @cached_property
     def id(self) -> str:
         pointers = [place.pointer for place in self.places]
-        return digest([self.channel, self.origin, self.text, pointers, *self.sources])
+        more = filter(None, [*self.sources, self.action])
+        return digest([self.channel, self.origin, self.text, pointers, *more])
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -63,11 +69,11 @@ class Edit:
 
     @property
     def restores(self) -> bool:
-        return self.origin == ORIGINAL and not self.sources
+        return self.origin == ORIGINAL and not (self.sources or self.action)
 
     @cached_property
     def tokens(self) -> int:
-        return estimate_tokens(self.text) * len(self.places)
+        return 0 if self.action else estimate_tokens(self.text) * len(self.places)
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class Outline:
         restored: dict[Place, set[str]] = defaultdict(set)
         added: dict[Place, list[str]] = defaultdict(list)
         for edit in sorted(candidate.edits, key=lambda edit: edit.id):
-            for place in edit.places:
+            for place in () if edit.action else edit.places:
                 if edit.restores:
                     restored[place].add(edit.text)
                 else:

@@ -1,0 +1,1 @@
+"""Rules for tool results and errors. None needs a model."""

@@ -1,0 +1,98 @@
+"""`stripback serve`: a run's tools, in front of the real servers."""
+
+import socket
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from optimizer.config import Config, load_config
+from optimizer.errors import InputError
+from optimizer.files import digest
+from optimizer.jobs import runs
+from optimizer.jobs.progress import Progress
+from optimizer.review.proxy_file import ProxyFile
+from optimizer.servers.front import Front
+from optimizer.servers.proxy import Proxy, over_http, over_stdio
+from optimizer.servers.toolbox import Toolbox, open_toolbox, with_command
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+
+async def serve(
+    folder: Path, config_path: Path | None, http: Address | None, progress: Progress
+) -> None:
+    run = ProxyFile.read(folder)
+    config = _config(run, folder, config_path)
+    if runs.verdict(folder) == "regressed":
+        progress.warn(f"The verdict of {folder} is regressed. Read its report before you ship it.")
+    said: set[str] = set()
+
+    def front_of(toolbox: Toolbox) -> Front:
+        front = Front(toolbox, run.tools, run.actions(), run.upstream)
+        news = [
+            f"{name} {'has changed' if name in run.upstream else 'is new'} since the run, "
+            "so it is served as it is."
+            for name in front.changed
+        ]
+        for warning in [*news, *(f"{name} is gone since the run." for name in front.gone)]:
+            if warning not in said:
+                said.add(warning)
+                progress.warn(warning)
+        return front
+
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(http)) if http else None
+        async with open_toolbox(config, strict=False) as toolbox:
+            instructions = run.instructions
+            if digest(toolbox.instructions) != run.upstream_instructions:
+                progress.warn(
+                    "The instructions have changed since the run, so they are as they are."
+                )
+                instructions = toolbox.instructions
+
+            async def refresh() -> Front:
+                return front_of(await toolbox.listed_again())
+
+            server = await Proxy(front_of(toolbox), refresh).server(instructions)
+            if not (http and listener):
+                return await over_stdio(server)
+            if http.host not in LOOPBACK:
+                progress.warn("The proxy asks for no token, and calls upstream with yours.")
+            host = f"[{http.host}]" if ":" in http.host else http.host
+            progress.note(f"Serving http://{host}:{listener.getsockname()[1]}/mcp")
+            return await over_http(server, listener, http.host)
+
+
+def _config(run: ProxyFile, folder: Path, given: Path | None) -> Config:
+    path = given or folder.resolve() / run.config
+    if not (given or path.exists()):
+        raise InputError(f"{path}: the run's config is no longer here. Name it with --config.")
+    config = load_config(path)
+    for name, server in config.servers.items():
+        if name in run.commands:
+            config = with_command(config, name, run.commands[name])
+        elif server.tools:
+            raise config.error(
+                f"servers.{name}", "a tool file runs no calls. Give a command or a url."
+            )
+    return config
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {address.host}, port {address.port} ({error.strerror}). "
+            "Use another --host or --port."
+        ) from None
+    # Connections inherit this. Without it, a reply in two writes waits 40 ms for an acknowledgment.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,77 @@
+"""`proxy.json`: what the proxy needs of a run. Within a format, keys are only ever added."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from optimizer.config import explain
+from optimizer.errors import InputError
+from optimizer.files import digest, parse_json, read_text
+from optimizer.servers.front import Front
+from optimizer.shaping.kinds import ToolAction, read_action
+
+PROXY_NAME = "proxy.json"
+FORMAT = 1
+
+
+class ToolEdit(BaseModel):
+    tool: str
+    edit: dict[str, Any]
+
+
+class ProxyFile(BaseModel):
+    format: int = FORMAT
+    config: str
+    """Relative to the run's folder. Commands and tokens stay in the config."""
+    commands: dict[str, list[str]]
+    """By server, those that a kept edit runs in place of the config's."""
+    upstream: dict[str, str]
+    """A digest of each tool as its server listed it."""
+    upstream_instructions: str
+    instructions: str
+    tools: list[dict[str, Any]]
+    """With their optimized text, and before `edits`."""
+    edits: list[ToolEdit]
+
+    @classmethod
+    def of(cls, front: Front, instructions: str, config: Path, folder: Path) -> "ProxyFile":
+        return cls(
+            config=Path(os.path.relpath(config.resolve(), folder.resolve())).as_posix(),
+            commands=front.toolbox.other_commands,
+            upstream=front.toolbox.digests,
+            upstream_instructions=digest(front.toolbox.instructions),
+            instructions=instructions,
+            tools=list(front.unshaped),
+            edits=[
+                ToolEdit(tool=tool, edit=action.model_dump(mode="json", exclude_defaults=True))
+                for tool, action in front.actions
+            ],
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> "ProxyFile":
+        path = folder / PROXY_NAME
+        if not path.exists():
+            raise InputError(
+                f"{folder}: no finished run is here. Give a run's folder, or finish that run."
+            )
+        data = parse_json(read_text(path, "the run's edits"), path)
+        if (
+            isinstance(data, dict)
+            and isinstance(data.get("format"), int)
+            and data["format"] > FORMAT
+        ):
+            raise InputError(f"{folder}: a newer Stripback wrote this run. Upgrade to serve it.")
+        try:
+            read = cls.model_validate(data)
+            read.actions()
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain(error, cls)}") from None
+        except ValueError as error:
+            raise InputError(f"{path}: edits: {error}.") from None
+        return read
+
+    def actions(self) -> list[ToolAction]:
+        return [(one.tool, read_action(one.edit)) for one in self.edits]

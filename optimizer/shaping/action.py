@@ -1,0 +1,158 @@
+"""What every edit that is not text has in common, and the two things that it works on."""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from optimizer.errors import suggestion
+from optimizer.shaping.formats import Format, render
+from optimizer.shaping.output import Output
+from optimizer.shaping.values import Data, compact
+from optimizer.surface.edits import Channel
+from optimizer.surface.surface import Tool
+
+Arguments = dict[str, Any]
+Text = Annotated[str, Field(min_length=1)]
+
+
+def _as_written(value: Any) -> Any:
+    return value if isinstance(value, str) else compact(value)
+
+
+def split_words(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+Written = Annotated[str, BeforeValidator(_as_written)]
+"""A value as an idea file has it. The parameter's schema says what type is meant."""
+Words = Annotated[tuple[Written, ...], BeforeValidator(split_words), Field(min_length=1)]
+
+
+@dataclass
+class View:
+    """One tool as the agent sees it, and the way from its arguments to the server's."""
+
+    real: Tool
+    """As the server lists it."""
+    tool: Tool
+    repeatable: bool
+    """It only reads, so calling it twice does no harm."""
+    real_names: dict[str, str] = field(default_factory=dict)
+    defaults: Arguments = field(default_factory=dict)
+    fixed: Arguments = field(default_factory=dict)
+    allowed: dict[str, list[Any]] = field(default_factory=dict)
+    own: dict[str, str] = field(default_factory=dict)
+    """The parameters that an edit added, by what it calls them. The server never sees them."""
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        found: dict[str, Any] = self.tool["inputSchema"].setdefault("properties", {})
+        return found
+
+    def shown_name(self, parameter: str) -> str:
+        return next((k for k, real in self.real_names.items() if real == parameter), parameter)
+
+    def make_optional(self, parameter: str) -> None:
+        schema = self.tool["inputSchema"]
+        if parameter in schema.get("required", ()):
+            schema["required"].remove(parameter)
+
+    def add_parameter(self, name: str, schema: dict[str, Any]) -> None:
+        shown = name
+        while shown in self.properties or shown in self.real_names.values():
+            shown = f"result_{shown}"
+        self.own[name], self.properties[shown] = shown, schema
+
+    def typed(self, parameter: str, written: str) -> Any:
+        schema = self.real["inputSchema"].get("properties", {}).get(parameter)
+        forms = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
+        if any("string" in form.get("type", ()) for form in forms if isinstance(form, dict)):
+            return written
+        try:
+            return json.loads(written)
+        except ValueError:
+            return written
+
+
+@dataclass
+class Exchange:
+    """One call. Edits change its result in turn."""
+
+    view: View
+    given: Arguments
+    """As the agent wrote them."""
+    arguments: Arguments
+    """As the server got them."""
+    call: Callable[[Arguments], Awaitable[Output]]
+    output: Output = field(default_factory=Output)
+    is_error: bool = False
+    text: str = ""
+    data: Data | None = None
+    notes: list[str] = field(default_factory=list)
+    format: Format | None = None
+    """None while `text` stands as the server wrote it."""
+    as_structured: bool = False
+
+    def take(self, output: Output) -> None:
+        self.output, self.is_error, self.format = output, output.is_error, None
+        self.text, self.data, self.notes = "\n".join(output.texts), output.text_data, []
+        if isinstance(output.structured, list | dict) and not output.is_duplicated:
+            self.notes = [self.text] if self.text else []
+            self.change(output.structured)
+
+    def change(self, data: Data) -> None:
+        self.data, self.format = data, self.format or "json"
+
+    def say(self, text: str) -> None:
+        self.text, self.data, self.format = text, None, None
+
+    def own_argument(self, name: str) -> Any:
+        return self.given.get(self.view.own[name]) if name in self.view.own else None
+
+    @property
+    def body(self) -> str:
+        return (
+            render(self.data, self.format) if self.format and self.data is not None else self.text
+        )
+
+
+class Action(BaseModel):
+    """An edit of one tool. It is data: nothing in it is ever run."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    channel: ClassVar[Channel]
+    kind: str
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def misfit(self, view: View) -> str | None:
+        """Why it cannot apply to this tool, if it cannot."""
+        known = view.real["inputSchema"].get("properties", {})
+        for name in self.parameters():
+            if name not in known:
+                return f'{view.real["name"]} has no parameter "{name}". {suggestion(name, known)}'
+        if self.calls_again() and not view.repeatable:
+            return (
+                f"a {self.kind} edit makes the agent or the proxy call again, and "
+                f"{view.real['name']} may change data. If it only reads, list it in read_only."
+            )
+        return None
+
+    def parameters(self) -> list[str]:
+        """The tool's parameters that it names."""
+        return []
+
+    def calls_again(self) -> bool:
+        return False
+
+    def present(self, view: View) -> list[View]:
+        """The tools that the agent sees in place of this one."""
+        return [view]
+
+    async def shape(self, exchange: Exchange) -> None:
+        """Changes the result."""

@@ -1,0 +1,61 @@
+"""A tool's result, as a server sent it or as an agent gets it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from optimizer.shaping.values import Data, compact, parse
+
+
+@dataclass(frozen=True)
+class Output:
+    blocks: tuple[dict[str, Any], ...] = ()
+    """MCP's content, as on the wire."""
+    structured: Any = None
+    is_error: bool = False
+    meta: dict[str, Any] | None = None
+    blocked: bool = False
+    """The write guard did not forward the call."""
+    error_code: int | None = None
+    """The server answered with a protocol error, and not with a result."""
+
+    @classmethod
+    def saying(cls, text: str, is_error: bool = False) -> "Output":
+        return cls((text_block(text),), is_error=is_error)
+
+    @property
+    def texts(self) -> list[str]:
+        return [block["text"] for block in self.blocks if block["type"] == "text"]
+
+    @cached_property
+    def shown(self) -> str:
+        """As one text, for an agent that takes no other content."""
+        if not self.blocks and self.structured is not None:
+            return compact(self.structured)
+        return "\n".join(map(_as_text, self.blocks))
+
+    @cached_property
+    def text_data(self) -> Data | None:
+        """Some servers send a list as one block for each item."""
+        parts = [parse(text) for text in self.texts]
+        if not parts or None in parts:
+            return None
+        return parts[0] if len(parts) == 1 else parts
+
+    @property
+    def is_duplicated(self) -> bool:
+        """Whether the structured half says nothing that the text does not."""
+        halves = [self.structured]
+        if isinstance(self.structured, dict) and len(self.structured) == 1:
+            halves += self.structured.values()  # Frameworks wrap what is not an object.
+        same = [self.text_data, [self.text_data], "\n".join(self.texts), self.texts, [*self.blocks]]
+        return any(half is not None and half in same for half in halves)
+
+
+def text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _as_text(block: dict[str, Any]) -> str:
+    text: str | None = block.get("resource", block).get("text")
+    return f"[{block['type']} {block.get('uri', 'not shown')}]" if text is None else text

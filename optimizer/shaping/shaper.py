@@ -1,0 +1,127 @@
+"""Tools with edits in front of them. Rollouts and the proxy both call through this."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from optimizer.errors import suggestion
+from optimizer.shaping.action import Action, Arguments, Exchange, View
+from optimizer.shaping.diagnosis import not_allowed
+from optimizer.shaping.execution import NEXT_STEPS
+from optimizer.shaping.kinds import KINDS, ONE_A_TOOL, ToolAction
+from optimizer.shaping.limit import Limit
+from optimizer.shaping.output import Output, text_block
+from optimizer.surface.surface import Tool
+
+Upstream = Callable[[str, Arguments], Awaitable[Output]]
+
+
+class Shaper:
+    def __init__(
+        self, tools: Sequence[Tool], actions: Iterable[ToolAction], read_only: Collection[str]
+    ) -> None:
+        """An edit that does not fit its tool, or that would reuse a tool's name, is left out."""
+        by_tool: dict[str, dict[object, Action]] = defaultdict(dict)
+        for name, action in sorted(actions, key=lambda pair: list(KINDS).index(pair[1].kind)):
+            slot = action.kind if action.kind in ONE_A_TOOL else len(by_tool[name])
+            by_tool[name].setdefault(slot, action)
+        self._views: dict[str, View] = {}
+        self._actions: dict[str, list[Action]] = defaultdict(list)
+        taken = {tool["name"] for tool in tools}
+        for tool in tools:
+            name = tool["name"]
+            views = [View(tool, tool, name in read_only)]
+            for action in by_tool[name].values() if name in by_tool else ():
+                if any(action.misfit(view) for view in views):
+                    continue
+                made = [new for view in views for new in action.present(_editable(view))]
+                names = [view.tool["name"] for view in made]
+                if len(set(names) - (taken - {view.tool["name"] for view in views})) == len(names):
+                    views = made
+                    taken.update(names)
+                    self._actions[name].append(action)
+            self._views |= {view.tool["name"]: view for view in views}
+        self.tools = tuple(view.tool for view in self._views.values())
+
+    def input_schema(self, name: str) -> dict[str, Any] | None:
+        return self._views[name].tool["inputSchema"] if name in self._views else None
+
+    def real_call(self, name: str, given: Arguments) -> tuple[str, Arguments]:
+        """The tool and the arguments as the server knows them."""
+        if (view := self._views.get(name)) is None:
+            return name, given
+        own = view.own.values()
+        passed = {view.real_names.get(k, k): v for k, v in given.items() if k not in own}
+        defaults = {k: v for k, v in view.defaults.items() if passed.get(k) is None}
+        return view.real["name"], passed | defaults | view.fixed
+
+    async def call(self, name: str, given: Arguments, upstream: Upstream) -> Output:
+        if (view := self._views.get(name)) is None:
+            return Output.saying(
+                f'There is no tool "{name}". {suggestion(name, self._views)}', True
+            )
+        tool, arguments = self.real_call(name, given)
+        if problem := _outside_enum(view, arguments):
+            return Output.saying(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
+        output = await upstream(tool, arguments)
+        actions = [action for action in self._actions[tool] if action.channel != "structure"]
+        if output.blocked or not actions:
+            return output
+        exchange = Exchange(view, given, arguments, partial(upstream, tool))
+        exchange.take(output)
+        return _result(await _shape(exchange, actions), actions)
+
+
+def _editable(view: View) -> View:
+    return replace(deepcopy(replace(view, real={})), real=view.real)
+
+
+def _outside_enum(view: View, arguments: Arguments) -> str | None:
+    for name, allowed in view.allowed.items():
+        given = None if name in view.fixed else arguments.get(name)
+        for value in given if isinstance(given, list) else [given] * (given is not None):
+            if value not in allowed:
+                return not_allowed(view.shown_name(name), value, allowed)
+    return None
+
+
+async def _shape(exchange: Exchange, actions: Sequence[Action]) -> Exchange:
+    for position, action in enumerate(actions):
+        if action.channel == "data" and exchange.is_error:
+            break
+        if isinstance(action, Limit) and (second := action.tightened(exchange)):
+            tighter = replace(exchange, arguments=second[0])
+            tighter.take(await exchange.call(tighter.arguments))
+            tighter = await _shape(tighter, actions[:position])
+            # Pages are those of the full result, so a tighter one that is still too long is no use.
+            if not tighter.is_error and action.fits(tighter):
+                exchange = replace(tighter, notes=[*tighter.notes, second[1]])
+        await action.shape(exchange)
+    return exchange
+
+
+def _result(exchange: Exchange, actions: Sequence[Action]) -> Output:
+    output, body = exchange.output, exchange.body
+    on_data = [action for action in actions if action.channel == "data"]
+    others = tuple(block for block in output.blocks if block["type"] != "text")
+    if exchange.as_structured and not exchange.is_error:
+        structured = output.structured
+        if structured is None or len(on_data) > 1:
+            said = {"notes": exchange.notes} if exchange.notes else {}
+            structured = {"result": body if exchange.data is None else exchange.data, **said}
+        return replace(output, blocks=others, structured=structured)
+    if not on_data and (not exchange.is_error or _is_untouched(exchange)):
+        return output
+    # The notes are a block of their own, so that the first block still parses.
+    texts = filter(None, [body, "\n".join(exchange.notes)])
+    blocks = (*map(text_block, texts), *others)
+    return Output(blocks, is_error=exchange.is_error, meta=output.meta)
+
+
+def _is_untouched(exchange: Exchange) -> bool:
+    fresh = replace(exchange)
+    fresh.take(exchange.output)
+    return fresh == exchange

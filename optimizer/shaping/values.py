@@ -1,0 +1,116 @@
+"""The data in a tool's result, and the records in that data."""
+
+import ast
+import json
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from optimizer.files import JSON
+from optimizer.surface.surface import estimate_tokens
+
+Data = list[Any] | dict[str, Any]
+Path = tuple[str | int, ...]
+
+MAX_DEPTH = 100
+_MAX_LITERAL = 2_000_000  # Characters. Python's parser needs some hundred bytes for each.
+_BULK = 0.6  # A part with this share of a value is what the value is about.
+
+
+def _exact(written: str) -> float:
+    if Decimal(repr(number := float(written))) != Decimal(written):
+        raise ValueError("a float would round it")
+    return number
+
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=JSON.object_pairs_hook, parse_constant=JSON.parse_constant, parse_float=_exact
+)
+
+
+def parse(text: str) -> Data | None:
+    """A list or an object, as JSON or as Python prints it. None if it would not survive whole."""
+    text = text.strip()
+    if not text.startswith(("[", "{")):
+        return None
+    try:
+        value = _DECODER.decode(text)
+    except json.JSONDecodeError:
+        try:
+            value = ast.literal_eval(text) if len(text) < _MAX_LITERAL else None
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return None
+    except (ValueError, ArithmeticError, RecursionError):
+        return None
+    return value if isinstance(value, list | dict) and _is_json(value, MAX_DEPTH) else None
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def size(value: Any) -> int:
+    return estimate_tokens(compact(value))
+
+
+def bulk(value: Data) -> Path:
+    """Where the items of a result lie: at its top, or inside an envelope or a single branch."""
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    sizes = {
+        key: size(child) for key, child in children if isinstance(child, list | dict) and child
+    }
+    if sizes and (isinstance(value, dict) or len(value) == 1):
+        key = max(sizes, key=sizes.__getitem__)
+        only_list = len(sizes) == 1 and is_records(at(value, (key,))) and len(at(value, (key,))) > 1
+        if only_list or sizes[key] >= _BULK * size(value):
+            path = (key, *bulk(at(value, (key,))))
+            # One flat record in a list is an item, and not a list of fields.
+            if isinstance(at(value, path), list) or isinstance(value, dict):
+                return path
+    return ()
+
+
+def at(value: Any, path: Path) -> Any:
+    for step in path:
+        value = value[step]
+    return value
+
+
+def replaced(value: Any, path: Path, new: Any) -> Any:
+    if not path:
+        return new
+    copy = value.copy()
+    copy[path[0]] = replaced(value[path[0]], path[1:], new)
+    return copy
+
+
+def is_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(x, dict) for x in value)
+
+
+def records(value: Data | None) -> list[dict[str, Any]]:
+    found = at(value, bulk(value)) if value else None
+    return found if found and is_records(found) else []
+
+
+def objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in it, at any depth."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, list | dict):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from objects(child)
+
+
+def same(value: Any, written: str) -> bool:
+    """Whether an idea file means this value. It has only strings."""
+    return written == (value if isinstance(value, str) else compact(value))
+
+
+def _is_json(value: Any, depth: int) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) for key in value) and _is_json([*value.values()], depth)
+    if isinstance(value, list):
+        return depth > 0 and all(_is_json(child, depth - 1) for child in value)
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
