@@ -192,3 +192,8 @@ def test_says_what_is_wrong_with_an_edit(tmp_path, front, message):
 def test_says_why_an_edit_does_not_fit_its_tool(tmp_path, edit, message):
     tools = {name: tool(name, number=None) for name in "ab"}
     assert message in misfit(idea(tmp_path, f"tools: a\nedit: {edit}"), tools, [], [])
+
+
+def test_spaces_pasted_from_a_page_are_spaces(tmp_path):
+    written = "tools: a\nedit:\n  kind: hide"
+    assert idea(tmp_path, written.replace(" ", "\xa0")) == idea(tmp_path, written)

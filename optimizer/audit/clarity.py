@@ -34,12 +34,19 @@ _MOMENTS = {
     "updated",
     "modified",
     "expires",
+    "mtime",
+    "ctime",
+    "login",
+    "seen",
 }
-_STATES_UNIT = re.compile(r"currency|\bccy\b|\bunits?\b")
-_COUNTS = {"page", "batch", "team", "party", "sample"}  # Of these, a size is a count.
+_STATES_UNIT = re.compile(r"currency|\bccy\b|\bunits?$")
+# Beside these words a number is a count, or has its unit.
+_COUNTS = {"page", "batch", "team", "party", "sample", "usd", "eur", "gbp", "cents", "ms", "bytes"}
 _YEARS_2001_TO_2096 = (10**9, 4 * 10**9)
 _READS = re.compile(r"\b(?:get|list|search|find|read|query|fetch|look ?up|show)\b")
-_PAGING = re.compile(r"total|count|cursor|next|more|truncat|page|offset|remaining|complete")
+_PAGING = re.compile(
+    r"total|(?<!ac)(?<!dis)count(?!ry)|cursor|next|more|truncat|page|offset|remaining|complete"
+)
 _CAP = re.compile(r"limit|max(?: \w+)?|top(?: [kn])?|per page|page size|count")
 _OPAQUE = re.compile(r"(?:\w+[_-])?[0-9a-f-]{16,}|(?=.*\d)[\w-]{20,}", re.I)
 _INTERNAL = {"internal", "trace", "shard", "span", "etag", "partition", "correlation", "row"}
@@ -61,7 +68,7 @@ def _unclear_unit(sample: Sample, _: Context) -> Hit | None:
     (low, high), epochs, bare = _YEARS_2001_TO_2096, {}, []
     for name, value in numbers.items():
         words = _words(name)
-        if words[-1] in _MOMENTS and (low <= value < high or low <= value / 1000 < high):
+        if words[-1] in _MOMENTS and (low <= value < high or 1000 * low <= value < 1000 * high):
             epochs[name] = "epoch" if value < high else "epoch_ms"
         elif words[-1] in _MONEY | _MEASURES and not stated and _COUNTS.isdisjoint(words):
             bare.append(name)
@@ -77,7 +84,10 @@ def _bare_empty(sample: Sample, context: Context) -> Hit | None:
     if not is_empty(sample.text, sample.data):
         return None
     # A tool that only acts has nothing to say, and one that only looks has.
-    looks = sample.tool in context.ever_answers or _READS.search(name_in_words(sample.tool))
+    is_list = "[" in sample.text
+    looks = (
+        is_list or sample.tool in context.ever_answers or _READS.search(name_in_words(sample.tool))
+    )
     why = "It could mean that none exist, that a filter hid them, or that the lookup failed."
     return Hit(why, 1, {"kind": "empty"}) if looks else None
 

@@ -10,7 +10,8 @@ MAX_LINES = 12  # A longer error is a dump, whatever it says somewhere.
 _NAMES_A_FIX = re.compile(
     r"\b(?:use|try|retry|instead|must|should|expected|one of|valid (?:\w+ )?(?:are|is)|allowed|call"
     r" \w+_\w+|pass|provide|check|ask|contact|wait|required|requires|missing|did you mean|supply"
-    r"|specify|choose|between|at (?:least|most)|not of type|only|but|valid \w+:|available \w*:)",
+    r"|specify|choose|between|at (?:least|most)|not of type|only|but|run|set|fix|correct)\b"
+    r"|\b(?:valid \w+|available ?\w*):",
     re.I,
 )
 _STEPS = {"fix": "correct the arguments", "retry": "retry", "ask": "ask a person"}

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from optimizer.shaping import values
+from optimizer.shaping.data import is_empty
 from optimizer.shaping.diagnosis import looks_like_error
 from optimizer.shaping.output import Output
 from optimizer.surface.schema import subschemas
@@ -80,7 +81,8 @@ class Context:
 
     @cached_property
     def ever_answers(self) -> set[str]:
-        return {sample.tool for sample in self.samples if sample.text.strip() and not sample.failed}
+        answers = (one for one in self.samples if not (one.failed or is_empty(one.text, one.data)))
+        return {sample.tool for sample in answers}
 
 
 @dataclass(frozen=True)

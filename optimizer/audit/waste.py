@@ -17,11 +17,12 @@ OWN_SHARE = 0.25
 LONG_RUN = 1000  # Characters with no space or punctuation.
 
 _FIELD_NAME = re.compile(r"(?!.*\d{4})_?[a-z]\w*")  # Keys such as ids and codes make a map.
-_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]+")
+_ENCODED = re.compile(r"(?:[A-Za-z0-9+/]{60,76}\r?\n){10,}|[A-Za-z0-9+/=_-]+")
 _TELLING = re.compile(r"(?:^|_)(?:id|name|title|status|state|type|total|amount|date|at)$", re.I)
 _TOOL_CALL = re.compile(
     r"(?:mcp[\W_])?(?:tools?[\W_]?(?:call(?:ed)?|use|invoked|invocation))", re.I
 )
+_NAMES_A_CALL = re.compile(r"tool|action|event|method|operation|function", re.I)
 _NARRATES = re.compile(
     r"\b(?:there (?:are|were)|found|has|have) (?:\w+ ){0,2}(?:\d+|two|three|four|five|six)\b",
     re.I,
@@ -88,7 +89,7 @@ def _self_echo(sample: Sample, context: Context) -> Hit | None:
     def marks(record: dict[str, Any]) -> list[tuple[str, str]]:
         texts = [(name, value) for name, value in record.items() if isinstance(value, str)]
         # A list of the tools themselves is no feed of events.
-        called = [(k, v) for k, v in texts if v in context.tool_names and k not in ("name", "id")]
+        called = [(k, v) for k, v in texts if v in context.tool_names and _NAMES_A_CALL.search(k)]
         return [(k, v) for k, v in texts if _TOOL_CALL.fullmatch(v)] or called
 
     own = list(filter(None, map(marks, sample.records)))
@@ -103,13 +104,16 @@ def _self_echo(sample: Sample, context: Context) -> Hit | None:
 
 def _prose(sample: Sample, _: Context) -> Hit | None:
     text = sample.text.strip()
-    if sample.data is not None or text.startswith(("#", "[", "{")) or text.count("\n") > 3:
+    if sample.data is not None or text.startswith(("#", "[", "{")):
         return None
-    with_values = [part for part in re.split(r"(?<=[.;]) +", text) if re.search(r"\d", part)]
+    sentences = re.split(r"(?<=[.;])\s+", text)
+    with_values = [s for s in sentences if re.search(r"\d", s) and "\n" not in s and len(s) < 300]
+    if 2 * len(with_values) < len(sentences):
+        return None
     shapes = Counter(" ".join(re.findall(r"\b[a-z]+\b", part)) for part in with_values)
     alike = max((count for shape, count in shapes.items() if shape.count(" ") > 1), default=0)
     narrated = _NARRATES.search(text[:80]) and len(re.findall(r"\d[\d,.:-]*", text)) >= 4
-    if alike < 3 and not narrated and not (len(_ORDINALS.findall(text)) > 1 and with_values):
+    if alike < 3 and not narrated and not (len(_ORDINALS.findall(text)) > 1 and with_values[1:]):
         return None
     return Hit("It tells records in sentences.", sample.tokens // 2)
 

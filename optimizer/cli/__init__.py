@@ -5,6 +5,7 @@ Commands import their jobs when they run, so that `--help` answers at once.
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -36,6 +37,8 @@ def main() -> None:
     # flight, and walking them at the end holds up the exit.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="stripback")
     except (InputError, Incomplete) as error:

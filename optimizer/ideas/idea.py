@@ -40,7 +40,7 @@ _UNQUOTED_PROSE = re.compile(
 )
 
 _UNQUOTED_IN_EDIT = re.compile(
-    r"""^([ \t]+(?:say|match|contains)[ \t]*:[ \t]+)([^\s"'|>].*)""", re.M | re.I
+    r"""^(?=( +))( +(?:say|match|contains)[ \t]*:[ \t]+)([^\s"'|>].*(?:\n\1 +\S.*)*)""", re.M | re.I
 )
 
 
@@ -74,15 +74,21 @@ class FrontMatter(BaseModel):
     def action(self, values: Mapping[str, str]) -> Action:
         return read_action(fill_all(self.edit, values))
 
-    @field_validator("edit", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _may_have_bare_placeholders(cls, edit: Any) -> Any:
+    def _may_have_bare_placeholders(cls, fields: Any) -> Any:
         """YAML reads an unquoted `{rows}` as a table with one empty key."""
-        if isinstance(edit, dict) and list(edit.values()) == [""] and "kind" not in edit:
-            return f"{{{next(iter(edit))}}}"
-        if isinstance(edit, dict):
-            return {key: cls._may_have_bare_placeholders(inner) for key, inner in edit.items()}
-        return edit
+        if not (isinstance(fields, dict) and isinstance(fields.get("settings"), dict)):
+            return fields
+
+        def quoted(value: Any) -> Any:
+            if name := next((name for name in fields["settings"] if value == {name: ""}), None):
+                return f"{{{name}}}"
+            if isinstance(value, dict):
+                return {key: quoted(inner) for key, inner in value.items()}
+            return list(map(quoted, value)) if isinstance(value, list) else value
+
+        return fields | {"edit": quoted(fields.get("edit"))}
 
     @field_validator("tools", mode="before")
     @classmethod
@@ -184,8 +190,10 @@ def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
     # An instruction is prose, in which ": " and " #" are common. YAML would refuse the one and
     # silently cut at the other, so those values get their quotes here.
     def quote(match: re.Match[str]) -> str:
-        return match[1] + "'" + match[2].rstrip(" \t").replace("'", "''") + "'"
+        *_, key, value = match.groups()
+        return str(key + "'" + value.rstrip(" \t").replace("'", "''") + "'")
 
+    text = text.replace("\xa0", " ")  # Pasted from a page. To YAML it is no space.
     head, key, edit = re.split(r"(?im)(^edit[ \t]*:|\Z)", text, maxsplit=1)
     quoted = _UNQUOTED_PROSE.sub(quote, head + key + _UNQUOTED_IN_EDIT.sub(quote, edit))
     try:

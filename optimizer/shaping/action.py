@@ -9,10 +9,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from optimizer.errors import suggestion
 from optimizer.shaping.formats import Format, render
-from optimizer.shaping.output import Output
+from optimizer.shaping.output import SHORT, Output
 from optimizer.shaping.values import Data, compact
 from optimizer.surface.edits import Channel
 from optimizer.surface.surface import Tool
+
+_DEFINITIONS = ("$defs", "definitions")
 
 Arguments = dict[str, Any]
 Text = Annotated[str, Field(min_length=1)]
@@ -66,15 +68,39 @@ class View:
             shown = f"result_{shown}"
         self.own[name], self.properties[shown] = shown, schema
 
+    def forms(self, schema: Any) -> list[dict[str, Any]]:
+        """The schema, and those behind its alternatives and references."""
+        found: list[dict[str, Any]] = []
+        waiting, root = [schema], self.real["inputSchema"]
+        defined = {f"#/{k}/{n}": s for k in _DEFINITIONS for n, s in root.get(k, {}).items()}
+        while waiting:
+            if isinstance(form := waiting.pop(), dict) and not any(form is f for f in found):
+                found.append(form)
+                waiting += [s for key in ("anyOf", "oneOf", "allOf") for s in form.get(key, ())]
+                waiting.append(defined.get(str(form.get("$ref"))))
+        return found
+
     def typed(self, parameter: str, written: str) -> Any:
-        schema = self.real["inputSchema"].get("properties", {}).get(parameter)
-        forms = [schema, *schema.get("anyOf", ())] if isinstance(schema, dict) else []
-        if any("string" in form.get("type", ()) for form in forms if isinstance(form, dict)):
-            return written
-        try:
-            return json.loads(written)
-        except ValueError:
-            return written
+        return self.as_schema_says(
+            self.real["inputSchema"].get("properties", {}).get(parameter), written
+        )
+
+    def as_schema_says(self, schema: Any, value: Any) -> Any:
+        forms = self.forms(schema)
+        if isinstance(value, str):
+            if any("string" in f.get("type", ()) or value in f.get("enum", ()) for f in forms):
+                return value
+            try:
+                value = json.loads(value.lower() if value.lower() in ("true", "false") else value)
+            except ValueError:
+                return value
+        if isinstance(value, list):
+            items = next((form["items"] for form in forms if "items" in form), None)
+            return [self.as_schema_says(items, item) for item in value]
+        if isinstance(value, dict):
+            inner = {k: s for form in forms for k, s in form.get("properties", {}).items()}
+            return {key: self.as_schema_says(inner.get(key), item) for key, item in value.items()}
+        return value
 
 
 @dataclass
@@ -87,21 +113,33 @@ class Exchange:
     arguments: Arguments
     """As the server got them."""
     call: Callable[[Arguments], Awaitable[Output]]
+    text_only: bool = False
+    """The structured half is not wanted."""
     output: Output = field(default_factory=Output)
     is_error: bool = False
     text: str = ""
     data: Data | None = None
+    heading: str = ""
+    """What the server said beside the data. It becomes a note once the data is written anew."""
     notes: list[str] = field(default_factory=list)
     format: Format | None = None
     """None while `text` stands as the server wrote it."""
     as_structured: bool = False
 
     def take(self, output: Output) -> None:
-        self.output, self.is_error, self.format = output, output.is_error, None
-        self.text, self.data, self.notes = "\n".join(output.texts), output.text_data, []
-        if isinstance(output.structured, list | dict) and not output.is_duplicated:
-            self.notes = [self.text] if self.text else []
-            self.change(output.structured)
+        self.output, self.is_error, self.format, self.notes = output, output.is_error, None, []
+        self.text, self.data, self.heading = (
+            "\n".join(output.texts),
+            output.text_data,
+            output.heading,
+        )
+        unused = self.text_only and self.text
+        if isinstance(output.structured, list | dict) and not (output.is_duplicated or unused):
+            if len(self.text) <= SHORT:
+                self.heading = self.text
+                self.change(output.structured)
+            elif self.data is None:
+                self.data = output.structured
 
     def change(self, data: Data) -> None:
         self.data, self.format = data, self.format or "json"

@@ -69,9 +69,15 @@ def with_only(data: values.Data, keep: Collection[str]) -> values.Data:
                 picked[key] = inner if key in names else pick(inner, deeper)
         return picked or value
 
-    path, heads = values.bulk(data), {name.partition(".")[0] for name in keep}
-    inside = any(heads & found.keys() for found in values.objects(values.at(data, path)))
-    path = path if inside and heads.isdisjoint(map(str, path)) else ()
+    def matches(level: Any) -> int:
+        records = level if isinstance(level, list) else [level]
+        return len(
+            heads & {key for record in records if isinstance(record, dict) for key in record}
+        )
+
+    bulk, heads = values.bulk(data), {name.partition(".")[0] for name in keep}
+    levels = [bulk[:length] for length in range(len(bulk), -1, -1)]
+    path = max(levels, key=lambda level: matches(values.at(data, level)))
     result: values.Data = values.replaced(data, path, pick(values.at(data, path), keep))
     return result
 
@@ -127,7 +133,9 @@ class Empty(DataEdit):
         return bool(self.filters)
 
     async def shape(self, exchange: Exchange) -> None:
-        if not is_empty(exchange.text, exchange.data):
+        if len(exchange.output.texts) < len(exchange.output.blocks) or not _has_nothing(
+            exchange.text, exchange.data
+        ):
             return
         said = "The call succeeded, and found nothing."
         if used := [name for name in self.filters or () if name in exchange.arguments]:
@@ -135,7 +143,7 @@ class Empty(DataEdit):
                 {k: v for k, v in exchange.arguments.items() if k not in used}
             )
             names = " and ".join(map(exchange.view.shown_name, used))
-            if not wider.is_error and is_empty(wider.shown, wider.text_data):
+            if not wider.is_error and _has_nothing(wider.shown, wider.text_data):
                 said = f"The call succeeded. There is nothing, even without {names}."
             elif not wider.is_error and (data := wider.text_data):
                 count = len(values.at(data, values.bulk(data)))
@@ -148,8 +156,17 @@ class Empty(DataEdit):
 def is_empty(text: str, data: values.Data | None) -> bool:
     """Nothing, or only containers of nothing, with no word on why."""
     if isinstance(data, dict):
-        return all(inner in ([], {}, None) for inner in data.values())
+        return all(
+            x is None or (isinstance(x, list | dict) and is_empty("", x)) for x in data.values()
+        )
     return text.strip() in ("", "null", "None") if data is None else not data
+
+
+def _has_nothing(text: str, data: values.Data | None) -> bool:
+    """Also an empty list beside its count or its cursor."""
+    if isinstance(data, dict) and [] in data.values():
+        return not any(inner for inner in data.values() if isinstance(inner, list | dict | str))
+    return is_empty(text, data)
 
 
 class Condition(BaseModel):

@@ -1,60 +1,64 @@
 """What an error's text says: whether it is one, its cause, and what it tells the agent to do."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Literal
 
-from optimizer.shaping.values import compact, parse
+from optimizer.shaping.values import compact, objects, parse
 
 NextStep = Literal["fix", "retry", "ask"]
 
 MAX_CAUSE = 200  # Characters.
-MAX_ALLOWED = 30
+MAX_ALLOWED, _LINES = 30, 5
 _READ = 4000  # Characters. An error says what it is near its start.
 _OPENS_AS_ERROR = re.compile(
-    r"\W{0,3}(?:(?:\w+ ){0,2}\w*(?:error|exception)(?: (?:executing|processing|calling) [^:\n]+)?"
-    r"(?: ?:| \(?\d{3}\b)|failed to |unable to |could not |fatal:|traceback \(most)",
+    r"\W{0,3}(?!(?:class|def|last|no|on) )(?:(?:\w+ ){0,2}\w*(?:error|exception)"
+    r"(?: (?!handling)\w+ing [^:\n]{1,60})?(?: ?:|\]| \(?\d{3}\b)|an (?:\w+ )?error occurred"
+    r"|(?:http )?[45]\d\d (?:bad|not|forbidden|unauth|internal|service|too)|permission denied"
+    r"|(?:request|call|query) failed|failed to |unable to |could not |fatal:|traceback \(most)",
     re.I,
 )
-_CAUSES: dict[NextStep, re.Pattern[str]] = {
-    "retry": re.compile(
-        r"rate.?limit|too many requests|timed? ?out|temporar|unavailable|overloaded|deadlock"
-        r"|is locked|version conflict|stale version|connection (?:reset|refused)"
-        r"|\b(?:429|50[234])\b",
-        re.I,
-    ),
-    "ask": re.compile(
-        r"permission|forbidden|unauthori[sz]ed|access denied|approval|quota|billing|credential"
-        r"|spending|\b40[123]\b",
-        re.I,
-    ),
-    "fix": re.compile(
-        r"invalid|not (?:a )?valid|malformed|validation|required|missing|unknown|not found|no such"
-        r"|syntax|must be|expected|not one of|not of type|does not exist|did not resolve|typo"
-        r"|\b(?:400|404|422)\b",
-        re.I,
-    ),
-}
+_STATUS = r"(?:\A|\b(?:http|status|code|error)\W{0,3})"
+# In this order: what an error calls unknown or invalid may be named "timeout" or "permissions".
+_CAUSES: list[tuple[NextStep, str]] = [
+    ("ask", r"(?:invalid|missing|expired) (?:\w+ )?(?:api key|credentials?|access token)"),
+    ("fix", r"invalid|not (?:a )?valid|malformed|validation|unknown (?!error)|not found|no such"),
+    ("fix", r"syntax|must be|not one of|not of type|does not exist|did not resolve|\btypo\b"),
+    ("retry", r"rate.?limit|too many requests|\btimed? ?out\b|temporar|unavailable|overloaded"),
+    ("retry", r"deadlock|is locked|version conflict|stale version|connection (?:reset|refused)"),
+    ("retry", rf"{_STATUS}(?:429|50[234])\b"),
+    ("ask", r"\b(?:permissions?|forbidden|unauthori[sz]ed|access denied|approval|billing)\b"),
+    ("ask", rf"\bspending\b|{_STATUS}40[123]\b"),
+    ("fix", rf"\b(?:required|missing|expected)\b|{_STATUS}(?:400|404|422)\b"),
+]
 _ADVICE: dict[NextStep, re.Pattern[str]] = {
     "ask": re.compile(
         r"human[ _-](?:input|review|decision)|needs?[ _]a?[ _]?(?:person|human)"
         r"|(?:ask|contact|escalate to|check with)[ _](?:a |an |the |your )?"
-        r"(?:human|person|user|admin|support|operator)|person must|(?:do not|don't|never) retry",
+        r"(?:human|person|user|admin|support|operator)|person must"
+        r"|(?:do not|don't|never) retry(?! (?:with|until|before|immediately|without|the same))",
         re.I,
     ),
     "retry": re.compile(
-        r"(?:retry|try again)[ _](?:later|in |after \d|shortly)|please retry", re.I
+        r"(?:retry|try again)[ _](?:later|in \d|in a |after \d|shortly)|(?<!and )please retry", re.I
     ),
 }
+_STACK_LINE = re.compile(r"at \S+.*:\d+|For further information visit")
 _SCHEMA = re.compile(r"""["']properties\\?["']\s*:\s*\{|\bin schema\b.*:\s*\{""")
 
 
 def looks_like_error(text: str) -> bool:
     if isinstance(data := parse(text) if len(text) < _READ else None, dict):
-        failed = any(data.get(key) is False for key in ("ok", "success"))
+        flags = [data.get("ok"), data.get("success")]
+        status, code = str(data.get("status")).lower(), data.get("code", data.get("status"))
         # A record about something that failed, such as a job, has an id of its own.
-        about_itself = "id" not in data and len(data) <= 5
-        said = data.get("error") or data.get("errors") or data.get("status") == "error"
-        return about_itself and bool(failed or said) and not data.get("data")
+        if "id" in data or len(data) > 5 or data.get("data") or True in flags or status == "ok":
+            return False
+        said = any(
+            isinstance(x := data.get(k), str | list | dict) and x for k in ("error", "errors")
+        )
+        coded = isinstance(code, int) and 400 <= code < 600 and "message" in data
+        return said or coded or any(x is False for x in flags) or status in ("error", "failed")
     return bool(_OPENS_AS_ERROR.match(text.lstrip()[:_READ]))
 
 
@@ -70,21 +74,33 @@ def advice(text: str) -> NextStep | None:
 
 def right_step(text: str) -> NextStep | None:
     """What its cause calls for."""
-    return next((step for step, cause in _CAUSES.items() if cause.search(text[:_READ])), None)
+    return next((step for step, cause in _CAUSES if re.search(cause, text[:_READ], re.I)), None)
 
 
 def cause(text: str) -> str:
     """One line, with no schema, no stack and no advice."""
     if isinstance(data := parse(text), dict):
-        inner = data["error"] if isinstance(data.get("error"), dict) else data
-        said = (inner.get(key) for key in ("message", "error", "detail", "reason"))
-        text = next((message for message in said if isinstance(message, str)), text)
+        text = "; ".join(_statements(data)) or compact(data)
     if (start := schema_starts_at(text)) is not None:
         text = text[:start].partition("{")[0]
     lines = [line.strip() for line in text.splitlines() if line.strip()] or ["The call failed"]
-    sentences = re.split(r"(?<=[.!?]) +", lines[-1 if "Traceback (most" in text else 0])
+    lines = lines[-1:] if "Traceback (most" in text else lines
+    told = " ".join(line for line in lines[:_LINES] if not _STACK_LINE.match(line))
+    sentences = re.split(r"(?<=[.!?;]) +", re.sub(r" \[type=.*?\]", "", told))
     line = " ".join(s for s in sentences if not advice(s)) or sentences[0]
-    return (line if len(line) <= MAX_CAUSE else line[: MAX_CAUSE - 1] + "…").rstrip(".: ")
+    return (line if len(line) <= MAX_CAUSE else line[: MAX_CAUSE - 1] + "…").rstrip(".:; ")
+
+
+def _statements(data: dict[str, Any]) -> Iterator[str]:
+    """The messages in an error that is JSON, and any list of values that comes with them."""
+    for found in objects(data):
+        if "properties" in found:
+            return  # From here on it is a schema.
+        for key, value in found.items():
+            if isinstance(value, str) and key in ("message", "msg", "error", "detail", "reason"):
+                yield value
+            elif isinstance(value, list) and value and all(isinstance(x, str) for x in value):
+                yield f"{key}: {_some(value)}"
 
 
 def broken_argument(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:

@@ -53,7 +53,7 @@ class Disclose(DataEdit):
             return
         branch, purpose = (str(exchange.own_argument(n) or "") for n in ("branch", "purpose"))
         try:
-            data = self._follow(data, branch.strip("/"))
+            data = self._follow(data, branch)
             if purpose and purpose not in self.purposes:
                 raise LookupError(not_allowed("purpose", purpose, list(self.purposes)))
         except LookupError as error:
@@ -86,6 +86,9 @@ class Disclose(DataEdit):
         while branch:
             children = self._children(data)
             fitting = [name for name in children if f"{branch}/".startswith(f"{name}/")]
+            if not fitting and branch.startswith("/"):
+                branch = branch[1:]
+                continue
             if not fitting:
                 raise LookupError(not_allowed("branch", branch.partition("/")[0], list(children)))
             name = max(fitting, key=len)
@@ -98,7 +101,8 @@ class Disclose(DataEdit):
             lists = [inner for inner in data.values() if isinstance(inner, list)]
             return {k: v for inner in lists for k, v in self._labelled(inner).items()} | data
         items = data if isinstance(data, list) else []
-        return self._labelled(items) | {str(n): item for n, item in enumerate(items)}
+        labelled = self._labelled(items)
+        return labelled | {str(n): x for n, x in enumerate(items) if str(n) not in labelled}
 
     def _labelled(self, items: list[Any]) -> dict[str, Any]:
         return {str(x[self.label]): x for x in items if isinstance(x, dict) and self.label in x}

@@ -94,7 +94,7 @@ def _csv(rows: Records) -> str:
 
 def _markdown(rows: Records) -> str:
     def cell(value: Any) -> str:
-        return re.sub(r"(\\*)(\||\Z)", lambda m: 2 * m[1] + "\\|" * len(m[2]), _cell(value))
+        return re.sub(r"(?<!\\)(\\*+)(\||\Z)", lambda m: 2 * m[1] + "\\|" * len(m[2]), _cell(value))
 
     header, *body = _grid(rows, _columns(rows), cell)
     return "\n".join(f"|{'|'.join(line)}|" for line in [header, ["-"] * len(header), *body])

@@ -57,18 +57,10 @@ class Limit(DataEdit):
         if not skip and self.fits(exchange):
             return
         if (data := exchange.data) is not None:
-            path = values.bulk(data)
-            items = values.at(data, path)
-            listed = list(items.items()) if isinstance(items, dict) else items
-
-            def page(end: int) -> values.Data:
-                cut: values.Data = values.replaced(data, path, type(items)(listed[skip:end]))
-                return cut
-
+            listed, noun, page = self._items(data)
             format_ = exchange.format or "json"
-            end = self._end(skip, len(listed), lambda end: render(page(end), format_))
-            exchange.change(page(end))
-            noun = "fields" if isinstance(items, dict) else "records"
+            end = self._end(skip, len(listed), lambda end: render(page(listed[skip:end]), format_))
+            exchange.change(page(listed[skip:end]))
         elif _is_json(exchange.text):
             return  # It holds a value that could not be written back exactly.
         else:
@@ -82,6 +74,24 @@ class Limit(DataEdit):
             said = f"These are {noun} {skip + 1} to {end} of {len(listed)}."
             exchange.notes.append(said + rest * (end < len(listed)))
 
+    def _items(self, data: values.Data) -> tuple[list[Any], str, Callable[[list[Any]], Any]]:
+        """What pages are made of, what those are called, and the result with only some of them."""
+        path = values.bulk(data)
+        items = values.at(data, path)
+        frame_fits = path and values.size(values.replaced(data, path, [])) <= self.tokens / 2
+        lists = (
+            {k: v for k, v in data.items() if isinstance(v, list)} if isinstance(data, dict) else {}
+        )
+        if isinstance(data, dict) and len(lists) > 1 and not frame_fits:
+            # Such as the nodes and the edges of a graph. Each list is paged in its turn.
+            def page(some: list[Any]) -> Any:
+                return data | {key: [x for own, x in some if own == key] for key in lists}
+
+            return [(key, item) for key, own in lists.items() for item in own], "records", page
+        if isinstance(items, dict):
+            return [*items.items()], "fields", lambda some: values.replaced(data, path, dict(some))
+        return items, "records", lambda some: values.replaced(data, path, some)
+
     def _end(self, skip: int, count: int, text: Callable[[int], str]) -> int:
         """Where the page ends. It has at least one item, however large."""
         # No item is under a byte, which bounds the work by the limit and not by the result.
@@ -91,10 +101,12 @@ class Limit(DataEdit):
         )
 
     def _lines(self, text: str) -> list[str]:
-        """A line that is over the limit by itself counts as several."""
-        width = 2 * self.tokens
-        lines = text.splitlines(keepends=True)
-        return [line[n : n + width] for line in lines for n in range(0, len(line), width)]
+        """A line of prose that is over the limit by itself counts as several."""
+        parts = []
+        for line in text.splitlines(keepends=True):
+            width = len(line) if line.lstrip().startswith(("[", "{")) else 2 * self.tokens
+            parts += [line[n : n + width] for n in range(0, len(line), width)]
+        return parts
 
 
 def whole_number(given: Any) -> int:

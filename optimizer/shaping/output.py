@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from optimizer.shaping.values import Data, compact, parse
+
+SHORT = 300  # Characters. A text up to this is about the data, and a longer one is the data.
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,25 @@ class Output:
             return compact(self.structured)
         return "\n".join(map(_as_text, self.blocks))
 
-    @cached_property
+    @property
     def text_data(self) -> Data | None:
-        """Some servers send a list as one block for each item."""
-        parts = [parse(text) for text in self.texts]
-        if not parts or None in parts:
-            return None
-        return parts[0] if len(parts) == 1 else parts
+        return self._read[1]
+
+    @property
+    def heading(self) -> str:
+        """A line of prose before `text_data`."""
+        return self._read[0]
+
+    @cached_property
+    def _read(self) -> tuple[str, Data | None]:
+        text = "\n".join(self.texts)
+        if (data := _in_parts(self.texts) or parse(text)) is not None:
+            return "", data
+        first, _, rest = text.lstrip().partition("\n")
+        if first.startswith(("[", "{")):
+            return "", _in_parts([line for line in text.split("\n") if line.strip()])
+        data = parse(rest) if len(first) <= SHORT else None
+        return "" if data is None else first, data
 
     @property
     def is_duplicated(self) -> bool:
@@ -50,6 +65,12 @@ class Output:
             halves += self.structured.values()  # Frameworks wrap what is not an object.
         same = [self.text_data, [self.text_data], "\n".join(self.texts), self.texts, [*self.blocks]]
         return any(half is not None and half in same for half in halves)
+
+
+def _in_parts(texts: list[str]) -> Data | None:
+    """Some servers send a list as one block, or one line, for each item."""
+    parts = list(takewhile(lambda part: part is not None, map(parse, texts))) if texts[1:] else []
+    return parts if parts and len(parts) == len(texts) else None
 
 
 def text_block(text: str) -> dict[str, Any]:

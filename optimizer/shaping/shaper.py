@@ -9,6 +9,7 @@ from typing import Any
 
 from optimizer.errors import suggestion
 from optimizer.shaping.action import Action, Arguments, Exchange, View
+from optimizer.shaping.data import Send
 from optimizer.shaping.diagnosis import not_allowed
 from optimizer.shaping.execution import NEXT_STEPS
 from optimizer.shaping.kinds import KINDS, ONE_A_TOOL, ToolAction
@@ -70,7 +71,8 @@ class Shaper:
         actions = [action for action in self._actions[tool] if action.channel != "structure"]
         if output.blocked or not actions:
             return output
-        exchange = Exchange(view, given, arguments, partial(upstream, tool))
+        text_only = any(isinstance(action, Send) and action.only == "text" for action in actions)
+        exchange = Exchange(view, given, arguments, partial(upstream, tool), text_only)
         exchange.take(output)
         return _result(await _shape(exchange, actions), actions)
 
@@ -105,18 +107,19 @@ async def _shape(exchange: Exchange, actions: Sequence[Action]) -> Exchange:
 
 def _result(exchange: Exchange, actions: Sequence[Action]) -> Output:
     output, body = exchange.output, exchange.body
+    notes = [exchange.heading] * bool(exchange.heading and exchange.format) + exchange.notes
     on_data = [action for action in actions if action.channel == "data"]
     others = tuple(block for block in output.blocks if block["type"] != "text")
     if exchange.as_structured and not exchange.is_error:
         structured = output.structured
         if structured is None or len(on_data) > 1:
-            said = {"notes": exchange.notes} if exchange.notes else {}
+            said = {"notes": notes} if notes else {}
             structured = {"result": body if exchange.data is None else exchange.data, **said}
         return replace(output, blocks=others, structured=structured)
     if not on_data and (not exchange.is_error or _is_untouched(exchange)):
         return output
     # The notes are a block of their own, so that the first block still parses.
-    texts = filter(None, [body, "\n".join(exchange.notes)])
+    texts = filter(None, [body, "\n".join(notes)])
     blocks = (*map(text_block, texts), *others)
     return Output(blocks, is_error=exchange.is_error, meta=output.meta)
 

@@ -1,7 +1,6 @@
 """Edits of a tool's signature."""
 
 from copy import deepcopy
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -37,12 +36,18 @@ class Enum(Structure):
 
     def present(self, view: View) -> list[View]:
         schema = _schema(view, self.parameter)
-        if schema.get("type") == "array":
-            items = schema["items"] = schema.get("items") or {"type": "string"}
-            as_items = replace(view, real={"inputSchema": {"properties": {"": items}}})
-            items["enum"] = values = [as_items.typed("", value) for value in self.values]
+        forms = view.forms(schema)
+        array = next((form for form in forms if "array" in form.get("type", ())), None)
+        values = [
+            view.as_schema_says(array.get("items") if array else schema, v) for v in self.values
+        ]
+        if array:
+            # In place of its alternatives, one of which may be a definition that others share.
+            for keyword in ("anyOf", "oneOf", "$ref"):
+                schema.pop(keyword, None)
+            schema |= {"type": "array", "items": {"enum": values}}
         else:
-            schema["enum"] = values = [view.typed(self.parameter, v) for v in self.values]
+            schema["enum"] = values
         view.allowed[self.parameter] = values
         return [view]
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -16,10 +17,13 @@ Path = tuple[str | int, ...]
 MAX_DEPTH = 100
 _MAX_LITERAL = 2_000_000  # Characters. Python's parser needs some hundred bytes for each.
 _BULK = 0.6  # A part with this share of a value is what the value is about.
+_LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[\d.]{17})\d+\.\d+")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can escape one, but UTF-8 cannot send it.
 
 
 def _exact(written: str) -> float:
-    if Decimal(repr(number := float(written))) != Decimal(written):
+    number = float(written)
+    if Decimal(written) not in (Decimal(repr(number)), Decimal(f"{number:.17g}")):
         raise ValueError("a float would round it")
     return number
 
@@ -38,6 +42,8 @@ def parse(text: str) -> Data | None:
         value = _DECODER.decode(text)
     except json.JSONDecodeError:
         try:
+            for written in _LONG_DECIMAL.findall(text):
+                _exact(written)
             value = ast.literal_eval(text) if len(text) < _MAX_LITERAL else None
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return None
@@ -110,7 +116,11 @@ def same(value: Any, written: str) -> bool:
 
 def _is_json(value: Any, depth: int) -> bool:
     if isinstance(value, dict):
-        return all(isinstance(key, str) for key in value) and _is_json([*value.values()], depth)
+        return all(isinstance(key, str) for key in value) and _is_json(
+            [*value, *value.values()], depth
+        )
     if isinstance(value, list):
         return depth > 0 and all(_is_json(child, depth - 1) for child in value)
-    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
+    if isinstance(value, str):
+        return not _HALF_A_CHARACTER.search(value)
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | None)
