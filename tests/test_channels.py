@@ -107,6 +107,17 @@ def test_refuses_a_saving_that_costs_answers(tmp_path, serve):
     assert (result["kept"], len(result["refused"]), result["optimized"]["score"]) == ([], 2, 1)
 
 
+def test_refuses_a_saving_that_breaks_one_case_which_its_confirmation_never_ran(tmp_path, serve):
+    def one_needs_json(seen):
+        lost = "has 9?" in seen.question and seen.results and "[{" not in seen.results[0]
+        return Say("No.") if lost else reads_any_format(seen)
+
+    cases = [{"id": f"c{n}", "question": f"Who has {n}?", "answer": f"van{n}"} for n in range(10)]
+    result = run(tmp_path, serve(one_needs_json), LISTING, cases)
+    assert (result["kept"], result["optimized"]["score"]) == ([], 1)
+    assert [refusal["ground"] for refusal in result["refused"]] == ["harm"]
+
+
 def test_a_team_that_cannot_use_the_proxy_gets_only_text(tmp_path, serve):
     result = run(tmp_path, serve(reads_any_format), LISTING, LOOKUPS, search={"channels": ["text"]})
     assert (result["kept"], result["refused"]) == ([], [])

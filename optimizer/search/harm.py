@@ -98,9 +98,7 @@ async def blame(
             finding, harmed=(*finding.harmed, *goals), changes={**finding.changes, **harm}
         )
 
-    await side_by_side(
-        trace(goal, [f for f in findings if goal.case.id not in f.changes]) for goal in harmed
-    )
+    await side_by_side(trace(goal, [f for f in findings if f.could_harm(goal)]) for goal in harmed)
     return await side_by_side(map(examine, findings))
 
 
@@ -114,7 +112,7 @@ def _expected(
         if any(rollout.passed for rollout in standing.current)
     }
     for finding in findings:
-        for goal in finding.mended:
+        for goal in (goal for goal in finding.mended if not goal.is_thrift):
             expected[goal.case.id] = (before.plus(finding.edits), _treated(finding, goal))
     return expected
 

@@ -82,6 +82,11 @@ class Finding:
     def confirmed(self) -> bool:
         return all(found.confirmed for found in self.evidence)
 
+    def could_harm(self, goal: Goal) -> bool:
+        """Not a case that it mends or is known to harm. One that it saves on may still break."""
+        known = (*self.harmed, *(own for own in self.mended if not own.is_thrift))
+        return all(own.case.id != goal.case.id for own in known)
+
     @property
     def pairs(self) -> list[Pair]:
         return [pair for found in self.evidence for pair in found.pairs]
