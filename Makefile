@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := local,claude,codex,dev
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 
 .PHONY: demo announce test benchmarks lint pins
@@ -24,7 +25,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 
 pins: .venv/pyvenv.cfg
-	$(INSTALL) --upgrade --upgrade-strategy eager -e ".[local,dev]"
+	$(INSTALL) --upgrade --upgrade-strategy eager -e ".[$(EXTRAS)]"
 	{ echo '# The versions that CI and the measured figures use. Renew with `make pins`.'; \
 	  $(BIN)/pip list --format=freeze --exclude pip --exclude setuptools --exclude stripback; \
 	} > constraints.txt
@@ -37,5 +38,5 @@ pins: .venv/pyvenv.cfg
 	@touch $@
 
 .venv/dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
-	$(INSTALL) --compile -c constraints.txt -e ".[local,dev]"
+	$(INSTALL) --compile -c constraints.txt -e ".[$(EXTRAS)]"
 	@touch $@

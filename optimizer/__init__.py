@@ -1,5 +1,24 @@
 """Stripback finds the fewest instructions that an agent's tools need.
 
-The public interface is the `stripback` command and the files that it reads and writes.
-The modules of this package are internal.
+The public interface is the `stripback` command, the files that it reads and writes, and the names
+in `__all__`. The modules of this package are internal.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from optimizer.api import Run, load, run
+    from optimizer.errors import InputError
+    from optimizer.task import Task, Tool
+
+__all__ = ["InputError", "Run", "Task", "Tool", "load", "run"]
+
+_HOMES = {"InputError": "errors", "Task": "task", "Tool": "task"}
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that `stripback --help` answers at once."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"optimizer.{_HOMES.get(name, 'api')}"), name)

@@ -3,9 +3,8 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -21,9 +20,20 @@ from pydantic import (
 
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
+from optimizer.validation import explain
 
 CONFIG_NAME = "stripback.toml"
 PROVIDERS = ("openai", "openai-chat", "anthropic", "local")
+HARNESS_PROVIDERS = {"claude-agent-sdk": "anthropic", "codex": "openai"}
+_FOR_HARNESSES = (
+    "tool_output_tokens",
+    "builtin_tools",
+    "builtin_prompt",
+    "defer_tools",
+    "defer_skills",
+    "options",
+)
+_FOR_ALL_AGENTS = ("system_prompt", "skills", "deterministic")
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -40,8 +50,16 @@ def _http_url(url: str) -> str:
     return url
 
 
+def _python_name(name: str) -> str:
+    module, _, attribute = name.rpartition(":")
+    if not (module and attribute.isidentifier()):
+        raise ValueError('write it as "file.py:NAME" or "package.module:NAME"')
+    return name
+
+
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Url = Annotated[str, AfterValidator(_http_url)]
+PythonName = Annotated[str, AfterValidator(_python_name)]
 Command = Annotated[list[str], Field(min_length=1)]
 
 
@@ -53,6 +71,7 @@ class ServerConfig(Table):
     command: Command | None = None
     url: Url | None = None
     tools: ConfigPath | None = None
+    python: PythonName | None = None
     source: ConfigPath | None = None
     env: dict[str, str] = {}
     headers: dict[str, str] = {}
@@ -63,8 +82,8 @@ class ServerConfig(Table):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if [self.command, self.url, self.tools].count(None) != 2:
-            raise ValueError("give exactly one of command, url and tools")
+        if [self.command, self.url, self.tools, self.python].count(None) != 3:
+            raise ValueError("give exactly one of command, url, tools and python")
         return self
 
 
@@ -78,6 +97,8 @@ class PriceConfig(Table):
 
 
 class ModelConfig(Table):
+    providers: ClassVar[tuple[str, ...]] = PROVIDERS
+
     model: str
     base_url: Url | None = None
     price: PriceConfig | None = None
@@ -92,7 +113,7 @@ class ModelConfig(Table):
     @classmethod
     def _names_its_provider(cls, model: str) -> str:
         provider, colon, name = model.partition(":")
-        if not colon or provider not in PROVIDERS or not (name or provider == "local"):
+        if not colon or provider not in cls.providers or not (name or provider in ("local", "own")):
             prefixes = ", ".join(f"{known}:" for known in PROVIDERS)
             raise ValueError(f'write it as "provider:name", starting with one of {prefixes}')
         return model
@@ -107,12 +128,54 @@ class ModelConfig(Table):
 
 
 class AgentConfig(ModelConfig):
+    providers: ClassVar[tuple[str, ...]] = (*PROVIDERS, "own")
+
     harness: Literal["builtin", "claude-agent-sdk", "codex"] = "builtin"
     system_prompt: ConfigPath | None = None
     fixed_prompt: str | None = None
     skills: list[ConfigPath] = []
     deterministic: bool = False
     max_turns: int = Field(default=20, gt=0)
+    share: float = Field(default=1, gt=0)
+    python: PythonName | None = None
+    command: Command | None = None
+    task_timeout: float = Field(default=900, gt=0)
+    tool_output_tokens: int | None = Field(default=None, gt=0)
+    builtin_tools: bool = False
+    builtin_prompt: bool = False
+    defer_tools: bool = False
+    defer_skills: bool = False
+    options: dict[str, Any] = {}
+
+    @property
+    def is_own(self) -> bool:
+        return bool(self.python or self.command)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_agent_takes_any_model(cls, table: Any) -> Any:
+        """Its model only names a price, so it may be any provider's, or be left out."""
+        if isinstance(table, dict) and table.keys() & {"python", "command"}:
+            model = table.get("model", "")
+            if isinstance(model, str) and model.partition(":")[0] not in PROVIDERS:
+                return table | {"model": f"own:{model}"}
+        return table
+
+    @model_validator(mode="after")
+    def _fits_its_harness(self) -> Self:
+        provider = HARNESS_PROVIDERS.get(self.harness)
+        if sum(map(bool, (provider, self.python, self.command))) > 1:
+            raise ValueError("give only one of harness, python and command")
+        if self.provider == "own" and not self.is_own:
+            raise ValueError('"own:" is no provider. Name your agent with python or command')
+        if provider and self.provider != provider:
+            raise ValueError(f'{self.harness} needs a model that starts with "{provider}:"')
+        if provider and self.temperature is not None:
+            raise ValueError(f"{self.harness} takes no temperature. Remove it")
+        for key in () if provider else _FOR_HARNESSES:
+            if getattr(self, key):
+                raise ValueError(f"{key} is a setting of a harness. Remove it, or set harness")
+        return self
 
 
 class EvalConfig(Table):
@@ -150,12 +213,30 @@ class BudgetConfig(Table):
 class Config(Table):
     servers: dict[str, ServerConfig] = {}
     agent: AgentConfig | None = None
+    agents: dict[str, AgentConfig] = {}
     proposer: ModelConfig | None = None
     judge: ModelConfig | None = None
     eval: EvalConfig | None = None
     search: SearchConfig = SearchConfig()
     budget: BudgetConfig = BudgetConfig()
     _path: Path = PrivateAttr(Path(CONFIG_NAME))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _agents_share_the_agent_table(cls, data: Any) -> Any:
+        shared, agents = data.get("agent", {}), data.get("agents")
+        if not (agents and isinstance(agents, dict) and isinstance(shared, dict)):
+            return data
+        merged = {}
+        for name, own in agents.items():
+            if not isinstance(own, dict):
+                raise ValueError(f"agents.{name}: not a table. Give each agent an [agents.NAME]")
+            if not re.fullmatch(r"\w[\w-]*", name):
+                raise ValueError(f'agents."{name}": use only letters, digits, "-" and "_"')
+            if key := next((key for key in _FOR_ALL_AGENTS if key in own), None):
+                raise ValueError(f"agents.{name}.{key}: all agents share it. Move it to [agent]")
+            merged[name] = shared | own
+        return data | {"agent": None, "agents": merged}
 
     @property
     def path(self) -> Path:
@@ -168,10 +249,27 @@ class Config(Table):
     def error(self, place: str, problem: str) -> InputError:
         return InputError(f"{self._path}: {place}: {problem}")
 
+    @property
+    def any_agent(self) -> AgentConfig | None:
+        """For the keys that all agents share."""
+        return next(iter(self.agents.values()), self.agent)
+
     def need_agent(self) -> AgentConfig:
-        if self.agent is None:
+        if self.any_agent is None:
             raise self.error("[agent]", 'missing. Add it, with model = "openai:gpt-5.5" or so.')
-        return self.agent
+        return self.any_agent
+
+    def need_agents(self) -> dict[str, AgentConfig]:
+        """By name. That of a plain `[agent]` is empty."""
+        return self.agents or {"": self.need_agent()}
+
+    def only_agent(self, name: str | None) -> Self:
+        if name is None:
+            return self
+        if name not in self.agents:
+            fix = suggestion(name, self.agents) if self.agents else "Leave out --agent."
+            raise self.error(f"[agents.{name}]", f"missing. {fix}")
+        return self.model_copy(update={"agents": {name: self.agents[name]}})
 
     def need_eval(self) -> EvalConfig:
         if self.eval is None:
@@ -203,38 +301,3 @@ def load_config(path: Path) -> Config:
         raise InputError(f"{path}: {explain(error, Config)}") from None
     config._path = path
     return config
-
-
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
-    """The first fault that pydantic found, as its place, its cause and the fix."""
-    # A misspelt key also makes the right one missing, and the misspelling is the cause.
-    fault: Mapping[str, Any] = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-    location = fault["loc"]
-    place = ".".join(map(str, location))
-    match fault["type"]:
-        case "extra_forbidden":
-            problem = f"unknown key. {suggestion(location[-1], _keys_at(model, location[:-1]))}"
-        case "missing":
-            problem = "missing. Add it."
-        case "value_error":
-            problem = f"{fault['ctx']['error']}."
-        case "model_type" | "dict_type":
-            problem = f"should be a table of keys and values, not {one_line(fault['input'], 40)}."
-        case "list_type" | "tuple_type":
-            problem = f'should be a list, such as ["a", "b"], not {one_line(fault["input"], 40)}.'
-        case _:
-            problem = f"{fault['msg'].removeprefix('Input ')}, not {one_line(fault['input'], 40)}."
-    return f"{place}: {problem}" if place else problem
-
-
-def _keys_at(model: type[BaseModel], location: tuple[str | int, ...]) -> list[str]:
-    for step in location:
-        if field := model.model_fields.get(str(step)):
-            model = _model_in(field.annotation) or model
-    return list(model.model_fields)
-
-
-def _model_in(annotation: object) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)

@@ -40,6 +40,10 @@ class Trace:
     turns: tuple[Turn, ...] = ()
     ending: Ending = "answered"
     seconds: float = 0.0
+    agent: str = ""
+    """Its name, where a config has several."""
+    unseen: tuple[str, ...] | None = None
+    """The ids of the candidate's edits whose text a harness kept from its model."""
 
     @property
     def calls(self) -> list[Call]:

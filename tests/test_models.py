@@ -6,6 +6,7 @@ import json
 import pytest
 
 from optimizer.agents.builtin import BuiltinAgent
+from optimizer.agents.protocol import Briefing
 from optimizer.config import ModelConfig, load_config
 from optimizer.errors import Incomplete, InputError, Outage
 from optimizer.evals.cases import Case
@@ -17,6 +18,7 @@ from optimizer.models.prices import price_of
 from optimizer.models.providers import open_model
 from optimizer.servers.front import Front
 from optimizer.servers.toolbox import NOT_RUN
+from optimizer.surface.edits import Candidate
 from optimizer.templates import Prompts
 from optimizer.trace import Trace, Turn, Usage
 from tests.loopback import PROVIDERS, Fail, Raw, Say
@@ -45,10 +47,9 @@ def attempt(tmp_path, serve, monkeypatch):
             try:
                 async with open_project(config) as project:
                     surface, toolbox = project.outline.surface, project.toolbox
-                    agent = BuiltinAgent(
-                        surface, model, Front(toolbox, surface.tools), config.agent, Prompts()
-                    )
-                    return await agent.attempt(case)
+                    briefing = Briefing(Candidate(), surface, Front(toolbox, surface.tools))
+                    agent = BuiltinAgent(model, config.agent, Prompts())
+                    return await agent.attempt(briefing, case)
             finally:
                 await model.close()
 

@@ -44,7 +44,7 @@ def test_paths_are_relative_to_the_config(file):
         ('[agent]\nmodel = "local:"\nprice = {input = 1, ouput = 1}', 'Did you mean "output"?'),
         ('[agent]\nmodel = "gpt-5.5"', 'agent.model: write it as "provider:name"'),
         ("[agent]\nmax_turns = 3", "agent.model: missing"),
-        ("[servers.a]\nread_only = []", "servers.a: give exactly one of command, url and tools"),
+        ("[servers.a]\nread_only = []", "servers.a: give exactly one of command, url, tools"),
         ('[servers.a]\ncommand = ["a"]\nwrites = true', "should be 'block' or 'allow'"),
         ('[eval]\ncases = "c"\nholdout = 30', "eval.holdout: should be less than 1"),
         ('[eval]\ncases = "c"\ntrials = "many"', "eval.trials: should be a valid integer"),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from optimizer.cli.options import HERE, AsJson, ConfigFile
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 from optimizer.errors import Incomplete
 
 _LIMITS = {
@@ -21,6 +21,7 @@ def command(
     stripped: Annotated[
         bool, typer.Option("--stripped", help="With names and schemas only.")
     ] = False,
+    agent: OneAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Run every case, and show the score."""
@@ -34,23 +35,29 @@ def command(
 
     # What a user's scorer prints must not get into the JSON.
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):
-        found = until_signalled(evaluate(load_config(config), stripped, progress))
+        found = until_signalled(evaluate(load_config(config).only_agent(agent), stripped, progress))
         for fault in wording.faults(found.errors, found.blocked):
             progress.warn(fault)
         for ending, number in found.endings.items():
             if limit := _LIMITS.get(ending):
                 progress.warn(f"{wording.count(number, 'rollout')} ran out of {limit}.")
     figures = measured(found.figures, found.price, found.instruction_tokens)
+    agents = {
+        name: measured(own, found.price, found.instruction_tokens)
+        for name, own in found.by_agent.items()
+    }
+    cases = len(found.trials) // found.mix.size
     passes = {name: [r.passed for r in rollouts] for name, rollouts in found.trials.items()}
     failing = {name: trials for name, trials in passes.items() if not all(trials)}
     if as_json:
-        counts = {"cases": len(passes), "rollouts": found.rollouts, "errors": found.errors.total()}
-        print_json(figures.model_dump() | counts | {"failing": list(failing)})
+        counts = {"cases": cases, "rollouts": found.rollouts, "errors": found.errors.total()}
+        each = {name: own.model_dump() for name, own in agents.items()}
+        print_json(figures.model_dump() | counts | {"failing": list(failing), "agents": each})
     else:
-        print_table(
-            wording.COLUMNS, {"stripped" if stripped else "original": wording.cells(figures)}
-        )
-        say(f"\n{wording.count(len(passes), 'case')}, {wording.count(found.rollouts, 'rollout')}.")
+        rows = {"stripped" if stripped else "original": figures}
+        rows |= {f"  {name}": own for name, own in agents.items()}
+        print_table(wording.COLUMNS, {name: wording.cells(row) for name, row in rows.items()})
+        say(f"\n{wording.count(cases, 'case')}, {wording.count(found.rollouts, 'rollout')}.")
         for name, trials in failing.items():
             say(f"  {name} passed {sum(trials)} of {len(trials)}")
     if not found.is_complete:

@@ -9,4 +9,7 @@ ConfigFile = Annotated[
     Path, typer.Argument(metavar="CONFIG", help="stripback.toml, or its folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
+OneAgent = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this one of the config's [agents].")
+]
 HERE = Path("stripback.toml")

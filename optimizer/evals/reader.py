@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from optimizer.config import explain
 from optimizer.errors import InputError, nearest, suggestion
 from optimizer.evals.cases import Case
 from optimizer.files import JSON, parse_json, read_text
 from optimizer.surface.surface import Tool
+from optimizer.validation import explain
 
 Records = Iterator[tuple[str, Any]]
 """What a reader yields: each record with its place in the file."""

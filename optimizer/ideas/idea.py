@@ -18,7 +18,6 @@ from pydantic import (
     model_validator,
 )
 
-from optimizer.config import explain
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
 from optimizer.ideas.settings import Setting, Span, fill_all, parse_setting, starting_points
@@ -27,6 +26,7 @@ from optimizer.shaping.kinds import as_edit, read_action
 from optimizer.shaping.structure import Rename
 from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
+from optimizer.validation import explain
 
 _OPENS = re.compile(r"\s*---[ \t]*\n")
 _CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)

@@ -9,6 +9,7 @@ from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
 from optimizer.jobs.rig import check_fit, open_rig, read_eval
 from optimizer.models.prices import Price
+from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.store import Store
 from optimizer.search.comparison import MAX_ERROR_SHARE, ByCase, Figures
 from optimizer.search.trials import Trials
@@ -20,6 +21,7 @@ from optimizer.trace import Ending
 class Evaluation:
     trials: ByCase
     price: Price
+    mix: Mix
     instruction_tokens: int
     rollouts: int
     errors: Counter[str]
@@ -27,7 +29,13 @@ class Evaluation:
 
     @property
     def figures(self) -> Figures | None:
-        return Figures.of(self.trials, self.price)
+        return Figures.of(self.trials, self.price, mix=self.mix)
+
+    @property
+    def by_agent(self) -> dict[str, Figures | None]:
+        """Empty unless there are several."""
+        own = {name: self.mix.of_agent(name, self.trials) for name in self.mix.weights}
+        return {name: Figures.of(trials, self.price) for name, trials in own.items()}
 
     @property
     def endings(self) -> Counter[Ending]:
@@ -49,8 +57,8 @@ async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evalua
                 # Repeats are run even for a deterministic agent: this is how to see if it is one.
                 runner, trials = rig.runner, Trials(rig.runner, deterministic=False)
                 found = await trials.by_case(
-                    candidate, eval_.cases, "eval", config.need_eval().trials
+                    candidate, rig.mix.pose(eval_.cases), "eval", config.need_eval().trials
                 )
     return Evaluation(
-        found, rig.price, candidate.tokens, runner.count, runner.errors, runner.blocked
+        found, rig.price, rig.mix, candidate.tokens, runner.count, runner.errors, runner.blocked
     )

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from optimizer.config import CONFIG_NAME, Config, explain
+from optimizer.config import CONFIG_NAME, Config
 from optimizer.errors import InputError
 from optimizer.files import shipped
+from optimizer.validation import explain
 
 _CONFIG = """\
 [servers.main]

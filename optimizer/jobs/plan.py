@@ -8,9 +8,10 @@ from statistics import fmean
 from optimizer.evals.cases import Case
 from optimizer.jobs.project import Project
 from optimizer.models.dialect import Dialect
-from optimizer.models.prices import price_of
+from optimizer.models.prices import price_of_agents
 from optimizer.review.plan import Plan, Saving
 from optimizer.review.summary import FEW_CASES
+from optimizer.rollouts.mix import Mix
 from optimizer.search.forecast import Workload
 from optimizer.search.split import split_cases
 from optimizer.surface.edits import Candidate
@@ -36,15 +37,17 @@ def make_plan(project: Project, cases: Sequence[Case], opened: Collection[str]) 
     stripped, barest = (
         Candidate(frozenset(one.instruction for one in some)) for some in (held, surely_held)
     )
-    price = price_of(agent)
+    price, mix = price_of_agents(config), Mix.of(config)
 
     def cost(candidate: Candidate) -> float:
         prompt = _prompt_tokens(project, candidate)
-        return fmean(price.cost(_guess(case, prompt, agent.max_turns)) for case in cases)
+        guesses = [_guess(case, prompt, agent.max_turns) for case in cases]
+        return fmean(own.cost(g) for own in price.by_agent.values() or [price] for g in guesses)
 
     full, little, least = map(cost, (outline.original, stripped, barest))
     each = ORIGINAL_SHARE * full + (1 - ORIGINAL_SHARE) * little if price.known else None
-    forecast = Workload(len(cases), len(searched), eval_.trials, agent.deterministic).forecast()
+    sizes = mix.size * len(cases), mix.size * len(searched)
+    forecast = Workload(*sizes, eval_.trials, agent.deterministic).forecast()
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:
         by_reason[one.reason] += one.instruction.tokens

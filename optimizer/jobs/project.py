@@ -1,5 +1,6 @@
 """A config's servers, opened, and the surface that they make with its prompt files."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from optimizer.shaping.kinds import actions_of
 from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
+
+_HEADER = re.compile(r"---[ \t]*\r?\n(?:.*?\n)??---[ \t]*(?:\r?\n|\Z)", re.S)
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,21 @@ class Project:
 
 @asynccontextmanager
 async def open_project(config: Config) -> AsyncIterator[Project]:
-    prompt_file = config.agent and config.agent.system_prompt
+    prompt_file = config.any_agent and config.any_agent.system_prompt
     system_prompt = read_text(prompt_file, "the system prompt") if prompt_file else ""
     skills = _skills(config)
+    headers = {name: found[0] for name, text in skills.items() if (found := _HEADER.match(text))}
+    bodies = {name: text.removeprefix(headers.get(name, "")) for name, text in skills.items()}
     async with open_toolbox(config) as toolbox:
         instructions = {server.name: server.listing.instructions for server in toolbox.servers}
-        surface = Surface(toolbox.tools, system_prompt, instructions, skills)
+        surface = Surface(toolbox.tools, system_prompt, instructions, bodies, headers)
         yield Project(config, toolbox, Outline(surface))
 
 
 def _skills(config: Config) -> dict[str, str]:
     """By name: that of the file, or of the folder for a `SKILL.md`."""
     skills = {}
-    for path in config.agent.skills if config.agent else ():
+    for path in config.any_agent.skills if config.any_agent else ():
         file = path / "SKILL.md" if path.is_dir() else path
         name = file.resolve().parent.name if file.stem.upper() == "SKILL" else file.stem
         if name in skills:

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass
 
-from optimizer.agents.builtin import BuiltinAgent
+from optimizer.agents.kinds import open_agent
+from optimizer.agents.protocol import Agent, Briefing
 from optimizer.config import Config, ModelConfig
 from optimizer.evals.cases import Case
 from optimizer.evals.functions import FunctionScorer
@@ -16,9 +17,10 @@ from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project
 from optimizer.models.faults import Role
 from optimizer.models.meter import Meter, MeteredModel
-from optimizer.models.prices import Price
+from optimizer.models.prices import Price, price_of_agents
 from optimizer.models.providers import open_model
-from optimizer.rollouts.runner import Runner
+from optimizer.rollouts.mix import Mix
+from optimizer.rollouts.runner import Entrant, Runner
 from optimizer.rollouts.store import Store
 from optimizer.surface.edits import Candidate
 from optimizer.templates import Prompts
@@ -39,15 +41,15 @@ class Rig:
     runner: Runner
     meter: Meter
     price: Price
-    """The agent's."""
+    """The agents'."""
+    mix: Mix
     prompts: Prompts
     proposer: MeteredModel | None
 
 
 def read_eval(config: Config) -> Eval:
     """All that can be checked before a server starts."""
-    if (harness := config.need_agent().harness) != "builtin":
-        raise config.error("agent.harness", f'"{harness}" is not available yet. Use "builtin".')
+    price_of_agents(config)
     settings = config.need_eval()
     cases = read_cases(settings.cases, settings.scorer)
     functions = {}
@@ -81,48 +83,62 @@ def check_fit(project: Project, cases: Sequence[Case], progress: Progress) -> No
 async def open_rig(
     project: Project, eval_: Eval, store: Store, progress: Progress, propose: bool = False
 ) -> AsyncIterator[Rig]:
-    config, agent = project.config, project.config.need_agent()
-    prompts = Prompts(config.search.prompts)
+    config = project.config
+    prompts, price = Prompts(config.search.prompts), price_of_agents(config)
     meter = Meter(config.budget.usd, store.spent()[1], store.add_charge)
+    agents = {
+        name: Role(f"agents.{name}" if name else "agent", settings, config)
+        for name, settings in config.need_agents().items()
+    }
     wanted = {
-        "agent": agent,
         "judge": config.judge if eval_.is_judged else None,
         "proposer": config.proposer if propose else None,
     }
-    roles = [Role(table, settings, config) for table, settings in wanted.items() if settings]
+    others = {
+        table: Role(table, settings, config) for table, settings in wanted.items() if settings
+    }
     async with AsyncExitStack() as stack:
-        models = {}
+        models: dict[str, MeteredModel] = {}
+        opened: dict[str, Agent] = {}
         # A missing key should be found before a local model is downloaded.
+        roles = [*agents.values(), *others.values()]
         for role in sorted(roles, key=lambda role: role.settings.provider == "local"):
-            models[role.table] = open_model(role, meter, prompts, progress.note)
-            stack.push_async_callback(models[role.table].close)
-        priced = any(model.price.known for model in models.values())
+            if role.table in others:
+                models[role.table] = open_model(role, meter, prompts, progress.note)
+                stack.push_async_callback(models[role.table].close)
+            else:
+                opened[role.table] = await open_agent(role, meter, prompts, progress.note, stack)
+        priced = price.known or any(model.price.known for model in models.values())
 
-        def agent_for(candidate: Candidate) -> BuiltinAgent:
+        def brief(candidate: Candidate) -> Briefing:
             surface = project.outline.render(candidate)
-            return BuiltinAgent(
-                surface, models["agent"], project.front(candidate, surface), agent, prompts
-            )
+            return Briefing(candidate, surface, project.front(candidate, surface))
 
         def on_rollout() -> None:
             progress.spent(runner.count, meter.spent if priced else None)
 
+        def entrant(role: Role) -> Entrant:
+            scoring = [role, *filter(None, [others.get("judge")])]
+            agent = opened[role.table]
+            return Entrant(agent, _fingerprint(project, eval_, scoring, prompts, agent))
+
         judge = Judge(models["judge"], prompts) if "judge" in models else None
         scorers = Scorers(judge, eval_.functions)
-        fingerprint = _fingerprint(project, eval_, roles, prompts)
-        runner = Runner(config, agent_for, project.toolbox, scorers, store, fingerprint, on_rollout)
+        entrants = {name: entrant(role) for name, role in agents.items()}
+        runner = Runner(config, entrants, brief, project.toolbox, scorers, store, on_rollout)
         on_rollout()
-        yield Rig(runner, meter, models["agent"].price, prompts, models.get("proposer"))
+        yield Rig(runner, meter, price, Mix.of(config), prompts, models.get("proposer"))
 
 
 def behaviour(settings: ModelConfig) -> dict[str, object]:
     """The settings that can change what a model says. Files count by their text, elsewhere."""
-    left_out = {"price", "timeout", "system_prompt", "skills"}
+    left_out = {"price", "share", "timeout", "task_timeout", "system_prompt", "skills"}
     return settings.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
 
 
-def _fingerprint(project: Project, eval_: Eval, roles: list[Role], prompts: Prompts) -> str:
-    scoring = [role for role in roles if role.table != "proposer"]
+def _fingerprint(
+    project: Project, eval_: Eval, scoring: list[Role], prompts: Prompts, agent: Agent
+) -> str:
     return digest(
         [
             project.toolbox.fingerprint(),
@@ -130,5 +146,6 @@ def _fingerprint(project: Project, eval_: Eval, roles: list[Role], prompts: Prom
             [(behaviour(role.settings), role.base_url) for role in scoring],
             [prompts.source(name) for name in ("agent", "local", "judge")],
             {name: function.fingerprint for name, function in eval_.functions.items()},
+            *filter(None, [agent.fingerprint]),
         ]
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from optimizer.agents.protocol import prompt_for
 from optimizer.config import Config
 from optimizer.errors import Incomplete, Outage, suggestion
 from optimizer.evals.cases import Case
@@ -18,8 +19,9 @@ from optimizer.jobs.rig import Rig, behaviour, check_fit, open_rig, read_eval
 from optimizer.models.protocol import Request
 from optimizer.review.outputs import write_outputs
 from optimizer.review.plan import Plan
+from optimizer.review.proxy_file import ProxyFile
 from optimizer.review.result import Result, Spent
-from optimizer.review.summary import summarize
+from optimizer.review.summary import summarize, unseen
 from optimizer.rollouts.store import Store
 from optimizer.search.loop import optimize
 from optimizer.search.outcome import Outcome, Problem
@@ -87,7 +89,8 @@ async def _search(
 ) -> Result:
     config, runner = project.config, rig.runner
     trials = Trials(runner, config.need_agent().deterministic)
-    outcome = Outcome(Search(trials, config.search, rig.price, progress, project.outline.original))
+    original = project.outline.original
+    outcome = Outcome(Search(trials, config.search, rig.price, progress, original, mix=rig.mix))
     stopped = None
     try:
         await optimize(problem, outcome)
@@ -96,14 +99,15 @@ async def _search(
     except asyncio.CancelledError:
         stopped = "Interrupted."
     rollouts, usd = store.spent()
-    result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd)).model_copy(
-        update={"stopped": stopped, "errors": dict(runner.errors), "blocked": dict(runner.blocked)}
-    )
+    result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd))
+    result.stopped, result.errors, result.blocked = stopped, {**runner.errors}, {**runner.blocked}
+    result.unseen = unseen(runner.never_shown(), outcome.search, config)
     study = outcome.frontier.study if outcome.frontier else None
     optimized = outcome.search.incumbent
-    write_outputs(
-        folder, result, project.outline, optimized, study, (project.front(optimized), config.path)
-    )
+    front, surface = project.front(optimized), project.outline.render(optimized)
+    prompt = prompt_for(surface, rig.prompts)
+    proxy = ProxyFile.of(front, surface.instructions, prompt, config.path, folder)
+    write_outputs(folder, result, project.outline, optimized, study, (front, proxy))
     return result
 
 

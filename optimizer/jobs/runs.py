@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from optimizer.errors import InputError
-from optimizer.review.outputs import OUTPUT_NAMES, RESULT_NAME
+from optimizer.review.outputs import OUTPUT_NAMES
+from optimizer.review.result import RESULT_NAME
 from optimizer.rollouts.store import STORE_NAME
 from optimizer.search.frontier import check_number
 

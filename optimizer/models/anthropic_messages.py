@@ -1,10 +1,12 @@
 """`anthropic:` models, through the Messages API."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import anthropic
 from anthropic.types import Message
 
+from optimizer.errors import Outage, one_line
 from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
@@ -13,20 +15,24 @@ KEY = "ANTHROPIC_API_KEY"
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
+def anthropic_client(role: Role) -> anthropic.AsyncAnthropic:
+    if role.settings.temperature is not None:
+        raise role.error("Anthropic's API takes none. Remove it.", "temperature")
+    if role.settings.reasoning_effort == "minimal":
+        raise role.error('Anthropic has no "minimal". Use "low" or "none".', "reasoning_effort")
+    # With a timeout of our own, the SDK takes a large max_tokens without streaming.
+    return anthropic.AsyncAnthropic(
+        api_key=role.key(KEY),
+        base_url=role.base_url,
+        timeout=role.settings.timeout,
+        max_retries=SDK_RETRIES,
+    )
+
+
 class MessagesModel:
     def __init__(self, role: Role) -> None:
-        if role.settings.temperature is not None:
-            raise role.error("Anthropic's API takes none. Remove it.", "temperature")
-        if role.settings.reasoning_effort == "minimal":
-            raise role.error('Anthropic has no "minimal". Use "low" or "none".', "reasoning_effort")
         self._role = role
-        # With a timeout of our own, the SDK takes a large max_tokens without streaming.
-        self._client = anthropic.AsyncAnthropic(
-            api_key=role.key(KEY),
-            base_url=role.base_url,
-            timeout=role.settings.timeout,
-            max_retries=SDK_RETRIES,
-        )
+        self._client = anthropic_client(role)
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -69,6 +75,25 @@ class MessagesModel:
             body["thinking"] = {"type": "adaptive"}
             body["output_config"] = {"effort": settings.reasoning_effort}
         return body | {"extra_body": extra}
+
+
+def read_events(events: Sequence[dict[str, Any]]) -> Reply:
+    """The text, the usage and any cut. The calls are the harness's to read."""
+    message: dict[str, Any] = {"content": [], "usage": {}}
+    for event in events:
+        match event["type"]:
+            case "error":
+                raise Outage(f"the reply was broken off ({one_line(event['error']['message'])})")
+            case "message" | "message_start":
+                message = event.get("message", event)
+            case "content_block_delta" if event["delta"]["type"] == "text_delta":
+                message["content"].append({"type": "text", "text": event["delta"]["text"]})
+            case "message_delta":
+                counts = {key: n for key, n in event["usage"].items() if n is not None}
+                message |= event["delta"] | {"usage": message["usage"] | counts}
+    if not message.get("stop_reason"):
+        raise Outage("the reply was broken off before its end")
+    return _read(Message.construct(**message))
 
 
 def _read(message: Message) -> Reply:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import httpx2
 
-from optimizer.config import Config, ModelConfig
+from optimizer.config import AgentConfig, Config, ModelConfig
 from optimizer.errors import Incomplete, InputError, Outage, one_line
 from optimizer.models.protocol import OUT_OF_CONTEXT, Reply
 
@@ -29,6 +29,11 @@ class Role:
     table: str
     settings: ModelConfig
     config: Config
+
+    @property
+    def agent(self) -> AgentConfig:
+        assert isinstance(self.settings, AgentConfig)
+        return self.settings
 
     @property
     def base_url(self) -> str | None:

@@ -77,8 +77,10 @@ class MeteredModel:
                 0,
                 [request.system, request.question, [f.fields() for f in request.functions]],
             )
-        size = known + _PREAMBLE_TOKENS + len(json.dumps(new)) // _BYTES_A_TOKEN_AT_LEAST
-        return max(
-            self.price.usd(Usage(size, self._max_output, cache_write=written))
-            for written in (0, size)
-        )
+        return most_for(self.price, json.dumps(new), self._max_output, known)
+
+
+def most_for(price: Price, sent: str, max_output: int, known_tokens: int = 0) -> float:
+    """The most that a request could cost, in USD. `sent` is its JSON, less what is known."""
+    size = known_tokens + _PREAMBLE_TOKENS + len(sent) // _BYTES_A_TOKEN_AT_LEAST
+    return max(price.usd(Usage(size, max_output, cache_write=written)) for written in (0, size))

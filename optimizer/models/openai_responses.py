@@ -1,5 +1,6 @@
 """`openai:` models, through the Responses API."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import openai
@@ -8,10 +9,11 @@ from openai.types.responses import Response
 from optimizer.errors import Outage
 from optimizer.files import digest
 from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
-from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
+from optimizer.models.protocol import OUT_OF_CONTEXT, CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
 
 KEY = "OPENAI_API_KEY"
+_ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def openai_client(role: Role) -> openai.AsyncOpenAI:
@@ -64,6 +66,18 @@ class ResponsesModel:
             "extra_body": {"input": items, **({"tools": tools} if tools else {})},
         }
         return {key: value for key, value in body.items() if value is not None}
+
+
+def read_events(events: Sequence[dict[str, Any]]) -> Reply:
+    """A stream's last event holds the whole response."""
+    last = events[-1]
+    response = last.get("response", last)
+    if (response.get("error") or last).get("code") == "context_length_exceeded":
+        return OUT_OF_CONTEXT
+    if last.get("type", "response.completed") not in _ENDS:
+        raise Outage(f"the reply was broken off ({last.get('message') or 'before its end'})")
+    done = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+    return _read(Response.construct(**response | {"output": response.get("output") or done}))
 
 
 def _read(response: Response) -> Reply:

@@ -1,10 +1,11 @@
 """What tokens cost: as billed, and under the one caching assumption that decisions use."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from optimizer.config import ModelConfig, PriceConfig
+from optimizer.config import Config, ModelConfig, PriceConfig
 from optimizer.trace import Trace, Usage
 
 _MILLION = 1_000_000
@@ -17,10 +18,15 @@ class Price:
     rates: PriceConfig | None = None
     listed: tuple[str, str] | None = None
     """The provider and the model, as the price table knows them."""
+    by_agent: Mapping[str, "Price"] = field(default_factory=dict)
+    """In place of those, for several agents. Either all have a price, or none."""
 
     @property
     def known(self) -> bool:
-        return bool(self.rates or self.listed)
+        return bool(self.rates or self.listed) or any(p.known for p in self.by_agent.values())
+
+    def behind(self, trace: Trace) -> "Price":
+        return self.by_agent.get(trace.agent, self)
 
     def of(self, usage: Usage) -> float:
         if self.listed:
@@ -44,16 +50,28 @@ class Price:
 
         Real cache hits depend on which rollout ran first, which must not sway a decision.
         """
-        total, seen = 0.0, 0
+        total, seen, price = 0.0, 0, self.behind(trace)
         for turn in trace.turns:
             size = turn.usage.input + extra_prompt_tokens
-            total += self.of(Usage(size, turn.usage.output, cache_read=min(seen, size)))
+            total += price.of(Usage(size, turn.usage.output, cache_read=min(seen, size)))
             seen = size
         return total
 
 
+def price_of_agents(config: Config) -> Price:
+    prices = {name: price_of(agent) for name, agent in config.need_agents().items()}
+    unknown = [name for name, price in prices.items() if not price.known]
+    if 0 < len(unknown) < len(prices):
+        raise config.error(
+            f"agents.{unknown[0]}.model",
+            "no price is known, so its cost cannot be added to the other agents'. "
+            "Add price = { input = …, output = … }, in USD per million tokens.",
+        )
+    return Price(by_agent=prices) if len(prices) > 1 else prices.popitem()[1]
+
+
 def price_of(settings: ModelConfig) -> Price:
-    if settings.price or settings.provider == "local":
+    if settings.price or settings.provider in ("local", "own"):
         return Price(settings.price)
     listed = (settings.provider.removesuffix("-chat"), settings.name)
     try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from optimizer.models.faults import Role
 from optimizer.models.meter import Meter, MeteredModel
-from optimizer.models.prices import price_of
+from optimizer.models.prices import Price, price_of
 from optimizer.models.protocol import Model
 from optimizer.templates import Prompts
 
@@ -13,13 +13,18 @@ def open_model(
     role: Role, meter: Meter, prompts: Prompts, say: Callable[[str], None]
 ) -> MeteredModel:
     """Checks the key and the price, and loads a local model. No request is sent."""
+    price = checked_price(role, meter)
+    return MeteredModel(_adapter(role, prompts, say), price, role.settings.max_output_tokens, meter)
+
+
+def checked_price(role: Role, meter: Meter) -> Price:
     price = price_of(role.settings)
     if meter.limit is not None and not price.known and role.settings.provider != "local":
         raise role.error(
             f"no price is known for {role.settings.model}, so budget.usd cannot hold. "
             "Add price = { input = …, output = … }, in USD per million tokens."
         )
-    return MeteredModel(_adapter(role, prompts, say), price, role.settings.max_output_tokens, meter)
+    return price
 
 
 def _adapter(role: Role, prompts: Prompts, say: Callable[[str], None]) -> Model:

@@ -4,14 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
-from optimizer.config import explain
 from optimizer.errors import InputError, one_line
 from optimizer.files import parse_json, read_text
-from optimizer.review.outputs import RESULT_NAME, TOOLS_NAME
+from optimizer.review.outputs import TOOLS_NAME
 from optimizer.review.proxy_file import ProxyFile
-from optimizer.review.result import FORMAT, Result, Text
+from optimizer.review.result import Result, Text
 from optimizer.search.ablation_arms import Optimized
 from optimizer.shaping.kinds import as_edit, read_action
 from optimizer.surface.edits import ORIGINAL, Candidate, Edit, Place
@@ -23,14 +20,7 @@ class FinishedRun:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        data = self._read(RESULT_NAME, "a run's result")
-        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(f"{folder}: a newer Stripback wrote this run. Upgrade to open it.")
-        try:
-            self.result = Result.model_validate(data)
-        except ValidationError as error:
-            fault = explain(error, Result)
-            raise InputError(f"{folder / RESULT_NAME}: not a run's result. {fault}") from None
+        self.result = Result.read(folder)
         if self.result.verdict == "incomplete":
             raise InputError(
                 f"{folder}: this run is incomplete. Finish it with `stripback run --out {folder}`."
@@ -48,7 +38,7 @@ class FinishedRun:
         candidate = Candidate(frozenset(edits))
         surface = outline.render(candidate)
         for part in ("tools", "instructions", "system_prompt", "skills")[self._other_servers :]:
-            today = json.loads(json.dumps(getattr(surface, part)))
+            today = json.loads(json.dumps(getattr(surface, part.replace("skills", "skill_files"))))
             if (_without_blanks(today) or None) != (
                 _without_blanks(self._shipped.get(part)) or None
             ):

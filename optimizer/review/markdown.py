@@ -13,12 +13,14 @@ MAX_DIFF_CHARACTERS = 30_000  # A pull request's description holds 65,536.
 
 def report(result: Result, diff: str) -> str:
     spent = f"{wording.count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:.2f}"
+    harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
     parts = [
         "# Stripback report",
         prose(wording.headline(result)),
         table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
+        _agents(result),
         "\n".join(f"- {prose(caveat)}" for caveat in wording.caveats(result)),
-        f"Measured on {code(result.model)}: {wording.count(result.cases, 'case')}, "
+        f"Measured on {code(result.model)}{harness}: {wording.count(result.cases, 'case')}, "
         f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
         f"The run spent {spent}. Instruction tokens are estimates; costs come from reported usage.",
         *_sections(result),
@@ -27,6 +29,13 @@ def report(result: Result, diff: str) -> str:
     if diff:
         parts += ["## Before and after", _fenced(diff)]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _agents(result: Result) -> str:
+    if not (result.agents and result.change):
+        return ""
+    header = ["", *(f"{code(agent.name)}: {code(agent.model)}" for agent in result.agents)]
+    return table(header, ([name, *cells] for name, cells in wording.agent_rows(result).items()))
 
 
 def _sections(result: Result) -> Iterable[str]:
@@ -46,11 +55,13 @@ def _sections(result: Result) -> Iterable[str]:
     refused = [[*_text(e), code(e.origin), prose(e.reason)] for e in result.refused]
     clusters = [[prose(found.symptom), _cases(found.cases)] for found in result.clusters]
     held = [[*_text(text), text.reason, str(text.tokens)] for text in result.held]
+    unseen = [[*_text(e), code(e.agent), "yes" if e.ships else "no"] for e in result.unseen]
     for title, header, rows in [
         ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
         ("Refused", ["target", "text", "origin", "why"], refused),
         ("Clusters", ["cluster", "cases"], clusters),
         ("Held outside the search", ["target", "text", "why", "tokens"], held),
+        ("Never shown to the model", ["target", "text", "agent", "ships"], unseen),
     ]:
         if rows:
             yield f"## {title}"

@@ -11,14 +11,14 @@ from optimizer.files import write_json, write_text
 from optimizer.review.diff import instruction_diff
 from optimizer.review.markdown import report
 from optimizer.review.proxy_file import PROXY_NAME, ProxyFile
-from optimizer.review.result import Result
+from optimizer.review.result import RESULT_NAME, Result
 from optimizer.search.study import name_metrics
 from optimizer.servers.front import Front
 from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
 
-RESULT_NAME, TOOLS_NAME = "result.json", "tools.json"
+TOOLS_NAME = "tools.json"
 REPORT_NAME, DIFF_NAME = "report.md", "instructions.diff"
 STUDY_NAME = "study.log"
 OUTPUT_NAMES = (RESULT_NAME, TOOLS_NAME, REPORT_NAME, DIFF_NAME, STUDY_NAME, PROXY_NAME)
@@ -30,11 +30,11 @@ def write_outputs(
     outline: Outline,
     optimized: Candidate,
     study: optuna.Study | None = None,
-    served: tuple[Front, Path] | None = None,
+    proxy: tuple[Front, ProxyFile] | None = None,
 ) -> None:
     """What was not measured to the end must not look ready to ship, so it gets no tools.
 
-    `served` is the optimized in front of its servers, and their config.
+    `proxy` is the optimized in front of its servers, and what it takes to put it there again.
     """
     diff = ""
     try:
@@ -45,10 +45,9 @@ def write_outputs(
             diff = instruction_diff(outline, optimized)
             write_text(folder / DIFF_NAME, diff)
             surface = outline.render(optimized)
-            if served:
-                proxy = ProxyFile.of(served[0], surface.instructions, served[1], folder)
-                write_json(folder / PROXY_NAME, proxy.model_dump())
-                surface = replace(surface, tools=served[0].shaper.tools)
+            if proxy:
+                write_json(folder / PROXY_NAME, proxy[1].model_dump())
+                surface = replace(surface, tools=proxy[0].shaper.tools)
             write_json(folder / TOOLS_NAME, _shipping(surface, outline.surface))
         (folder / STUDY_NAME).unlink(missing_ok=True)
         if study:
@@ -74,5 +73,5 @@ def _shipping(surface: Surface, original: Surface) -> dict[str, object]:
     if original.system_prompt or surface.system_prompt:
         shipping["system_prompt"] = surface.system_prompt
     if surface.skills:
-        shipping["skills"] = surface.skills
+        shipping["skills"] = surface.skill_files
     return shipping

@@ -1,4 +1,4 @@
-"""`proxy.json`: what the proxy needs of a run. Within a format, keys are only ever added."""
+"""`proxy.json`: what it takes to ship a run. Within a format, keys are only ever added."""
 
 import os
 from pathlib import Path
@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from optimizer.config import explain
 from optimizer.errors import InputError
 from optimizer.files import digest, parse_json, read_text
 from optimizer.servers.front import Front
 from optimizer.shaping.kinds import ToolAction, read_action
+from optimizer.validation import explain
 
 PROXY_NAME = "proxy.json"
 FORMAT = 1
@@ -31,18 +31,25 @@ class ProxyFile(BaseModel):
     """A digest of each tool as its server listed it."""
     upstream_instructions: str
     instructions: str
+    prompt: str = ""
+    """The system prompt, the instructions and the skills, as an own agent is given them."""
+    read_only: list[str] = []
     tools: list[dict[str, Any]]
     """With their optimized text, and before `edits`."""
     edits: list[ToolEdit]
 
     @classmethod
-    def of(cls, front: Front, instructions: str, config: Path, folder: Path) -> "ProxyFile":
+    def of(
+        cls, front: Front, instructions: str, prompt: str, config: Path, folder: Path
+    ) -> "ProxyFile":
         return cls(
             config=Path(os.path.relpath(config.resolve(), folder.resolve())).as_posix(),
             commands=front.toolbox.other_commands,
             upstream=front.toolbox.digests,
             upstream_instructions=digest(front.toolbox.instructions),
             instructions=instructions,
+            prompt=prompt,
+            read_only=sorted(front.toolbox.read_only),
             tools=list(front.unshaped),
             edits=[
                 ToolEdit(tool=tool, edit=action.model_dump(mode="json", exclude_defaults=True))

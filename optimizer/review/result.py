@@ -1,11 +1,15 @@
 """`result.json`. Within a format, keys are only ever added."""
 
+from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from optimizer.search.comparison import Verdict
+from optimizer.errors import InputError
+from optimizer.files import parse_json, read_text
+from optimizer.validation import explain
 
+RESULT_NAME = "result.json"
 FORMAT = 1
 
 
@@ -79,6 +83,25 @@ class Change(BaseModel):
     detectable_loss: float
 
 
+class Agent(BaseModel):
+    """One of several."""
+
+    name: str
+    harness: str
+    model: str
+    share: float
+    original: Measured
+    stripped: Measured
+    optimized: Measured
+    change: Change | None
+
+
+class Unseen(Text):
+    agent: str
+    """Its name, or its harness's where the config has one agent."""
+    ships: bool
+
+
 class Offered(Text):
     confirmed: bool
     """If not, it has to pass the gate on fresh trials before it ships."""
@@ -112,7 +135,7 @@ class Spent(BaseModel):
 
 class Result(BaseModel):
     format: int = FORMAT
-    verdict: Verdict
+    verdict: Literal["improved", "unchanged", "regressed", "incomplete"]
     kept: list[Kept]
     original: Measured
     stripped: Measured
@@ -123,6 +146,11 @@ class Result(BaseModel):
     seed: int
     cases: int
     trials: int
+    harness: str = "builtin"
+    agents: list[Agent] = []
+    """Where there are several. The figures above are then the mix's."""
+    unseen: list[Unseen] = []
+    """Text that a harness was given, and never showed its model."""
     change: Change | None = None
     held_out: HeldOut | None = None
     frontier: Frontier | None = None
@@ -142,3 +170,16 @@ class Result(BaseModel):
     blocked: dict[str, int] = {}
     stopped: str | None = None
     """Why the run is incomplete."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result":
+        path = folder / RESULT_NAME
+        data = parse_json(read_text(path, "a run's result"), path)
+        if not isinstance(data, dict):
+            raise InputError(f"{path}: this is not a run's result. Give a run's folder.")
+        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise InputError(f"{folder}: a newer Stripback wrote this run. Upgrade to open it.")
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise InputError(f"{path}: not a run's result. {explain(error, cls)}") from None

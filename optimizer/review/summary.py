@@ -1,12 +1,14 @@
 """From a search's outcome to its result."""
 
 import json
+from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Any
 
-from optimizer.config import Config
+from optimizer.config import AgentConfig, Config
 from optimizer.models.prices import Price
 from optimizer.review.result import (
+    Agent,
     Change,
     Cluster,
     Frontier,
@@ -19,10 +21,12 @@ from optimizer.review.result import (
     Refused,
     Result,
     Spent,
+    Unseen,
 )
-from optimizer.search.comparison import Comparison, Figures
+from optimizer.search.comparison import ByCase, Comparison, Figures
 from optimizer.search.intervals import detectable_loss, paired_interval
 from optimizer.search.outcome import Outcome, Problem
+from optimizer.search.state import Search
 from optimizer.surface.edits import Edit
 
 FEW_CASES = 30
@@ -30,20 +34,20 @@ FEW_CASES = 30
 
 def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
     search, final = outcome.search, outcome.final or Comparison({}, {}, {})
-    price, deterministic = search.price, search.trials.deterministic
+    deterministic, agents = search.trials.deterministic, config.need_agents().values()
     return Result(
         verdict=outcome.verdict,
         kept=_kept(problem, outcome),
-        original=measured(Figures.of(final.original, price), price, search.original.tokens),
-        stripped=measured(Figures.of(final.stripped, price), price, search.stripped.tokens),
-        optimized=measured(Figures.of(final.optimized, price), price, search.incumbent.tokens),
+        **_sides(search, final),
         spent=spent,
-        model=config.need_agent().model,
+        model=", ".join(map(model_name, agents)),
+        harness=", ".join(map(harness_name, agents)),
+        agents=[_agent(name, config.agents[name], search, final) for name in search.mix.weights],
         deterministic=deterministic,
         seed=config.search.seed,
         cases=len(problem.cases),
         trials=1 if deterministic else problem.trials,
-        change=_change(list(final.differences().values()), deterministic),
+        change=_change(search.mix.by_case(final.differences()), deterministic),
         held_out=_held_out(outcome),
         frontier=_frontier(outcome),
         max_seconds=config.search.max_seconds,
@@ -63,6 +67,50 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         unmended={regression.goal.case.id: regression.kind for regression in outcome.still_open},
         doubtful=list(outcome.doubtful),
         opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
+    )
+
+
+def unseen(never: Mapping[str, Collection[Edit]], search: Search, config: Config) -> list[Unseen]:
+    """Of the text that each agent's model was never shown, the original's and what ships."""
+    agents, ships = config.need_agents(), search.incumbent.edits
+    return [
+        Unseen(**_text(edit), agent=name or harness_name(agents[name]), ships=edit in ships)
+        for name, edits in never.items()
+        for edit in sorted(edits, key=lambda edit: (edit.target, edit.text))
+        if edit in ships or edit in search.original.edits
+    ]
+
+
+def model_name(agent: AgentConfig) -> str:
+    return agent.model.removeprefix("own:") or "an unnamed model"
+
+
+def harness_name(agent: AgentConfig) -> str:
+    return "own" if agent.is_own else agent.harness
+
+
+def _sides(search: Search, final: Comparison, only: set[str] | None = None) -> dict[str, Any]:
+    return {
+        "original": _measured(search, final.original, search.original.tokens, only),
+        "stripped": _measured(search, final.stripped, search.stripped.tokens, only),
+        "optimized": _measured(search, final.optimized, search.incumbent.tokens, only),
+    }
+
+
+def _measured(search: Search, trials: ByCase, tokens: int, only: set[str] | None) -> Measured:
+    return measured(Figures.of(trials, search.price, only, search.mix), search.price, tokens)
+
+
+def _agent(name: str, settings: AgentConfig, search: Search, final: Comparison) -> Agent:
+    mix = search.mix
+    differences = mix.of_agent(name, final.differences())
+    return Agent(
+        name=name,
+        harness=harness_name(settings),
+        model=model_name(settings),
+        share=mix.weights[name] / mix.size,
+        **_sides(search, final, set(mix.of_agent(name, final.original))),
+        change=_change(list(differences.values()), search.trials.deterministic),
     )
 
 
@@ -157,11 +205,8 @@ def _held_out(outcome: Outcome) -> HeldOut | None:
         return None
     search, (candidate, trials) = outcome.search, outcome.before_repair
     names = [case.id for case in outcome.held_out]
-    original, optimized = (
-        measured(Figures.of(side, search.price, set(names)), search.price, tokens)
-        for side, tokens in [
-            (trials.original, search.original.tokens),
-            (trials.optimized, candidate.tokens),
-        ]
+    return HeldOut(
+        cases=list(dict.fromkeys(map(search.mix.case_id, names))),
+        original=_measured(search, trials.original, search.original.tokens, set(names)),
+        optimized=_measured(search, trials.optimized, candidate.tokens, set(names)),
     )
-    return HeldOut(cases=names, original=original, optimized=optimized)

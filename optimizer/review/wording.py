@@ -1,9 +1,10 @@
 """A result in words and figures, the same on the terminal and in the report."""
 
-from optimizer.review.result import Measured, Point, Result
+from optimizer.review.result import Change, Measured, Point, Result, Unseen
 from optimizer.review.summary import FEW_CASES
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
+SIDES = ("original", "stripped", "optimized")
 
 
 def count(number: int, noun: str) -> str:
@@ -30,7 +31,27 @@ def cost(of: Measured | Point) -> str:
 
 
 def rows(result: Result) -> dict[str, list[str]]:
-    return {name: cells(getattr(result, name)) for name in ("original", "stripped", "optimized")}
+    return {side: cells(getattr(result, side)) for side in SIDES}
+
+
+def agent_rows(result: Result) -> dict[str, list[str]]:
+    """With a column for each of several agents."""
+    agents = result.agents
+
+    def before_and_after(column: int) -> list[str]:
+        return [" to ".join(cells(m)[column] for m in (a.original, a.optimized)) for a in agents]
+
+    return {
+        "share of tasks": [f"{agent.share:.0%}" for agent in agents],
+        **{side: [score(getattr(agent, side)) for agent in agents] for side in SIDES},
+        "change": [_points(agent.change) if agent.change else "" for agent in agents],
+        **{COLUMNS[column]: before_and_after(column) for column in (1, 2, 3)},
+    }
+
+
+def _points(change: Change) -> str:
+    low, high = (100 * bound for bound in change.interval)
+    return f"{100 * change.score:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
 def headline(result: Result) -> str:
@@ -39,11 +60,9 @@ def headline(result: Result) -> str:
     before, after = result.original, result.optimized
     was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
     saved = f"cost {now / was - 1:+.0%}, " if was else ""
-    low, high = (100 * bound for bound in result.change.interval)
     return (
         f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
-        f"{after.instruction_tokens:,}, {saved}score {100 * result.change.score:+.1f} points "
-        f"(95% interval {low:+.1f} to {high:+.1f})."
+        f"{after.instruction_tokens:,}, {saved}score {_points(result.change)}."
     )
 
 
@@ -80,7 +99,20 @@ def caveats(result: Result) -> list[str]:
         said.append("The agent is deterministic, so each pair ran once: this evidence is weaker.")
     if untested := sum(held.tokens for held in result.held if held.reason == "untested"):
         said.append(f"{count(untested, 'token')} stay untested. More cases could free them.")
-    return said + faults(result.errors, result.blocked)
+    return said + _never_shown(result.unseen) + faults(result.errors, result.blocked)
+
+
+def _never_shown(unseen: list[Unseen]) -> list[str]:
+    said = []
+    for agent in dict.fromkeys(text.agent for text in unseen):
+        texts = [text for text in unseen if text.agent == agent]
+        tokens = count(sum(text.tokens for text in texts), "token")
+        said.append(
+            f"{agent} never showed its model {count(len(texts), 'instruction')} ({tokens}; "
+            f"{sum(text.ships for text in texts)} would ship), such as on {texts[0].target}. "
+            "This run says nothing of what they do in another harness."
+        )
+    return said
 
 
 def faults(errors: dict[str, int], blocked: dict[str, int]) -> list[str]:

@@ -1,10 +1,11 @@
 """The choices that a search leaves open, and what paid trials predict for any set of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from optimizer.ideas.settings import Setting
+from optimizer.rollouts.rollout import Rollout
 from optimizer.search.findings import changes
 from optimizer.search.gate import Evidence, Pair
 from optimizer.search.ranking import Ranking
@@ -96,10 +97,13 @@ class Predictor:
         self._search = search
         self._costs: dict[tuple[Edit, ...], float] = {}
         self.original_cost = search.original_cost() or 1.0
-        trials = [standing.current for standing in search.standings.values() if standing.current]
-        score = fmean(fmean(r.score for r in found) for found in trials)
-        cost = fmean(fmean(search.price.cost(r.trace) for r in found) for found in trials)
-        seconds = fmean(fmean(r.trace.seconds for r in found) for found in trials)
+        trials = {name: s.current for name, s in search.standings.items() if s.current}
+
+        def mean(measure: Callable[[Rollout], float]) -> float:
+            return search.mix.mean({name: fmean(map(measure, rs)) for name, rs in trials.items()})
+
+        score, seconds = mean(lambda r: r.score), mean(lambda r: r.trace.seconds)
+        cost = mean(lambda r: search.price.cost(r.trace))
         self._seconds_a_cost = seconds / (cost or 1)
         kept = self._effect(search.kept)
         self._stripped = score - kept[0], cost - kept[1], seconds - kept[2]
@@ -125,12 +129,12 @@ class Predictor:
         """Harm adds up, but a case that two findings mend is mended once."""
         gains: dict[str, float] = {}
         harm = cost = seconds = 0.0
-        cases = len(self._search.standings)
+        cases, mix = len(self._search.standings), self._search.mix
         for finding in findings:
             cost += self.cost_added(finding)
             seconds += finding.side_cost * self._seconds_a_cost
             for name, change in finding.changes.items():
                 gains[name] = max(gains.get(name, 0.0), change.score)
-                harm += min(0.0, change.score)
-                seconds += change.seconds / cases
-        return (sum(gains.values()) + harm) / cases, cost, seconds
+                harm += mix.weight(name) * min(0.0, change.score)
+                seconds += mix.weight(name) * change.seconds / cases
+        return (mix.total(gains) + harm) / cases, cost, seconds

@@ -8,6 +8,7 @@ from typing import Literal
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
+from optimizer.rollouts.mix import ALONE, Mix
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.intervals import mean_interval, paired_interval, wilson
@@ -32,25 +33,28 @@ class Figures:
 
     @classmethod
     def of(
-        cls, trials: ByCase, price: Price, only: Collection[str] | None = None
+        cls, trials: ByCase, price: Price, only: Collection[str] | None = None, mix: Mix = ALONE
     ) -> "Figures | None":
-        scored = [
-            found for name, found in trials.items() if found and (only is None or name in only)
-        ]
+        scored = {
+            name: found
+            for name, found in trials.items()
+            if found and (only is None or name in only)
+        }
         if not scored:
             return None
 
         def mean(measure: Callable[[Rollout], float]) -> float:
-            return fmean(fmean(map(measure, found)) for found in scored)
+            means = {name: fmean(map(measure, found)) for name, found in scored.items()}
+            return fmean(mix.by_case(means))
 
-        score = mean(lambda rollout: rollout.score)
+        score, cases = mean(lambda rollout: rollout.score), len({*map(mix.case_id, scored)})
         return cls(
             score=score,
-            interval=wilson(score, len(scored)),
+            interval=wilson(score, cases),
             cost=mean(lambda rollout: price.cost(rollout.trace)),
             seconds=mean(lambda rollout: rollout.trace.seconds),
             turns=mean(lambda rollout: len(rollout.trace.turns)),
-            cases=len(scored),
+            cases=cases,
         )
 
 
@@ -75,12 +79,14 @@ async def measure(
     search: Search, candidate: Candidate, cases: Sequence[Case], purpose: str, times: int
 ) -> ByCase:
     found = await search.trials.by_case(candidate, cases, purpose, times)
-    asked = len(cases) * (1 if search.trials.deterministic else times)
-    errors = asked - sum(map(len, found.values()))
-    if errors > MAX_ERROR_SHARE * asked:
-        raise Incomplete(
-            f"{errors} of {asked} rollouts ended in errors, too many for a fair score."
-        )
+    for agent in search.mix.weights or [""]:
+        own = search.mix.of_agent(agent, found)
+        asked = len(own) * (1 if search.trials.deterministic else times)
+        if (errors := asked - sum(map(len, own.values()))) > MAX_ERROR_SHARE * asked:
+            whose = f" of {agent}" if agent else ""
+            raise Incomplete(
+                f"{errors} of {asked} rollouts{whose} ended in errors, too many for a fair score."
+            )
     return found
 
 
@@ -93,14 +99,17 @@ async def compare(search: Search, cases: Sequence[Case], trials: int) -> Compari
     return Comparison(original=found[0], stripped=found[-1], optimized=found[1])
 
 
-def verdict(comparison: Comparison, worse: Collection[str], price: Price) -> Verdict:
+def verdict(
+    comparison: Comparison, worse: Collection[str], price: Price, mix: Mix = ALONE
+) -> Verdict:
     """`worse` are the cases that are confirmed worse, other than by a refusal on cost."""
-    changes = list(comparison.differences().values())
-    low, high = paired_interval(changes)
-    if high < 0 or worse:
+    changes = comparison.differences()
+    low, high = paired_interval(mix.by_case(changes))
+    each = ([*mix.of_agent(agent, changes).values()] for agent in mix.weights)
+    if high < 0 or worse or any(paired_interval(own)[1] < 0 for own in each if own):
         return "regressed"
-    costs = list(comparison.differences(lambda rollout: price.cost(rollout.trace)).values())
-    prompts = comparison.differences(lambda rollout: rollout.trace.prompt_tokens).values()
+    costs = mix.by_case(comparison.differences(lambda rollout: price.cost(rollout.trace)))
+    prompts = mix.by_case(comparison.differences(lambda rollout: rollout.trace.prompt_tokens))
     # A shorter prompt is no accident of the trials, so then the mean alone may speak.
     cheaper = mean_interval(costs)[1] < 0 or (sum(costs) < 0 and sum(prompts) < 0)
     return "improved" if cheaper or low > 0 else "unchanged"

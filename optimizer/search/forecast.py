@@ -97,7 +97,7 @@ def spare_rollouts(search: Search, work: Workload, budget: BudgetConfig) -> floa
 def _usd_a_rollout(search: Search) -> float:
     """As billed for the agent. Once the stripped has run, it counts as most rollouts will."""
     traces = [r.trace for s in search.standings.values() for r in s.original[:1] + s.current[:2]]
-    return fmean(sum(search.price.usd(turn.usage) for turn in trace.turns) for trace in traces)
+    return fmean(sum(search.price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
 
 
 def _usd(amount: float) -> str:

@@ -36,13 +36,13 @@ from optimizer.trace import Call
 
 async def optimize(problem: Problem, outcome: Outcome) -> None:
     search, stage = outcome.search, outcome.search.observer.stage
-    search.stake = confirm_stake(len(problem.cases))
+    all_cases = search.mix.pose(problem.cases)
+    search.stake = confirm_stake(len(all_cases))
 
     # 1. Split the cases. Nothing sees a held-out case before step 8.
-    cases, outcome.held_out = split_cases(
-        problem.cases, problem.holdout, search.config.seed, problem.opened
-    )
-    work = Workload(len(problem.cases), len(cases), problem.trials, search.trials.deterministic)
+    parts = split_cases(problem.cases, problem.holdout, search.config.seed, problem.opened)
+    cases, outcome.held_out = map(search.mix.pose, parts)
+    work = Workload(len(all_cases), len(cases), problem.trials, search.trials.deterministic)
 
     # 2. Run the original, fix the held text, then run the stripped.
     instructions = await _run_original(problem, outcome, cases)
@@ -84,7 +84,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     # 8. Compare on fresh trials over all cases. Mend what that shows, and measure again.
     stage("final comparison")
     measured = search.incumbent
-    final = await compare(search, problem.cases, problem.trials)
+    final = await compare(search, all_cases, problem.trials)
     outcome.before_repair = measured, final
     open_held_out(search, outcome.held_out, final)
     ranking.guard(problem.cases)
@@ -93,13 +93,13 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     apply_limits(search)
     if search.incumbent != measured:
         stage("measuring the mended result")
-        again = await measure(search, search.incumbent, problem.cases, "repaired", problem.trials)
+        again = await measure(search, search.incumbent, all_cases, "repaired", problem.trials)
         final = replace(final, optimized=again)
     outcome.still_open = await find_regressions(search, LATER_EDITS_HURT)
     outcome.worse = await confirmed_worse(search, outcome.still_open, final)
     outcome.doubtful = doubtful(search, outcome.still_open)
     outcome.final = final
-    outcome.verdict = verdict(final, outcome.worse, search.price)
+    outcome.verdict = verdict(final, outcome.worse, search.price, search.mix)
 
 
 async def _run_original(problem: Problem, outcome: Outcome, cases: Sequence[Case]) -> list[Edit]:

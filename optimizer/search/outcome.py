@@ -56,7 +56,7 @@ class Outcome:
         mended = {goal.case.id for finding in self.search.kept for goal in finding.mended}
         standings = self.search.standings
         return [
-            case
+            self.search.mix.as_written(case)
             for case in self.held_out
             if case.id in mended or (case.id in standings and standings[case.id].searches)
         ]

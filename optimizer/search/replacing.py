@@ -68,7 +68,8 @@ def _as_error_hint(search: Search, finding: Finding, cases: Cluster) -> list[Edi
     )
     if not error or len(finding.edits) > 1 or "execution" not in search.config.channels:
         return []
-    a_turn = search.price.of(cases.lead.failing.turns[0].usage)
+    failing = cases.lead.failing
+    a_turn = search.price.behind(failing).of(failing.turns[0].usage)
     if search.text_cost(finding.prompt_tokens) < _CACHED * a_turn * len(finding.mended):
         return []
     [edit] = finding.edits

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Literal, Protocol
 
 from optimizer.config import SearchConfig
 from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
+from optimizer.rollouts.mix import ALONE, Mix
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search import gate
 from optimizer.search.gate import Evidence, Pair
@@ -122,6 +122,7 @@ class Search:
     original: Candidate
     stripped: Candidate = field(default_factory=Candidate)
     """With the held text."""
+    mix: Mix = ALONE
     stake: float = gate.CONFIRM_STAKE
     standings: dict[str, Standing] = field(default_factory=dict)
     kept: list[Finding] = field(default_factory=list)
@@ -163,33 +164,44 @@ class Search:
             self.standings[name].searches = MAX_SEARCHES
 
     def gain(self, finding: Finding) -> float:
-        return sum(change.score for change in finding.changes.values()) / len(self.standings)
+        scores = {name: change.score for name, change in finding.changes.items()}
+        return self.mix.total(scores) / len(self.standings)
 
     def cost_added(self, finding: Finding) -> float:
-        measured = sum(change.cost for change in finding.changes.values())
+        measured = self.mix.total({name: change.cost for name, change in finding.changes.items()})
         text = self.text_cost(finding.prompt_tokens, skip=finding.changes)
         return (measured + text) / len(self.standings) + finding.side_cost
 
     def text_cost(self, tokens: int, skip: Iterable[str] = ()) -> float:
         """What so many more tokens in each request cost, summed over the cases."""
         skipped = set(skip)
-        traces = [
-            s.current[-1].trace
+        traces = {
+            name: s.current[-1].trace
             for name, s in self.standings.items()
             if s.current and name not in skipped
-        ]
+        }
         # Prices are nearly linear, so what text costs a task goes by its number of turns.
-        alike = {len(trace.turns): trace for trace in traces}
+        alike = {(trace.agent, len(trace.turns)): trace for trace in traces.values()}
         each = {n: self.price.cost(t, tokens) - self.price.cost(t) for n, t in alike.items()}
-        return sum(each[len(trace.turns)] for trace in traces)
+        return self.mix.total({name: each[t.agent, len(t.turns)] for name, t in traces.items()})
 
     def original_cost(self) -> float:
-        return fmean(s.original_cost(self.price) for s in self.standings.values() if s.original)
+        known = ((name, s) for name, s in self.standings.items() if s.original)
+        return self.mix.mean({name: s.original_cost(self.price) for name, s in known})
 
     def pays(self, finding: Finding) -> bool:
         gain, cost = self.gain(finding), self.cost_added(finding)
         worth_it = gate.pays(gain, cost, self.original_cost(), self.config.rate)
-        return worth_it and _net(finding) >= self.fewest_cases
+        return worth_it and _net(finding) >= self.fewest_cases and not self.harmed_agents(finding)
+
+    def harmed_agents(self, finding: Finding) -> list[str]:
+        """Those of a mix that it leaves worse off. What the others gain does not make up for it."""
+        return [
+            agent
+            for agent in self.mix.weights
+            if sum(change.score for change in self.mix.of_agent(agent, finding.changes).values())
+            < 0
+        ]
 
     def ground(self, finding: Finding) -> Ground:
         """Why it is refused."""
@@ -203,10 +215,12 @@ class Search:
     def describe(self, finding: Finding) -> str:
         share = self.cost_share(finding)
         broken = f" and breaks {len(finding.harmed)}" if finding.harmed else ""
+        agents = self.harmed_agents(finding)
+        harm = f"; it harms {' and '.join(agents)}" if agents else ""
         does = "saves on" if any(goal.is_thrift for goal in finding.mended) else "mends"
         return (
             f"{does} {len(finding.mended)}{broken}, "
-            f"{100 * self.gain(finding):+.1f} points for {share:+.1%} of the original cost"
+            f"{100 * self.gain(finding):+.1f} points for {share:+.1%} of the original cost{harm}"
         )
 
 

@@ -47,6 +47,13 @@ class Connection:
         self.headers = {
             k: config.expand(v, f"{place}.headers.{k}") for k, v in server.headers.items()
         }
+        self._in_process: Any = None
+        self.code = ""
+        """A digest of a Python server's module."""
+        if server.python:
+            from optimizer.servers.functions import python_server
+
+            self._in_process, self.code = python_server(config, name)
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
         self._release = asyncio.Event()
@@ -142,7 +149,9 @@ class Connection:
     async def _hold(self, ready: asyncio.Future[Client]) -> None:
         """The SDK's client must be entered and left by one task, so one task does only that."""
         async with AsyncExitStack() as stack:
-            if self.url:
+            if self._in_process:
+                transport = self._in_process
+            elif self.url:
                 timeout = httpx2.Timeout(self._server.timeout, read=None)
                 http = httpx2.AsyncClient(headers=self.headers, timeout=timeout)
                 http.event_hooks["response"].append(self._note_status)
@@ -190,7 +199,7 @@ class Connection:
             return f"cannot connect to {self._server.url} ({cause}). Check url and headers."
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
-        words = self._server.command or [""]
+        words = self._server.command or [self._server.python or ""]
         if isinstance(error, FileNotFoundError):
             return (
                 f'there is no command "{words[0]}". Install it, or give its path, '

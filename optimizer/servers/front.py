@@ -1,10 +1,11 @@
 """Optimized tools in front of live ones: what a rollout's agent and a proxy's client both get."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from optimizer.servers.toolbox import Toolbox
 from optimizer.shaping.action import Arguments
 from optimizer.shaping.kinds import ToolAction
+from optimizer.shaping.output import Output
 from optimizer.shaping.shaper import Shaper
 from optimizer.surface.surface import Tool
 from optimizer.trace import Call
@@ -26,18 +27,33 @@ class Front:
         known, live = made_for or toolbox.digests, toolbox.digests
         self.changed = [name for name in live if known.get(name) != live[name]]
         self.gone = [name for name in known if name not in live]
-        ours = {tool["name"]: tool for tool in tools if tool["name"] in live}
-        ours |= {tool["name"]: tool for tool in toolbox.tools if tool["name"] in self.changed}
-        self.unshaped = tuple(ours[name] for name in live if name in ours)
-        self.actions = [
-            (name, action)
-            for name, action in actions
-            if name in live and name not in self.changed and action.kind != "server"
-        ]
+        self.unshaped, self.actions = carry_over(toolbox.tools, self.changed, tools, actions)
         self.shaper = Shaper(self.unshaped, self.actions, toolbox.read_only)
 
     async def call(self, name: str, arguments: Arguments) -> Call:
-        """The call is noted as the server got it, so that cases hold under any renaming."""
-        output = await self.shaper.call(name, arguments, self.toolbox.send)
+        return self.noted(name, arguments, await self.send(name, arguments))
+
+    async def send(self, name: str, arguments: Arguments) -> Output:
+        """Behind the write guard."""
+        return await self.shaper.call(name, arguments, self.toolbox.send)
+
+    def noted(self, name: str, arguments: Arguments, output: Output) -> Call:
+        """As the server got it, so that cases hold under any renaming."""
         tool, real = self.shaper.real_call(name, arguments)
         return Call(tool, real, output.shown, output.is_error, output.blocked)
+
+
+def carry_over(
+    live: Sequence[Tool],
+    changed: Collection[str],
+    tools: Sequence[Tool],
+    actions: Iterable[ToolAction],
+) -> tuple[tuple[Tool, ...], list[ToolAction]]:
+    """`tools` and `actions` in place of the `live` tools, but for those that have `changed`."""
+    ours = {tool["name"]: tool for tool in tools}
+    ours |= {tool["name"]: tool for tool in live if tool["name"] in changed}
+    same = {tool["name"] for tool in live}.difference(changed)
+    return (
+        tuple(ours[tool["name"]] for tool in live if tool["name"] in ours),
+        [(name, action) for name, action in actions if name in same and action.kind != "server"],
+    )

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import uvicorn
@@ -15,6 +16,7 @@ from optimizer.errors import Outage
 from optimizer.servers.front import Front
 from optimizer.shaping.action import Arguments
 from optimizer.shaping.output import Output
+from optimizer.shaping.shaper import Upstream
 
 T = TypeVar("T")
 
@@ -22,9 +24,14 @@ _SHUTDOWN_SECONDS = 3  # A client may hold its stream open for ever.
 
 
 class Proxy:
-    def __init__(self, front: Front, refresh: Callable[[], Awaitable[Front]]) -> None:
-        """`refresh` lists the upstream tools again."""
-        self._front, self._refresh = front, refresh
+    def __init__(
+        self,
+        front: Front,
+        refresh: Callable[[], Awaitable[Front]] | None = None,
+        send: Upstream | None = None,
+    ) -> None:
+        """`refresh` lists the upstream tools again. With `send`, calls go through that."""
+        self._front, self._refresh, self._send = front, refresh, send
 
     async def server(self, instructions: str) -> Server[Any]:
         handlers: dict[str, Any] = {}
@@ -47,7 +54,8 @@ class Proxy:
         )
 
     async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
-        self._front = await self._refresh()
+        if self._refresh:
+            self._front = await self._refresh()
         return types.ListToolsResult(
             tools=[*map(types.Tool.model_validate, self._front.shaper.tools)]
         )
@@ -59,8 +67,9 @@ class Proxy:
         async def upstream(tool: str, arguments: Arguments) -> Output:
             return await self._front.toolbox.relay(tool, arguments, progress)
 
+        send = self._send or partial(self._front.shaper.call, upstream=upstream)
         try:
-            output = await self._front.shaper.call(params.name, params.arguments or {}, upstream)
+            output = await send(params.name, params.arguments or {})
         except Outage as outage:
             raise MCPError(types.INTERNAL_ERROR, str(outage)) from None
         if output.error_code is not None:

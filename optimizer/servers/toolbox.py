@@ -144,6 +144,7 @@ class Toolbox:
                     live.url,
                     [s for s in settings if not _SECRET_NAME.search(s[0])],
                 ]
+                parts += filter(None, [live.code])
                 code = [self._config.folder / word for word in live.command]
                 if source := server.config.source:
                     code += [source, *sorted(source.rglob("*"))]
@@ -173,7 +174,8 @@ async def open_toolbox(config: Config, strict: bool = True) -> AsyncIterator[Too
 
 
 def with_command(config: Config, name: str, command: Sequence[str]) -> Config:
-    changes: dict[str, Any] = {"command": list(command), "url": None, "tools": None, "headers": {}}
+    changes: dict[str, Any] = {"command": list(command), "headers": {}}
+    changes |= dict.fromkeys(("url", "tools", "python"))
     server = config.servers[name].model_copy(update=changes)
     return config.model_copy(update={"servers": config.servers | {name: server}})
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from optimizer.config import explain
 from optimizer.errors import suggestion
 from optimizer.shaping import data, execution, structure
 from optimizer.shaping.action import Action
 from optimizer.shaping.disclosure import Disclose
 from optimizer.shaping.limit import Limit
 from optimizer.surface.edits import Edit, Place
+from optimizer.validation import explain
 
 # In the order in which they apply.
 KINDS: dict[str, type[Action]] = {

@@ -32,6 +32,7 @@ class Outline:
             "system_prompt": surface.system_prompt,
             "server_instructions": surface.server_instructions,
             "skills": surface.skills,
+            "skill_headers": surface.skill_headers,
             "tools": self.tools,
         }
         self.slots = {slot.place: slot for slot in _slots(surface)}

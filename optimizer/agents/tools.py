@@ -1,0 +1,19 @@
+"""Tools as objects for the user's own code, in a rollout and in what ships."""
+
+from copy import deepcopy
+from functools import partial
+
+from optimizer.models.dialect import Dialect
+from optimizer.shaping.action import Arguments
+from optimizer.shaping.shaper import Upstream
+from optimizer.task import Tool
+
+
+def as_tools(dialect: Dialect, send: Upstream) -> list[Tool]:
+    async def shown(name: str, arguments: Arguments) -> str:
+        return (await send(*dialect.real_call(name, arguments))).shown
+
+    return [
+        Tool(f.name, f.description or "", f.parameters, partial(shown, f.name))
+        for f in deepcopy(dialect.functions)  # A framework may rewrite a schema in place.
+    ]

@@ -1,0 +1,217 @@
+"""The three wire APIs, as the built-in agent, the harnesses and the frameworks speak them."""
+
+import json
+from dataclasses import dataclass, field
+
+_HARNESS_NOTES = ("<system-reminder>", "<environment_context>")
+
+
+@dataclass
+class Seen:
+    """A request, the same whichever API it came through."""
+
+    model: str
+    system: str
+    question: str
+    tools: list  # Of {"name", "description", "parameters"}.
+    results: list  # The texts of all tool results so far.
+    body: dict
+    key: str = ""
+    names: dict = field(default_factory=dict)  # What a harness calls each of the server's tools.
+
+    def __post_init__(self):
+        prefixed = [tool["name"] for tool in self.tools if tool["name"].startswith("mcp__")]
+        self.names = {name.split("__", 2)[-1]: name for name in prefixed}
+
+    @property
+    def told(self):
+        return self.system + json.dumps(self.tools, ensure_ascii=False)
+
+
+def _texts(content):
+    if isinstance(content, str | None):
+        return [content or ""]
+    return [part["text"] if "text" in part else json.dumps(part) for part in content]
+
+
+def _opening(messages):
+    """What the first messages say beside the question, and the question."""
+    said = [(message["role"], text) for message in messages for text in _texts(message["content"])]
+    asked = (t for role, t in said if role == "user" and not t.startswith(_HARNESS_NOTES))
+    question = next(asked)
+    return "".join(text for _, text in said if text is not question), question
+
+
+def _tool(fields, schema_key="parameters"):
+    described = {"description": fields["description"]} if "description" in fields else {}
+    return {"name": fields["name"], **described, "parameters": fields[schema_key]}
+
+
+def _read_chat(body):
+    def texts(role):
+        return ["".join(_texts(m["content"])) for m in body["messages"] if m["role"] == role]
+
+    tools = [_tool(tool["function"]) for tool in body.get("tools", ())]
+    return Seen(
+        body["model"], "".join(texts("system")), texts("user")[0], tools, texts("tool"), body
+    )
+
+
+def _write_chat(said, ids, tokens_in, tokens_out):
+    message = {"role": "assistant", "content": said.text or None}
+    if said.calls:
+        message["tool_calls"] = [
+            {"id": i, "type": "function", "function": {"name": name, "arguments": _json(arguments)}}
+            for i, (name, arguments) in zip(ids, said.calls, strict=True)
+        ]
+    finish = "length" if said.cut else "tool_calls" if said.calls else "stop"
+    return {
+        "id": "chat",
+        "object": "chat.completion",
+        "created": 0,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {
+            "prompt_tokens": tokens_in,
+            "completion_tokens": tokens_out,
+            "total_tokens": tokens_in + tokens_out,
+            "prompt_tokens_details": {"cached_tokens": said.cached},
+        },
+    }
+
+
+def _stream_chat(reply):
+    (choice,) = reply["choices"]
+    for index, call in enumerate(choice["message"].get("tool_calls", ())):
+        call["index"] = index
+    delta = {"index": 0, "delta": choice["message"], "finish_reason": choice["finish_reason"]}
+    return [reply | {"object": "chat.completion.chunk", "choices": [delta]}]
+
+
+def _read_responses(body):
+    items, tools = body["input"], []
+    outputs = [item["output"] for item in items if item.get("type") == "function_call_output"]
+    # Codex starts each with the time that it took.
+    results = ["".join(_texts(output)).split("\nOutput:", 1)[-1].lstrip("\n") for output in outputs]
+    notes, question = _opening(
+        [i for i in items if i.get("role") in ("developer", "user") and "content" in i]
+    )
+    found = [tool for item in items for tool in item.get("tools", ())]
+    for tool in [*(body.get("tools") or ()), *found]:
+        if tool["type"] == "namespace":
+            notes += tool["description"]
+            inner = (_tool(one) for one in tool["tools"] if one["type"] == "function")
+            tools += [one | {"name": f"{tool['name']}__{one['name']}"} for one in inner]
+        elif tool["type"] == "function":
+            tools.append(_tool(tool))
+    system = (body.get("instructions") or "") + notes
+    return Seen(body["model"], system, question, tools, results, body)
+
+
+def _write_responses(said, ids, tokens_in, tokens_out):
+    output = [{"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "sealed"}]
+    if said.text:
+        content = [{"type": "output_text", "text": said.text, "annotations": []}]
+        output += [{"type": "message", "id": "msg", "role": "assistant", "content": content}]
+    output += [
+        {"type": "function_call", "call_id": i, **_named(name), "arguments": _json(arguments)}
+        for i, (name, arguments) in zip(ids, said.calls, strict=True)
+    ]
+    return {
+        "id": "resp",
+        "created_at": 0,
+        "object": "response",
+        "status": "incomplete" if said.cut else "completed",
+        "output": output,
+        "usage": {
+            "input_tokens": tokens_in,
+            "output_tokens": tokens_out,
+            "total_tokens": tokens_in + tokens_out,
+            "input_tokens_details": {"cached_tokens": said.cached},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        },
+    }
+
+
+def _named(name):
+    namespace, _, rest = name.rpartition("__")
+    return {"namespace": namespace, "name": rest} if name.startswith("mcp__") else {"name": name}
+
+
+def _stream_responses(reply):
+    return [
+        {"type": "response.created", "response": {"id": reply["id"]}},
+        *({"type": "response.output_item.done", "item": item} for item in reply["output"]),
+        {"type": f"response.{reply['status']}", "response": reply},
+    ]
+
+
+def _result(content):
+    text, note, _ = "".join(_texts(content)).partition("<system-reminder>")
+    return text.rstrip("\n") if note else text
+
+
+def _read_messages(body):
+    first, *later = body["messages"]
+    blocks = [block for m in later if isinstance(m["content"], list) for block in m["content"]]
+    results = [_result(block.get("content")) for block in blocks if block["type"] == "tool_result"]
+    notes, question = _opening([first, *(m for m in later if m["role"] == "system")])
+    system = "".join(_texts(body.get("system"))) + notes
+    tools = [_tool(tool, "input_schema") for tool in body.get("tools", ())]
+    return Seen(body["model"], system, question, tools, results, body)
+
+
+def _write_messages(said, ids, tokens_in, tokens_out):
+    content = [{"type": "thinking", "thinking": "", "signature": "sealed"}]
+    content += [{"type": "text", "text": said.text}] if said.text else []
+    content += [
+        {"type": "tool_use", "id": i, "name": name, "input": arguments}
+        for i, (name, arguments) in zip(ids, said.calls, strict=True)
+    ]
+    return {
+        "id": "msg",
+        "type": "message",
+        "role": "assistant",
+        "content": content,
+        "stop_reason": "max_tokens" if said.cut else "tool_use" if said.calls else "end_turn",
+        "usage": {
+            "input_tokens": tokens_in - said.cached,
+            "output_tokens": tokens_out,
+            "cache_read_input_tokens": said.cached,
+        },
+    }
+
+
+def _stream_messages(reply):
+    usage = reply["usage"]
+    start = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    # Claude joins messages that share an id.
+    yield {
+        "type": "message_start",
+        "message": reply | start | {"id": f"msg_{usage['input_tokens']}"},
+    }
+    for index, block in enumerate(reply["content"]):
+        empty, delta = {
+            "thinking": ({}, {"type": "signature_delta", "signature": "sealed"}),
+            "text": ({"text": ""}, {"type": "text_delta", "text": block.get("text")}),
+            "tool_use": (
+                {"input": {}},
+                {"type": "input_json_delta", "partial_json": _json(block.get("input"))},
+            ),
+        }[block["type"]]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    end = {"delta": {"stop_reason": reply["stop_reason"]}}
+    yield {"type": "message_delta", **end, "usage": {"output_tokens": usage["output_tokens"]}}
+    yield {"type": "message_stop"}
+
+
+def _json(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+APIS = {
+    "/v1/chat/completions": (_read_chat, _write_chat, _stream_chat),
+    "/v1/responses": (_read_responses, _write_responses, _stream_responses),
+    "/v1/messages": (_read_messages, _write_messages, _stream_messages),
+}
