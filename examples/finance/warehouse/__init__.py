@@ -1,0 +1,1 @@
+"""The books of three invented firms, and two MCP servers over them."""
