@@ -38,7 +38,7 @@ def make_run(folder, spec, written):
             await project.toolbox.start_others(actions_of(edits))
             front = project.front(Candidate(frozenset(edits)))
             (folder / "run").mkdir()
-            made = ProxyFile.of(front, "", config.path, folder / "run")
+            made = ProxyFile.of(front, "", "", config.path, folder / "run")
             write_json(folder / "run/proxy.json", made.model_dump())
 
     asyncio.run(write())

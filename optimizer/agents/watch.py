@@ -51,8 +51,12 @@ class Watch:
         batch.append((name, arguments, self._front.noted(name, arguments, output)))
         return output
 
+    @property
+    def has_ended(self) -> bool:
+        return self._fault.done()
+
     def end(self, fault: Exception) -> None:
-        if not self._fault.done():
+        if not self.has_ended:
             self._fault.set_result(fault)
 
     async def run(self, job: Coroutine[Any, Any, T], seconds: float, table: str) -> T:

@@ -65,6 +65,8 @@ class Witness:
             return Response(status_code=404)
         try:
             body = await request.json()
+            if self._watch.has_ended:  # It may try again in the moment before it is killed.
+                return Response(status_code=400)
             if path in wire.free_paths:
                 return await self._relay.forward(request, body)
             return await self._turn(request, body)

@@ -1,12 +1,14 @@
 """`stripback ablate`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from optimizer.cli.exits import FINISHED, INCOMPLETE
-from optimizer.cli.options import HERE, AsJson, ConfigFile
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 
 if TYPE_CHECKING:
     from optimizer.review.ablation_result import Ablation
@@ -34,6 +36,7 @@ def command(
     only: Only = None,
     out: Out = None,
     thorough: Thorough = False,
+    agent: OneAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Leave out each tool, instruction group and edit, and show what changes."""
@@ -41,26 +44,39 @@ def command(
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, print_json, say
     from optimizer.config import load_config
-    from optimizer.jobs.ablate import Options, ablate
+    from optimizer.jobs.ablate import Options, ablate, ablate_each
+
+    loaded, options = load_config(config).only_agent(agent), Options(run, only or (), out, thorough)
+    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
+        if several := len(loaded.agents) > 1:
+            studies = until_signalled(ablate_each(loaded, options, progress))
+        else:
+            studies = {"": until_signalled(ablate(loaded, options, progress))}
+    if as_json:
+        dumps = {name: ablation.model_dump() for name, (ablation, _) in studies.items()}
+        print_json({"agents": dumps} if several else dumps[""])
+    for name, (ablation, folder) in studies.items():
+        if several:
+            say(f"\n{name}", "bold", console(stderr=as_json))
+        _print_study(ablation, folder, as_json)
+    raise typer.Exit(INCOMPLETE if ablation.stopped else FINISHED)
+
+
+def _print_study(ablation: "Ablation", folder: Path, as_json: bool) -> None:
+    from optimizer.cli.terminal import console, say
     from optimizer.review import ablation_wording as words
     from optimizer.review.ablation_report import REPORT_NAME
 
-    options = Options(run, only or (), out, thorough)
-    with TerminalProgress() as progress:
-        ablation, folder = until_signalled(ablate(load_config(config), options, progress))
-    if as_json:
-        print_json(ablation.model_dump())
-    elif not ablation.stopped:
+    if not (as_json or ablation.stopped):
         _print_tables(ablation)
     to = console(stderr=as_json or bool(ablation.stopped))
     say(words.headline(ablation), "bold", to)
     if ablation.stopped:
         say(f"Spent {words.spent(ablation)}, stored in {folder}.", to=to)
-        raise typer.Exit(INCOMPLETE)
+        return
     for sentence in words.findings(ablation) + words.caveats(ablation):
         say(sentence, to=to)
     say(f"Spent {words.spent(ablation)}. The report and the plot: {folder / REPORT_NAME}", to=to)
-    raise typer.Exit(FINISHED)
 
 
 def _print_tables(ablation: "Ablation") -> None:

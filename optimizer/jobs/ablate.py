@@ -4,22 +4,23 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
-from optimizer.config import Config
+from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
 from optimizer.jobs import runs
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
 from optimizer.jobs.rig import Rig, check_fit, open_rig, read_eval
+from optimizer.models.prices import price_of_agents
 from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
 from optimizer.review.ablation_result import Ablation, with_findings
 from optimizer.review.ablation_run import FinishedRun
 from optimizer.review.result import Spent
-from optimizer.review.summary import FEW_CASES
+from optimizer.review.summary import FEW_CASES, model_name
 from optimizer.review.wording import count
 from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.search.ablation import Study
@@ -37,6 +38,24 @@ class Options:
     only: Sequence[str] = ()
     out: Path | None = None
     thorough: bool = False
+
+
+async def ablate_each(
+    config: Config, options: Options, progress: Progress
+) -> dict[str, tuple[Ablation, Path]]:
+    """One study for each of several agents, in turn and on one budget, until one is stopped."""
+    price_of_agents(config)
+    home = options.out or _choose_home(config.folder, list(config.agents))
+    studies, left = {}, config.budget
+    for name in config.agents:
+        progress.stage(f"studying {name}")
+        own = config.only_agent(name).model_copy(update={"budget": left})
+        studies[name] = await ablate(own, replace(options, out=home / name), progress)
+        if (ablation := studies[name][0]).stopped:
+            break
+        limits = left.model_dump(exclude_none=True).items()
+        left = BudgetConfig(**{k: max(0, n - getattr(ablation.spent, k)) for k, n in limits})
+    return studies
 
 
 async def ablate(config: Config, options: Options, progress: Progress) -> tuple[Ablation, Path]:
@@ -123,7 +142,7 @@ def _heading(
     """All but the findings."""
     agent, (rollouts, usd) = config.need_agent(), store.spent()
     return Ablation(
-        model=agent.model,
+        model=model_name(agent),
         deterministic=agent.deterministic,
         cases=cases,
         trials=1 if agent.deterministic else config.need_eval().trials,
@@ -163,6 +182,20 @@ def _choose_folder(project_folder: Path, out: Path | None) -> Path:
     earlier = sorted(home.glob(f"{_PREFIX}2*Z/{DATA_NAME}"))
     if earlier and _is_incomplete(earlier[-1]):
         return earlier[-1].parent
+    return _new_folder(home)
+
+
+def _choose_home(project_folder: Path, agents: Sequence[str]) -> Path:
+    """The same for several agents, whose studies lie side by side."""
+    home = project_folder / runs.RUNS
+    earlier = sorted(data.parents[1] for data in home.glob(f"{_PREFIX}2*Z/*/{DATA_NAME}"))
+    latest = [earlier[-1] / name / DATA_NAME for name in agents if earlier]
+    if any(not data.exists() or _is_incomplete(data) for data in latest):
+        return earlier[-1]
+    return _new_folder(home)
+
+
+def _new_folder(home: Path) -> Path:
     return home / f"{_PREFIX}{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
 
 

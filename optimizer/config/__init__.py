@@ -1,0 +1,156 @@
+"""`stripback.toml` as pydantic models."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
+
+from optimizer.config.fields import Command, ConfigPath, PythonName, Table, Url
+from optimizer.config.models import AgentConfig as AgentConfig
+from optimizer.config.models import ModelConfig as ModelConfig
+from optimizer.config.models import PriceConfig as PriceConfig
+from optimizer.config.models import merge_agents
+from optimizer.errors import InputError, one_line, suggestion
+from optimizer.files import read_text
+from optimizer.validation import explain
+
+CONFIG_NAME = "stripback.toml"
+
+
+class ServerConfig(Table):
+    command: Command | None = None
+    url: Url | None = None
+    tools: ConfigPath | None = None
+    python: PythonName | None = None
+    source: ConfigPath | None = None
+    env: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    read_only: list[str] = []
+    writes: Literal["block", "allow"] = "block"
+    reset: Command | None = None
+    timeout: float = Field(default=60, gt=0)
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if [self.command, self.url, self.tools, self.python].count(None) != 3:
+            raise ValueError("give exactly one of command, url, tools and python")
+        return self
+
+
+class EvalConfig(Table):
+    cases: ConfigPath
+    trials: int = Field(default=3, gt=0)
+    holdout: float = Field(default=0.3, ge=0, lt=1)
+    scorer: str | None = None
+
+
+class SearchConfig(Table):
+    ideas: ConfigPath | None = None
+    prompts: ConfigPath | None = None
+    seed: int = 0
+    concurrency: int = Field(default=8, gt=0)
+    rate: float = Field(default=0.1, ge=0)
+    max_tokens: int | None = Field(default=None, ge=0)
+    max_seconds: float | None = Field(default=None, gt=0)
+    study_rollouts: int = Field(default=60, ge=0)
+    channels: list[Literal["structure", "execution", "data", "text"]] = [
+        "structure",
+        "execution",
+        "data",
+        "text",
+    ]
+    untested: Literal["keep", "strip"] = "keep"
+    protect: bool = True
+    pin: list[Annotated[str, Field(min_length=1)]] = []
+
+
+class BudgetConfig(Table):
+    usd: float | None = Field(default=None, ge=0)
+    rollouts: int | None = Field(default=None, ge=0)
+
+
+class Config(Table):
+    servers: dict[str, ServerConfig] = {}
+    agent: AgentConfig | None = None
+    agents: dict[str, AgentConfig] = {}
+    proposer: ModelConfig | None = None
+    judge: ModelConfig | None = None
+    eval: EvalConfig | None = None
+    search: SearchConfig = SearchConfig()
+    budget: BudgetConfig = BudgetConfig()
+    _path: Path = PrivateAttr(Path(CONFIG_NAME))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _agents_share_the_agent_table(cls, data: Any) -> Any:
+        shared, agents = data.get("agent", {}), data.get("agents")
+        if not (agents and isinstance(agents, dict) and isinstance(shared, dict)):
+            return data
+        return data | {"agent": None, "agents": merge_agents(shared, agents)}
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def folder(self) -> Path:
+        return self._path.parent
+
+    def error(self, place: str, problem: str) -> InputError:
+        return InputError(f"{self._path}: {place}: {problem}")
+
+    @property
+    def any_agent(self) -> AgentConfig | None:
+        """For the keys that all agents share."""
+        return next(iter(self.agents.values()), self.agent)
+
+    def need_agent(self) -> AgentConfig:
+        if self.any_agent is None:
+            raise self.error("[agent]", 'missing. Add it, with model = "openai:gpt-5.5" or so.')
+        return self.any_agent
+
+    def need_agents(self) -> dict[str, AgentConfig]:
+        """By name. That of a plain `[agent]` is empty."""
+        return self.agents or {"": self.need_agent()}
+
+    def only_agent(self, name: str | None) -> Self:
+        if name is None:
+            return self
+        if name not in self.agents:
+            fix = suggestion(name, self.agents) if self.agents else "Leave out --agent."
+            raise self.error(f"[agents.{name}]", f"missing. {fix}")
+        return self.model_copy(update={"agents": {name: self.agents[name]}})
+
+    def need_eval(self) -> EvalConfig:
+        if self.eval is None:
+            raise self.error("[eval]", 'missing. Add it, with cases = "cases.jsonl".')
+        return self.eval
+
+    def expand(self, text: str, place: str) -> str:
+        """Fill in `${NAME}` at the moment of use, so that no secret sits in the config."""
+
+        def value(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise self.error(place, f"the variable {match[1]} is not set. Export it.")
+            return os.environ[match[1]]
+
+        return re.sub(r"\$\{(\w+)\}", value, text)
+
+
+def load_config(path: Path) -> Config:
+    path = path / CONFIG_NAME if path.is_dir() else path
+    if not path.exists():
+        raise InputError(f"{path}: no such config. Check the path, or run `stripback init`.")
+    try:
+        data = tomllib.loads(read_text(path, "the config"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {one_line(error)}. Correct it there.") from None
+    try:
+        config = Config.model_validate(data, context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error, Config)}") from None
+    config._path = path
+    return config

@@ -1,0 +1,125 @@
+"""The tables that name a model: `[agent]`, `[agents.NAME]`, `[proposer]` and `[judge]`."""
+
+import re
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from optimizer.config.fields import Command, ConfigPath, PythonName, Table, Url
+
+PROVIDERS = ("openai", "openai-chat", "anthropic", "local")
+HARNESS_PROVIDERS = {"claude-agent-sdk": "anthropic", "codex": "openai"}
+_FOR_HARNESSES = (
+    "tool_output_tokens",
+    "builtin_tools",
+    "builtin_prompt",
+    "defer_tools",
+    "defer_skills",
+    "options",
+)
+_FOR_ALL_AGENTS = ("system_prompt", "skills", "deterministic")
+
+
+class PriceConfig(Table):
+    """USD per million tokens. A cache price that is left out is the input price."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+
+
+class ModelConfig(Table):
+    providers: ClassVar[tuple[str, ...]] = PROVIDERS
+
+    model: str
+    base_url: Url | None = None
+    price: PriceConfig | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    temperature: float | None = Field(default=None, ge=0)
+    max_output_tokens: int = Field(default=8192, gt=0)
+    timeout: float = Field(default=300, gt=0)
+
+    @field_validator("model")
+    @classmethod
+    def _names_its_provider(cls, model: str) -> str:
+        provider, colon, name = model.partition(":")
+        if not colon or provider not in cls.providers or not (name or provider in ("local", "own")):
+            prefixes = ", ".join(f"{known}:" for known in PROVIDERS)
+            raise ValueError(f'write it as "provider:name", starting with one of {prefixes}')
+        return model
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]
+
+
+class AgentConfig(ModelConfig):
+    providers: ClassVar[tuple[str, ...]] = (*PROVIDERS, "own")
+
+    harness: Literal["builtin", "claude-agent-sdk", "codex"] = "builtin"
+    system_prompt: ConfigPath | None = None
+    fixed_prompt: str | None = None
+    skills: list[ConfigPath] = []
+    deterministic: bool = False
+    max_turns: int = Field(default=20, gt=0)
+    share: float = Field(default=1, gt=0)
+    python: PythonName | None = None
+    command: Command | None = None
+    task_timeout: float = Field(default=900, gt=0)
+    tool_output_tokens: int | None = Field(default=None, gt=0)
+    builtin_tools: bool = False
+    builtin_prompt: bool = False
+    defer_tools: bool = False
+    defer_skills: bool = False
+    options: dict[str, Any] = {}
+
+    @property
+    def is_own(self) -> bool:
+        return bool(self.python or self.command)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_agent_takes_any_model(cls, table: Any) -> Any:
+        """Its model only names a price, so it may be any provider's, or be left out."""
+        if isinstance(table, dict) and table.keys() & {"python", "command"}:
+            model = table.get("model", "")
+            if isinstance(model, str) and model.partition(":")[0] not in PROVIDERS:
+                return table | {"model": f"own:{model}"}
+        return table
+
+    @model_validator(mode="after")
+    def _fits_its_harness(self) -> Self:
+        provider = HARNESS_PROVIDERS.get(self.harness)
+        if sum(map(bool, (provider, self.python, self.command))) > 1:
+            raise ValueError("give only one of harness, python and command")
+        if self.provider == "own" and not self.is_own:
+            raise ValueError('"own:" is no provider. Name your agent with python or command')
+        if provider and self.provider != provider:
+            raise ValueError(f'{self.harness} needs a model that starts with "{provider}:"')
+        if provider and self.temperature is not None:
+            raise ValueError(f"{self.harness} takes no temperature. Remove it")
+        for key in () if provider else _FOR_HARNESSES:
+            if getattr(self, key):
+                raise ValueError(f"{key} is a setting of a harness. Remove it, or set harness")
+        return self
+
+
+def merge_agents(shared: dict[str, Any], agents: dict[str, Any]) -> dict[str, Any]:
+    """Each of `[agents]` over the keys of `[agent]`."""
+    merged = {}
+    for name, own in agents.items():
+        if not isinstance(own, dict):
+            raise ValueError(f"agents.{name}: not a table. Give each agent an [agents.NAME]")
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise ValueError(f'agents."{name}": use only letters, digits, "-" and "_"')
+        if key := next((key for key in _FOR_ALL_AGENTS if key in own), None):
+            raise ValueError(f"agents.{name}.{key}: all agents share it. Move it to [agent]")
+        merged[name] = shared | own
+    return merged
