@@ -1,0 +1,1 @@
+"""Finding where the surface's text is written, and the patch that changes it there."""

@@ -1,0 +1,98 @@
+"""A source file as UTF-8, which the parsers count in, and its way back to its own bytes."""
+
+import io
+import re
+import tokenize
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+MAX_SOURCE_BYTES = 5_000_000  # Larger files are bundles or data, and take seconds to parse.
+
+
+class Unplaceable(Exception):
+    """Why a change is left for a person."""
+
+
+@dataclass(frozen=True, order=True)
+class Splice:
+    start: int
+    end: int
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    raw: bytes
+    encoding: str
+    data: bytes
+    """As UTF-8 with no byte order mark. Every offset is one into this."""
+
+    @classmethod
+    def of(cls, path: Path, raw: bytes) -> "SourceFile":
+        try:
+            encoding = "utf-8"
+            if path.suffix == ".py":
+                encoding = tokenize.detect_encoding(io.BytesIO(raw).readline)[0]
+            encoding = encoding.removesuffix("-sig")
+            return cls(path, raw, encoding, raw.decode(encoding).removeprefix("\ufeff").encode())
+        except (SyntaxError, UnicodeError, LookupError):
+            raise Unplaceable(f"{path.name} is not UTF-8, nor in an encoding it declares") from None
+
+    @classmethod
+    def read(cls, path: Path) -> "SourceFile":
+        try:
+            if not path.is_file():
+                raise Unplaceable(f"there is no file {path.name}")
+            if path.stat().st_size > MAX_SOURCE_BYTES:
+                raise Unplaceable(f"{path.name} is over {MAX_SOURCE_BYTES:,} bytes")
+            return cls.of(path.resolve(), path.read_bytes())
+        except OSError as error:
+            raise Unplaceable(f"{path.name} cannot be read ({error.strerror})") from None
+
+    @cached_property
+    def folded(self) -> bytes:
+        return fold(self.data)
+
+    def text(self, start: int = 0, end: int | None = None) -> str:
+        return re.sub(r"\r\n?", "\n", self.data[start:end].decode())
+
+    def line_start(self, offset: int) -> int:
+        return self.data.rfind(b"\n", 0, offset) + 1
+
+    def line_end(self, offset: int) -> int:
+        """After the line break."""
+        return self.data.find(b"\n", offset) + 1 or len(self.data)
+
+    def indent(self, offset: int) -> str:
+        line = self.text(self.line_start(offset), offset)
+        return line[: len(line) - len(line.lstrip())]
+
+    def starts_line(self, offset: int) -> bool:
+        return not self.data[self.line_start(offset) : offset].strip()
+
+    def where(self, offset: int) -> str:
+        line = self.data.count(b"\n", 0, offset) + 1
+        return f"{self.path.parent.name}/{self.path.name}:{line}"
+
+    def spliced(self, splices: Iterable[Splice]) -> bytes:
+        parts, position = ["\ufeff" * self.raw.startswith("\ufeff".encode())], 0
+        for splice in sorted(set(splices)):
+            if splice.start < position:
+                raise Unplaceable(f"two changes overlap at {self.where(splice.start)}")
+            end = self.data.find(b"\n", splice.start)
+            end = self.data.rfind(b"\n") if end < 0 else end
+            newline = "\r\n" if self.data[max(end - 1, 0) : end] == b"\r" else "\n"
+            parts += [self.data[position : splice.start].decode()]
+            parts += [splice.text.replace("\n", newline)]
+            position = splice.end
+        parts.append(self.data[position:].decode())
+        # Only Python declares an encoding, and it reads these escapes back as the same text.
+        return "".join(parts).encode(self.encoding, "backslashreplace")
+
+
+def fold(name: bytes) -> bytes:
+    """`getOrder`, `get_order` and `get-order` are one name to the frameworks that convert them."""
+    return name.translate(None, b"_-").lower()

@@ -1,0 +1,42 @@
+"""Prompts and skills: files that are one text, after any front matter."""
+
+import io
+from difflib import SequenceMatcher
+from itertools import accumulate
+from pathlib import Path
+
+from optimizer.config import Config
+from optimizer.source.file import SourceFile, Splice, Unplaceable
+from optimizer.surface.edits import Place
+
+
+def prompt_file(config: Config, place: Place) -> Path:
+    agent = config.any_agent
+    if place.target == "system":
+        if not (agent and agent.system_prompt):
+            raise Unplaceable("the config names no system_prompt file")
+        return agent.system_prompt
+    for path in agent.skills if agent else ():
+        file = path / "SKILL.md" if path.is_dir() else path
+        name = file.resolve().parent.name if file.stem.upper() == "SKILL" else file.stem
+        if name == place.pointer[1]:
+            return file
+    raise Unplaceable("the config no longer names this skill")
+
+
+def rewrite(file: SourceFile, header: str, text: str) -> list[Splice]:
+    """Line by line, so that each line which stays keeps its own line end."""
+    body = file.text().removeprefix(header)
+    if text and body.startswith("\n") and header and not text.startswith("\n"):
+        text = "\n" + text
+    if text and body.endswith("\n") and not text.endswith("\n"):
+        text += "\n"
+    if text and header and not header.endswith("\n"):
+        text = "\n" + text
+    starts = [0, *accumulate(map(len, file.data.splitlines(keepends=True)))]
+    old, new = (io.StringIO(whole).readlines() for whole in (file.text(), header + text))
+    return [
+        Splice(starts[first], starts[last], "".join(new[start:end]))
+        for tag, first, last, start, end in SequenceMatcher(None, old, new).get_opcodes()
+        if tag != "equal"
+    ]
