@@ -14,8 +14,8 @@ def main() -> None:
     parser.add_argument(
         "part",
         nargs="?",
-        choices=["search", "speed", "results", "bfcl"],
-        help="Without one, search and speed. The others need the public data.",
+        choices=["search", "speed", "finance", "results", "bfcl"],
+        help="Without one, search and speed. The last two need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
     parser.add_argument("--first-seed", type=int, default=0, help="Tune on 10000 and up.")
@@ -35,6 +35,10 @@ def main() -> None:
         from benchmarks import speed
 
         speed.report(seeds)
+    if options.part == "finance":
+        from benchmarks import finance
+
+        finance.report()
     if options.part == "bfcl":
         from benchmarks import bfcl
 

@@ -21,6 +21,7 @@ from tests.analyst import CASES, EXAMPLE, columns_in, overlooked
 from tests.projects import environment
 
 CHARACTERS_A_TOKEN = 4  # As both harnesses estimate them.
+CODEX_SLACK = 1.2  # It keeps a fifth more than its limit.
 
 
 def with_trap(trap):
@@ -80,7 +81,7 @@ def test_an_overlap_trap_counts_something_twice():
 def test_a_large_schema_trap_needs_a_column_from_the_middle_of_an_oversized_result():
     agents = load_config(EXAMPLE).agents
     most = CHARACTERS_A_TOKEN * max(agent.tool_output_tokens for agent in agents.values())
-    end = CHARACTERS_A_TOKEN * agents["codex"].tool_output_tokens // 2
+    end = round(CODEX_SLACK * CHARACTERS_A_TOKEN * agents["codex"].tool_output_tokens / 2)
     for case in with_trap("large-schema"):
         atlas, needed = before.get_atlas(case["database"]), overlooked(case)
         assert len(atlas) > most
@@ -154,9 +155,20 @@ def test_the_study_states_its_budget_and_spends_nothing_unasked(tmp_path, serve)
     assert (process.returncode, model.requests, (folder / "runs").exists()) == (0, [], False)
 
 
-def test_the_study_runs_the_loop_and_leaves_out_each_part_of_both_servers(tmp_path, serve):
+def test_the_study_stops_at_the_step_whose_budget_runs_out(tmp_path, serve):
     agents = {"simulated": analyst.builtin_agent(serve(analyst.agent))}
-    folder = analyst.copy_example(tmp_path / "finance", CASES[::4], agents, trials=1)
+    folder = analyst.copy_example(tmp_path / "finance", CASES, agents)
+    config = folder / "stripback.toml"
+    config.write_text(re.sub(r'"usd" = \d+', '"usd" = 0.5', config.read_text()))
+    process = study(folder, "--yes")
+    assert (process.returncode, "Step 1 did not finish" in process.stderr) == (3, True)
+    assert [path.name for path in (folder / "runs" / "study").iterdir()] == ["loop"]
+
+
+def test_the_study_runs_the_loop_and_then_leave_one_out_on_both_servers(tmp_path, serve):
+    agents = {"simulated": analyst.builtin_agent(serve(analyst.agent))}
+    cases = CASES[:36:6]  # Each trap, and one case with none. The benchmark runs all 55.
+    folder = analyst.copy_example(tmp_path / "finance", cases, agents, trials=1)
     process = study(folder, "--yes")
     assert process.returncode == 0, process.stderr
     assert "skipped" not in process.stderr  # Each idea fits the server.
@@ -177,5 +189,5 @@ def test_the_study_runs_the_loop_and_leaves_out_each_part_of_both_servers(tmp_pa
 
     assert min(lost("before", "edits")) < 0
     # Without its text, the rebuilt server loses the overlap cases and no others.
-    overlaps = sum(case.get("trap") == "overlap" for case in CASES[::4])
-    assert lost("after", "bare") == [pytest.approx(-overlaps / len(CASES[::4]), abs=0.001)]
+    overlaps = sum(case.get("trap") == "overlap" for case in cases)
+    assert lost("after", "bare") == [pytest.approx(-overlaps / len(cases), abs=0.001)]

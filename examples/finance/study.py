@@ -1,6 +1,7 @@
 """The whole study on each agent of the configs: the loop, then leave-one-out on both servers."""
 
 import argparse
+import json
 import os
 import shlex
 import subprocess
@@ -21,12 +22,23 @@ class Step:
     purpose: str
     arguments: list[str]
     usd: float
+    result: Path | None = None
+    """Where a loop writes its verdict."""
+
+    def regressed(self) -> bool:
+        """A crash has the same exit status, so only the verdict can tell."""
+        if self.result is None or not self.result.exists():
+            return False
+        return bool(json.loads(self.result.read_bytes())["verdict"] == "regressed")
 
 
 def plan(out: Path) -> list[Step]:
     loop = str(out / "loop")
-    steps = [Step("The loop, for all agents", ["run", str(BEFORE), "--out", loop], _usd(BEFORE))]
-    for server, config, more in [("before", BEFORE, ["--run", loop]), ("after", AFTER, [])]:
+    arguments = ["run", str(BEFORE), "--out", loop]
+    steps = [Step("The loop, for all agents", arguments, _usd(BEFORE), Path(loop, "result.json"))]
+    # An arm for each tool of the old server would load its huge schema thousands of times.
+    kept_edits = ["--run", loop, "--only", "edits,bare"]
+    for server, config, more in [("before", BEFORE, kept_edits), ("after", AFTER, [])]:
         # A step for each agent, so that each has a budget of its own that can be stated.
         for agent in _read(config)["agents"]:
             where = ["--agent", agent, "--out", str(out / f"{server}-{agent}")]
@@ -49,7 +61,7 @@ def carry_out(steps: list[Step]) -> int:
             except KeyboardInterrupt:  # It got the Ctrl-C too, and is ending its own processes.
                 process.wait()
                 status = INCOMPLETE
-        if status not in (FINISHED, REGRESSED):
+        if status != FINISHED and not (status == REGRESSED and step.regressed()):
             print(f"Step {number} did not finish. The same command resumes it.", file=sys.stderr)
             return status
         worst = max(worst, status)
