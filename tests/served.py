@@ -39,7 +39,7 @@ def make_run(folder, spec, written):
             front = project.front(Candidate(frozenset(edits)))
             (folder / "run").mkdir()
             made = ProxyFile.of(front, "", "", config.path, folder / "run")
-            write_json(folder / "run/proxy.json", made.model_dump())
+            write_json(folder / "run/proxy.json", made.model_dump() | {"verdict": "improved"})
 
     asyncio.run(write())
 

@@ -10,23 +10,20 @@ from xml.etree import ElementTree
 
 import pytest
 
-from optimizer.errors import Incomplete, InputError
+from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
 from optimizer.jobs.runs import choose_folder
 from optimizer.models.prices import Price
 from optimizer.review.ablation_plot import plot
 from optimizer.review.ablation_report import report
 from optimizer.review.ablation_result import Ablation, with_findings
-from optimizer.review.ablation_run import FinishedRun
-from optimizer.review.outputs import write_outputs
-from optimizer.review.result import Result
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.ablation import Study
 from optimizer.search.ablation_arms import Optimized, list_arms
 from optimizer.search.ablation_effects import MEASURES, contrast, corrected, holm
 from optimizer.search.ablation_tools import abandoned
 from optimizer.search.trials import Trials
-from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
 from optimizer.trace import Call, Trace, Turn, Usage
@@ -354,57 +351,3 @@ def test_users_text_stays_text_in_the_plot_and_the_report():
     assert any(said.startswith('"<script>&') and len(said) < 36 for said in drawn.itertext())
     assert 'without: "\\<script\\>' in report(ablation)
     assert "| `` <script>&\x00 \\| **bold** `x` 長" in report(ablation)
-
-
-def finished_run(folder, outline, kept, held=(), verdict="improved"):
-    def text(edit):
-        targets = [place.target for place in edit.places]
-        given = {"target": edit.target, "targets": targets, "tokens": edit.tokens, "settings": {}}
-        return vars(edit) | given
-
-    evidence = {"author": None, "mended": [], "harmed": [], "gain": 0, "cost_share": 0}
-    measured = {"instruction_tokens": outline.original.tokens}
-    result = Result(
-        verdict=verdict,
-        kept=[text(edit) | evidence | {"evidence": ""} for edit in kept],
-        held=[text(edit) | {"reason": "untested"} for edit in held if edit.text],
-        **dict.fromkeys(["original", "stripped", "optimized"], measured),
-        **{"model": "made", "deterministic": False, "seed": 0, "cases": 1, "trials": 1},
-        spent={"rollouts": 0, "usd": 0},
-    )
-    write_outputs(folder, result, outline, Candidate(frozenset([*kept, *held])))
-    return FinishedRun(folder)
-
-
-def test_rebuilds_a_run_whose_text_is_shared_repeated_or_empty(tmp_path):
-    tools = (tool("a", "Finds.", x="An id.") | {"title": "Finds."}, tool("b", x="An id."))
-    outline = Outline(Surface((*tools, tool("c") | {"description": "", "title": ""})))
-    _, title, shared, *empty = outline.instructions
-    kept = [
-        title,
-        Edit(shared.text, shared.places[:1]),
-        outline.addition("Hi.", "tool:b", "idea:i"),
-    ]
-    held = [Edit(shared.text, shared.places[1:])]
-    rebuilt = finished_run(tmp_path, outline, kept, [*held, *empty]).optimized(outline)
-    assert (list(rebuilt.mended), rebuilt.candidate.edits) == (kept, {*kept, *held})
-
-
-@pytest.mark.parametrize(
-    ("today", "how"),
-    [
-        ([tool("a", "Seeks. Fast.")], 'tool:a no longer says "Finds"'),
-        ([tool("a", "Finds. Fast.", x="")], '"tools" would no longer be'),
-        ([tool("a", "Finds. Fast and very cheap.")], "it had 4 instruction tokens"),
-    ],
-)
-def test_refuses_a_run_whose_surface_has_changed(tmp_path, today, how):
-    outline = Outline(Surface((tool("a", "Finds. Fast."),)))
-    run = finished_run(tmp_path, outline, outline.instructions[:1])
-    with pytest.raises(InputError, match=f"surface has changed since this run: {how}"):
-        run.optimized(Outline(Surface(tuple(today))))
-
-
-def test_refuses_an_incomplete_run(tmp_path):
-    with pytest.raises(InputError, match="this run is incomplete"):
-        finished_run(tmp_path, outline_of(), [], verdict="incomplete")

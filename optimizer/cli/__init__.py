@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from optimizer.cli import ablate, audit, evaluate, init, run, serve, strip
+from optimizer.cli import ablate, audit, evaluate, idea, init, run, serve, strip
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
 
@@ -30,6 +30,7 @@ app.command("run")(run.command)
 app.command("ablate")(ablate.command)
 app.command("audit")(audit.command)
 app.command("serve")(serve.command)
+app.add_typer(idea.app, name="idea")
 
 
 def main() -> None:

@@ -116,10 +116,15 @@ class Idea:
 
 
 def read_ideas(folder: Path) -> dict[Path, Idea]:
+    return {path: read_idea(path, name) for path, name in idea_files(folder).items()}
+
+
+def idea_files(folder: Path) -> dict[Path, str]:
+    """With the name of the idea in each."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of ideas. Create it, or correct search.ideas.")
     return {
-        path: read_idea(path, path.relative_to(folder).with_suffix("").as_posix())
+        path: path.relative_to(folder).with_suffix("").as_posix()
         for path in sorted(folder.rglob("*"))
         if path.suffix.lower() in (".md", ".markdown")
         and path.stem.lower() != "readme"
@@ -156,14 +161,21 @@ def edits_in(
     ]
 
 
+class _OneLine(yaml.SafeDumper):
+    """A value over several lines could hold one that reads as a key, or as the closing dashes."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if str(value).isprintable() else '"')
+
+
 def as_file(idea: Idea) -> str:
     front = idea.front.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
     if settings := idea.front.settings:
         front["settings"] = {
             k: str(v) if isinstance(v, Span) else [*v] for k, v in settings.items()
         }
-    written = yaml.safe_dump(front, sort_keys=False, allow_unicode=True, width=2**30)
-    return f"---\n{written}---\n{idea.body}\n"
+    written = yaml.dump(front, Dumper=_OneLine, sort_keys=False, allow_unicode=True, width=2**30)
+    return f"---\n{written if front else ''}---\n{idea.body}\n"
 
 
 def misfit(

@@ -18,15 +18,16 @@ from optimizer.jobs.rig import Rig, check_fit, open_rig, read_eval
 from optimizer.models.prices import price_of_agents
 from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
 from optimizer.review.ablation_result import Ablation, with_findings
-from optimizer.review.ablation_run import FinishedRun
+from optimizer.review.folder import RunFolder
 from optimizer.review.result import Spent
 from optimizer.review.summary import FEW_CASES, model_name
 from optimizer.review.wording import count
 from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.search.ablation import Study
-from optimizer.search.ablation_arms import Kind, list_arms
+from optimizer.search.ablation_arms import Kind, Optimized, list_arms
 from optimizer.search.trials import Trials
 from optimizer.shaping.kinds import actions_of
+from optimizer.surface.outline import Outline
 
 _PREFIX = "ablation-"  # `run` resumes only folders whose names start with a date.
 _UNFINISHED = "It was stopped before its end."
@@ -60,11 +61,12 @@ async def ablate_each(
 
 async def ablate(config: Config, options: Options, progress: Progress) -> tuple[Ablation, Path]:
     kinds, eval_ = _kinds(options), read_eval(config)
-    run = FinishedRun(options.run) if options.run else None
+    if run := RunFolder(options.run) if options.run else None:
+        run.need_finished()
     folder = _choose_folder(config.folder, options.out)
     async with open_project(config) as project:
         check_fit(project, eval_.cases, progress)
-        arms = list_arms(project.outline, kinds, run.optimized(project.outline) if run else None)
+        arms = list_arms(project.outline, kinds, _optimized(run, project.outline) if run else None)
         if not arms:
             raise InputError(
                 f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another."
@@ -102,6 +104,12 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
                     ablation = with_findings(ablation, findings, list(project.outline.tools))
                 write_ablation(folder, ablation)
                 return ablation, folder
+
+
+def _optimized(run: RunFolder, today: Outline) -> Optimized:
+    run.need_surface(today.surface)
+    kept = zip(run.record.kept, run.result.kept, strict=True)
+    return Optimized(run.record.optimized, {edit: told.mended for edit, told in kept})
 
 
 class _Forecast:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from optimizer.agents.kinds import open_agent
 from optimizer.agents.protocol import Agent, Briefing
 from optimizer.config import Config, ModelConfig
+from optimizer.errors import Incomplete, Outage
 from optimizer.evals.cases import Case
 from optimizer.evals.functions import FunctionScorer
 from optimizer.evals.judge import Judge
@@ -18,11 +19,13 @@ from optimizer.jobs.project import Project
 from optimizer.models.faults import Role
 from optimizer.models.meter import Meter, MeteredModel
 from optimizer.models.prices import Price, price_of_agents
+from optimizer.models.protocol import Request
 from optimizer.models.providers import open_model
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.runner import Entrant, Runner
 from optimizer.rollouts.store import Store
-from optimizer.surface.edits import Candidate
+from optimizer.search.proposer import Proposer
+from optimizer.surface.edits import BARE, Candidate
 from optimizer.templates import Prompts
 
 
@@ -128,6 +131,24 @@ async def open_rig(
         runner = Runner(config, entrants, brief, project.toolbox, scorers, store, on_rollout)
         on_rollout()
         yield Rig(runner, meter, price, Mix.of(config), prompts, models.get("proposer"))
+
+
+def proposer_for(project: Project, rig: Rig, store: Store) -> Proposer | None:
+    model, settings = rig.proposer, project.config.proposer
+    if model is None or settings is None:
+        return None
+
+    async def ask(prompt: str) -> str:
+        key = digest([behaviour(settings), prompt])
+        if store.proposal(key) is None:
+            try:
+                store.add_proposal(key, prompt, (await model.reply(Request(prompt))).text)
+            except Outage as outage:
+                raise Incomplete(f"The proposer failed: {outage}.") from None
+        # Two clusters may ask the same at once. Both get the reply that a resumed run would.
+        return store.proposal(key) or ""
+
+    return Proposer(ask, rig.prompts, {t["name"]: t for t in project.outline.render(BARE).tools})
 
 
 def behaviour(settings: ModelConfig) -> dict[str, object]:

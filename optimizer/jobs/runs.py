@@ -24,13 +24,13 @@ def choose_folder(project_folder: Path, out: Path | None) -> Path:
             )
         return out
     earlier = sorted(path.parent for path in (project_folder / RUNS).glob(f"2*Z/{STORE_NAME}"))
-    if earlier and _result(earlier[-1]).get("verdict", "incomplete") == "incomplete":
+    if earlier and not is_finished(earlier[-1]):
         return earlier[-1]
     return project_folder / RUNS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
 
 
-def verdict(folder: Path) -> object:
-    return _result(folder).get("verdict")
+def is_finished(folder: Path) -> bool:
+    return bool(_result(folder).get("verdict", "incomplete") != "incomplete")
 
 
 def check_point(out: Path | None, number: int) -> None:
@@ -52,12 +52,21 @@ def create(folder: Path) -> Path:
 
 
 def opened_cases(project_folder: Path, folder: Path) -> list[str]:
-    """The keys of held-out cases that other runs searched on, in `runs/` or beside this one."""
-    homes = {(project_folder / RUNS).resolve(), folder.resolve().parent}
-    others = {store.parent for home in homes for store in home.glob(f"*/{STORE_NAME}")}
-    return sorted(
-        {key for run in others - {folder.resolve()} for key in _result(run).get("opened", ())}
-    )
+    """The keys of held-out cases that other runs searched on."""
+    earlier = others(project_folder, folder)
+    return sorted({key for run in earlier for key in _result(run).get("opened", ())})
+
+
+def others(project_folder: Path, folder: Path) -> list[Path]:
+    """The runs in `runs/` or beside this one."""
+    return [run for run in listed(project_folder / RUNS, folder.parent) if run != folder.resolve()]
+
+
+def listed(*homes: Path) -> list[Path]:
+    """The runs in these folders that have a result, the latest first."""
+    results = {path.resolve() for home in homes for path in home.glob(f"*/{RESULT_NAME}")}
+    ours = (path for path in results if path.with_name(STORE_NAME).exists())
+    return [path.parent for path in sorted(ours, key=lambda p: (-p.stat().st_mtime, p))]
 
 
 def _result(folder: Path) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from optimizer.config import Config, load_config
+from optimizer.config import Config
 from optimizer.errors import InputError
 from optimizer.files import digest
-from optimizer.jobs import runs
 from optimizer.jobs.progress import Progress
+from optimizer.review.folder import config_of
 from optimizer.review.proxy_file import ProxyFile
 from optimizer.servers.front import Front
 from optimizer.servers.proxy import Proxy, over_http, over_stdio
@@ -29,8 +29,8 @@ async def serve(
 ) -> None:
     run = ProxyFile.read(folder)
     config = _config(run, folder, config_path)
-    if runs.verdict(folder) == "regressed":
-        progress.warn(f"The verdict of {folder} is regressed. Read its report before you ship it.")
+    if run.caution:
+        progress.warn(f"{folder}: {run.caution}")
     said: set[str] = set()
 
     def front_of(toolbox: Toolbox) -> Front:
@@ -70,10 +70,7 @@ async def serve(
 
 
 def _config(run: ProxyFile, folder: Path, given: Path | None) -> Config:
-    path = given or folder.resolve() / run.config
-    if not (given or path.exists()):
-        raise InputError(f"{path}: the run's config is no longer here. Name it with --config.")
-    config = load_config(path)
+    config = config_of(folder, run.config, given)
     for name, server in config.servers.items():
         if name in run.commands:
             config = with_command(config, name, run.commands[name])

@@ -1,61 +1,40 @@
 """The files that a run leaves in its folder."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
+from optimizer.config import Config
 from optimizer.errors import Incomplete
-from optimizer.files import write_json, write_text
-from optimizer.review.diff import instruction_diff
-from optimizer.review.markdown import report
-from optimizer.review.proxy_file import PROXY_NAME, ProxyFile
+from optimizer.files import write_json
+from optimizer.review.decisions import REVIEW_NAME
+from optimizer.review.folder import RunFolder
+from optimizer.review.publishing import PUBLISHED_NAMES, publish
+from optimizer.review.record import RECORD_NAME, Record
 from optimizer.review.result import RESULT_NAME, Result
 from optimizer.search.study import name_metrics
-from optimizer.servers.front import Front
-from optimizer.surface.edits import Candidate
+from optimizer.source.patch import make_patch
 from optimizer.surface.outline import Outline
-from optimizer.surface.surface import Surface
 
-TOOLS_NAME = "tools.json"
-REPORT_NAME, DIFF_NAME = "report.md", "instructions.diff"
 STUDY_NAME = "study.log"
-OUTPUT_NAMES = (RESULT_NAME, TOOLS_NAME, REPORT_NAME, DIFF_NAME, STUDY_NAME, PROXY_NAME)
+OUTPUT_NAMES = (RESULT_NAME, RECORD_NAME, REVIEW_NAME, STUDY_NAME, *PUBLISHED_NAMES)
 
 
 def write_outputs(
-    folder: Path,
-    result: Result,
-    outline: Outline,
-    optimized: Candidate,
-    study: optuna.Study | None = None,
-    proxy: tuple[Front, ProxyFile] | None = None,
+    folder: Path, result: Result, record: Record, study: optuna.Study | None, config: Config
 ) -> None:
-    """What was not measured to the end must not look ready to ship, so it gets no tools.
-
-    `proxy` is the optimized in front of its servers, and what it takes to put it there again.
-    """
-    diff = ""
+    if record.proxy:
+        record.sources = make_patch(config, Outline(record.surface), record.optimized).seen
     try:
-        if result.verdict == "incomplete":
-            for name in (TOOLS_NAME, DIFF_NAME, PROXY_NAME):
-                (folder / name).unlink(missing_ok=True)
-        else:
-            diff = instruction_diff(outline, optimized)
-            write_text(folder / DIFF_NAME, diff)
-            surface = outline.render(optimized)
-            if proxy:
-                write_json(folder / PROXY_NAME, proxy[1].model_dump())
-                surface = replace(surface, tools=proxy[0].shaper.tools)
-            write_json(folder / TOOLS_NAME, _shipping(surface, outline.surface))
         (folder / STUDY_NAME).unlink(missing_ok=True)
         if study:
             _write_study(folder / STUDY_NAME, study)
-        write_text(folder / REPORT_NAME, report(result, diff))
+        write_json(folder / RECORD_NAME, record.model_dump(mode="json"))
         write_json(folder / RESULT_NAME, result.model_dump())
     except OSError as error:
         raise Incomplete(f"{folder}: cannot write the result ({error.strerror}).") from None
+    publish(RunFolder(folder), config)
 
 
 def _write_study(path: Path, study: optuna.Study) -> None:
@@ -66,12 +45,3 @@ def _write_study(path: Path, study: optuna.Study) -> None:
     )
     name_metrics(copy)
     copy.add_trials(study.trials)
-
-
-def _shipping(surface: Surface, original: Surface) -> dict[str, object]:
-    shipping: dict[str, object] = {"instructions": surface.instructions, "tools": surface.tools}
-    if original.system_prompt or surface.system_prompt:
-        shipping["system_prompt"] = surface.system_prompt
-    if surface.skills:
-        shipping["skills"] = surface.skill_files
-    return shipping

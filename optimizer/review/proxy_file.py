@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from optimizer.errors import InputError
-from optimizer.files import digest, parse_json, read_text
+from optimizer.files import digest
+from optimizer.review.stored import read_stored
 from optimizer.servers.front import Front
+from optimizer.shaping.action import Action
 from optimizer.shaping.kinds import ToolAction, read_action
-from optimizer.validation import explain
 
 PROXY_NAME = "proxy.json"
 FORMAT = 1
@@ -19,6 +20,10 @@ FORMAT = 1
 class ToolEdit(BaseModel):
     tool: str
     edit: dict[str, Any]
+
+    @classmethod
+    def of(cls, tool: str, action: Action) -> "ToolEdit":
+        return cls(tool=tool, edit=action.model_dump(mode="json", exclude_defaults=True))
 
 
 class ProxyFile(BaseModel):
@@ -37,6 +42,8 @@ class ProxyFile(BaseModel):
     tools: list[dict[str, Any]]
     """With their optimized text, and before `edits`."""
     edits: list[ToolEdit]
+    verdict: str | None = None
+    """Of what this file ships. None for a reviewer's selection that was never measured."""
 
     @classmethod
     def of(
@@ -51,10 +58,7 @@ class ProxyFile(BaseModel):
             prompt=prompt,
             read_only=sorted(front.toolbox.read_only),
             tools=list(front.unshaped),
-            edits=[
-                ToolEdit(tool=tool, edit=action.model_dump(mode="json", exclude_defaults=True))
-                for tool, action in front.actions
-            ],
+            edits=[ToolEdit.of(*pair) for pair in front.actions],
         )
 
     @classmethod
@@ -64,21 +68,21 @@ class ProxyFile(BaseModel):
             raise InputError(
                 f"{folder}: no finished run is here. Give a run's folder, or finish that run."
             )
-        data = parse_json(read_text(path, "the run's edits"), path)
-        if (
-            isinstance(data, dict)
-            and isinstance(data.get("format"), int)
-            and data["format"] > FORMAT
-        ):
-            raise InputError(f"{folder}: a newer Stripback wrote this run. Upgrade to serve it.")
+        read = read_stored(cls, path, "a run's edits")
         try:
-            read = cls.model_validate(data)
             read.actions()
-        except ValidationError as error:
-            raise InputError(f"{path}: {explain(error, cls)}") from None
         except ValueError as error:
             raise InputError(f"{path}: edits: {error}.") from None
         return read
+
+    @property
+    def caution(self) -> str | None:
+        """Why it may not be fit to ship."""
+        if self.verdict is None:
+            return "The reviewed selection was never measured. Measure it in `stripback review`."
+        if self.verdict == "regressed":
+            return "The verdict is regressed. Read the run's report before you ship it."
+        return None
 
     def actions(self) -> list[ToolAction]:
         return [(one.tool, read_action(one.edit)) for one in self.edits]

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from optimizer.errors import InputError
-from optimizer.files import parse_json, read_text
-from optimizer.validation import explain
+from optimizer.review.stored import read_stored
 
 RESULT_NAME = "result.json"
 FORMAT = 1
@@ -147,6 +145,8 @@ class Result(BaseModel):
     cases: int
     trials: int
     harness: str = "builtin"
+    agent: str | None = None
+    """Its name, where the run was for one of `[agents]`."""
     agents: list[Agent] = []
     """Where there are several. The figures above are then the mix's."""
     unseen: list[Unseen] = []
@@ -157,6 +157,8 @@ class Result(BaseModel):
     max_seconds: float | None = None
     clusters: list[Cluster] = []
     refused: list[Refused] = []
+    tried: list[str] = []
+    """The origins of all edits that were in a rollout."""
     held: list[HeldText] = []
     worse: list[str] = []
     """Cases that are confirmed worse than under the original."""
@@ -173,13 +175,4 @@ class Result(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
-        path = folder / RESULT_NAME
-        data = parse_json(read_text(path, "a run's result"), path)
-        if not isinstance(data, dict):
-            raise InputError(f"{path}: this is not a run's result. Give a run's folder.")
-        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(f"{folder}: a newer Stripback wrote this run. Upgrade to open it.")
-        try:
-            return cls.model_validate(data)
-        except ValidationError as error:
-            raise InputError(f"{path}: not a run's result. {explain(error, cls)}") from None
+        return read_stored(cls, folder / RESULT_NAME, "a run's result")

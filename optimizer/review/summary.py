@@ -42,12 +42,13 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         spent=spent,
         model=", ".join(map(model_name, agents)),
         harness=", ".join(map(harness_name, agents)),
+        agent=next(iter(config.agents)) if len(config.agents) == 1 else None,
         agents=[_agent(name, config.agents[name], search, final) for name in search.mix.weights],
         deterministic=deterministic,
         seed=config.search.seed,
         cases=len(problem.cases),
         trials=1 if deterministic else problem.trials,
-        change=_change(search.mix.by_case(final.differences()), deterministic),
+        change=change_of(search.mix.by_case(final.differences()), deterministic),
         held_out=_held_out(outcome),
         frontier=_frontier(outcome),
         max_seconds=config.search.max_seconds,
@@ -110,7 +111,7 @@ def _agent(name: str, settings: AgentConfig, search: Search, final: Comparison) 
         model=model_name(settings),
         share=mix.weights[name] / mix.size,
         **_sides(search, final, set(mix.of_agent(name, final.original))),
-        change=_change(list(differences.values()), search.trials.deterministic),
+        change=change_of(list(differences.values()), search.trials.deterministic),
     )
 
 
@@ -190,7 +191,7 @@ def _frontier(outcome: Outcome) -> Frontier | None:
     )
 
 
-def _change(differences: list[float], deterministic: bool) -> Change | None:
+def change_of(differences: list[float], deterministic: bool) -> Change | None:
     if not differences:
         return None
     return Change(

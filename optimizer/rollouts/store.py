@@ -96,6 +96,15 @@ class Store:
         """
         return (_TRACE.validate_python(json.loads(row[0])) for row in self._db.execute(query))
 
+    def cases_calling(self, tools: Iterable[str]) -> set[str]:
+        query = "SELECT DISTINCT case_id FROM rollouts WHERE instr(trace, ?)"
+        marks = (f'{{"tool": {json.dumps(tool)}, "arguments"' for tool in tools)
+        return {name for mark in marks for (name,) in self._db.execute(query, [mark])}
+
+    def origins(self) -> list[str]:
+        query = "SELECT DISTINCT json_extract(edit, '$.origin') FROM edits ORDER BY 1"
+        return [origin for (origin,) in self._db.execute(query)]
+
     def proposal(self, key: str) -> str | None:
         row = self._db.execute("SELECT reply FROM proposals WHERE key = ?", [key]).fetchone()
         return str(json.loads(row[0])) if row else None

@@ -37,7 +37,7 @@ from optimizer.trace import Call
 async def optimize(problem: Problem, outcome: Outcome) -> None:
     search, stage = outcome.search, outcome.search.observer.stage
     all_cases = search.mix.pose(problem.cases)
-    search.stake = confirm_stake(len(all_cases))
+    search.stake, search.rejected = confirm_stake(len(all_cases)), problem.rejected
 
     # 1. Split the cases. Nothing sees a held-out case before step 8.
     parts = split_cases(problem.cases, problem.holdout, search.config.seed, problem.opened)
@@ -62,6 +62,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     for found in cluster(regressions):
         names = [regression.goal.case.id for regression in found.regressions]
         symptom = f"{found.symptom}{', under the original too' * (found.lead.kind == 'unsolved')}"
+        outcome.examples[len(outcome.clusters)] = found.lead.example
         outcome.clusters.append((symptom, names))
         search.observer.note(f"{len(names)} open: {symptom}")
     revise(search, work, problem.budget, sum(r.kind != "unsolved" for r in regressions))
@@ -111,7 +112,9 @@ async def _run_original(problem: Problem, outcome: Outcome, cases: Sequence[Case
         call for found in original.values() for rollout in found for call in rollout.trace.calls
     ]
     calls += [Call(call.tool, call.arguments) for case in cases for call in case.calls or ()]
-    outcome.held, instructions = hold(problem.outline, Coverage(calls), search.config)
+    outcome.held, instructions = hold(
+        problem.outline, Coverage(calls), search.config, problem.restored
+    )
     search.stripped = Candidate(frozenset(held.instruction for held in outcome.held))
     search.standings = {case.id: Standing(case, original[case.id], []) for case in cases}
     return instructions

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from optimizer.config import BudgetConfig
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea
+from optimizer.rollouts.rollout import Rollout
 from optimizer.search.comparison import Comparison, Verdict
 from optimizer.search.frontier import Frontier
 from optimizer.search.proposer import Proposer
 from optimizer.search.regressions import Regression
 from optimizer.search.state import Search
-from optimizer.surface.edits import Candidate
+from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Held
 from optimizer.surface.outline import Outline
 
@@ -31,6 +32,9 @@ class Problem:
     """The point of the frontier that the user chose, in place of the recommended one."""
     read_only: Collection[str] = ()
     """The tools that an edit may call twice."""
+    restored: Collection[Edit] = ()
+    """Instructions that a reviewer put back. They are held."""
+    rejected: Collection[Edit] = ()
 
 
 @dataclass
@@ -43,6 +47,8 @@ class Outcome:
     held: Sequence[Held] = ()
     clusters: list[tuple[str, list[str]]] = field(default_factory=list)
     """What stripping broke: each symptom, with its cases."""
+    examples: dict[int, tuple[Case, Rollout, Rollout | None]] = field(default_factory=dict)
+    """By a cluster's position: a case, a trial that shows the symptom, and one that does not."""
     frontier: Frontier | None = None
     before_repair: tuple[Candidate, Comparison] | None = None
     final: Comparison | None = None

@@ -118,24 +118,26 @@ class Ranking:
         sources = [edit.text for edit in edits]
         texts = await self._proposer.shorten(edits, questions, words)
         made = [self._outline.rewording(text, targets, origin, sources) for text in texts]
-        return self._without_leaks([e for e in made if e.tokens <= room], "\n".join(sources))
+        short = self._allowed([edit for edit in made if edit.tokens <= room])
+        return self._without_leaks(short, "\n".join(sources))
 
     def wordings(self, edit: Edit) -> list[Edit]:
         """The other drafts of the same idea, the shortest first."""
-        others = self._siblings.get(edit, set()) - {edit} - self._search.banned
-        return sorted(others, key=lambda other: (other.tokens, other.id))
+        others = self._siblings.get(edit, set()) - {edit}
+        return sorted(self._allowed([*others]), key=lambda other: (other.tokens, other.id))
 
     def settings(self, edit: Edit) -> Mapping[str, Setting]:
         return self._idea_of(edit).front.settings if edit.settings else {}
 
     def with_settings(self, edit: Edit, values: Mapping[str, str]) -> Edit | None:
-        """None if the text would then give a case away."""
+        """None if the text would then give a case away, or is not allowed."""
         idea = self._idea_of(edit)
         if edit.action:
             [filled] = edits_in(idea, [str(edit.places[0].tool)], values)
         else:
             filled = self._filled(idea, edit.target, values)
-        return None if self._leaks.found_in(filled.text, idea.text) else filled
+        leaks = self._leaks.found_in(filled.text, idea.text)
+        return filled if self._search.allows(filled) and not leaks else None
 
     def _idea_of(self, edit: Edit) -> Idea:
         return next(
@@ -196,8 +198,8 @@ class Ranking:
         return clean
 
     def _allowed(self, edits: Sequence[Edit]) -> list[Edit]:
-        channels, banned = self._search.config.channels, self._search.banned
-        return [e for e in edits if e not in banned and (e.restores or e.channel in channels)]
+        channels, allows = self._search.config.channels, self._search.allows
+        return [e for e in edits if allows(e) and (e.restores or e.channel in channels)]
 
     def _target(self, idea: Idea, cluster: Cluster) -> str:
         if idea.front.target:

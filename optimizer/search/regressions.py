@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+from optimizer.evals.cases import Case
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search import beliefs
@@ -36,6 +37,12 @@ class Regression:
     @property
     def failing(self) -> Trace:
         return next(r.trace for r in reversed(self.standing.current) if not self.goal.met(r))
+
+    @property
+    def example(self) -> tuple[Case, Rollout, Rollout | None]:
+        """The case, a trial that misses the goal, and one of the original that meets it."""
+        missed = next(r for r in self.standing.current if not self.goal.met(r))
+        return self.goal.case, missed, next(filter(self.goal.met, self.standing.original), None)
 
     @property
     def passing(self) -> Trace | None:

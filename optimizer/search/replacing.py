@@ -73,7 +73,8 @@ def _as_error_hint(search: Search, finding: Finding, cases: Cluster) -> list[Edi
     if search.text_cost(finding.prompt_tokens) < _CACHED * a_turn * len(finding.mended):
         return []
     [edit] = finding.edits
-    return [as_edit(ErrorHint(kind="error-hint", say=edit.text), error.tool, edit.origin)]
+    hint = as_edit(ErrorHint(kind="error-hint", say=edit.text), error.tool, edit.origin)
+    return [hint] if search.allows(hint) else []
 
 
 def _reopen(search: Search, finding: Finding) -> Cluster | None:

@@ -1,6 +1,6 @@
 """What a search knows so far: each case's trials, and what was kept and refused."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -129,6 +129,8 @@ class Search:
     refusals: list[Refusal] = field(default_factory=list)
     banned: set[Edit] = field(default_factory=set)
     """Edits that no search tries again."""
+    rejected: Collection[Edit] = ()
+    """By a reviewer of an earlier run."""
     near_misses: list[Finding] = field(default_factory=list)
     """Refused, but with some evidence for them. The frontier offers them to the user."""
     declined: dict[Edit, tuple[Ground, str]] = field(default_factory=dict)
@@ -142,6 +144,14 @@ class Search:
     def fewest_cases(self) -> int:
         """That an edit must mend, beyond as many as it breaks."""
         return gate.NET_CASES if self.trials.deterministic else 1
+
+    def allows(self, edit: Edit) -> bool:
+        """A rejection holds for the same words in any of its places, whoever proposes them."""
+        return edit not in self.banned and not any(
+            (edit.text, edit.action) == (other.text, other.action)
+            and not set(edit.places).isdisjoint(other.places)
+            for other in self.rejected
+        )
 
     def keep(self, finding: Finding) -> None:
         self.kept.append(finding)

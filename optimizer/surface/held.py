@@ -75,18 +75,20 @@ class Coverage:
 
 
 def hold(
-    outline: Outline, coverage: Coverage, config: SearchConfig
+    outline: Outline, coverage: Coverage, config: SearchConfig, restored: Iterable[Edit] = ()
 ) -> tuple[list[Held], list[Edit]]:
     """Part the instructions into those held and those that the search may drop.
 
     An instruction that many tools share may be both: held on the tools that nothing called.
     """
     held, free = [], []
+    by_hand = {(edit.text, place) for edit in restored for place in edit.places}
     untested = coverage.untouched(outline) if config.untested == "keep" else set()
     for instruction in outline.instructions:
         by_reason: dict[Reason | None, list[Place]] = defaultdict(list)
         for place in instruction.places:
-            by_reason[_reason(instruction.text, place, outline, untested, config)].append(place)
+            why = _reason(instruction.text, place, outline, untested, config)
+            by_reason["pinned" if (instruction.text, place) in by_hand else why].append(place)
         for reason, places in by_reason.items():
             part = Edit(instruction.text, tuple(places))
             if reason:

@@ -1,0 +1,166 @@
+"""`stripback idea`."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from optimizer.cli.exits import BAD_INPUT
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.errors import InputError
+
+if TYPE_CHECKING:
+    from optimizer.config import Config
+    from optimizer.ideas.idea import Idea
+    from optimizer.jobs.ideas import Entry
+
+app = typer.Typer(help="Submit, list, check and try ideas.", no_args_is_help=True)
+
+_KEYS = ("tools", "when", "instruction", "author")
+_HINT = "# Every key is optional. Below the dashes, say in any words why you believe this."
+
+
+def _text(help_: str) -> Any:
+    return typer.Option(metavar="TEXT", help=help_)
+
+
+@app.command("add")
+def add(
+    config: ConfigFile = HERE,
+    instruction: Annotated[str, _text("The sentence to try, as it is.")] = "",
+    why: Annotated[str, _text("Why you believe it. A proposer can word it from this.")] = "",
+    when: Annotated[str, _text("The symptom.")] = "",
+    tool: Annotated[list[str] | None, typer.Option(metavar="NAME", help="May be repeated.")] = None,
+    target: Annotated[str, _text("Or the place, such as system or param:TOOL.PATH.")] = "",
+    author: Annotated[str, _text("Shown in the report.")] = "",
+    name: Annotated[str | None, _text("Of the file. Its first words, if left out.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write an idea file. With neither --instruction nor --why, it opens your editor."""
+    from optimizer.cli.terminal import print_json, say
+    from optimizer.config import load_config
+    from optimizer.jobs import ideas
+
+    loaded, tools = load_config(config), ", ".join(tool or ())
+    fields = {"tools": tools, "when": when, "instruction": instruction, "author": author}
+    idea = ideas.draft(fields | {"target": target}, why)
+    path = ideas.add(loaded, idea, name) if instruction or why else _add_edited(loaded, idea, name)
+    if as_json:
+        print_json({"name": path.stem, "path": str(path)})
+    else:
+        say(f"Wrote {path}. The next run tries it, or now: stripback idea try {path.stem}")
+
+
+def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
+    """A draft that cannot be added stays where it is."""
+    from optimizer.ideas.idea import as_file, read_idea
+    from optimizer.jobs import ideas
+
+    if not (editor := os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise InputError("The idea says nothing. Give --instruction or --why, or set EDITOR.")
+    given = as_file(idea).split("\n")[1:-3]
+    blank = [f"{key}:" for key in _KEYS if not getattr(idea.front, key)]
+    form = "\n".join(["---", _HINT, *given, *blank, "---", ""])
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".md", delete=False) as file:
+        file.write(form)
+    draft = Path(file.name)
+    try:
+        subprocess.run([*shlex.split(editor), draft], check=True)
+        path = ideas.add(config, read_idea(draft, ""), name)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        raise InputError(f"The editor failed ({error}). Your draft is {draft}.") from None
+    except InputError as error:
+        raise InputError(f"{error} Your draft is {draft}.") from None
+    draft.unlink()
+    return path
+
+
+@app.command("list")
+def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
+    """Show each idea with its record: tried, kept, or refused and why, and on which model."""
+    from optimizer.cli.terminal import print_json, say
+    from optimizer.config import load_config
+    from optimizer.errors import one_line
+    from optimizer.jobs.ideas import entries
+
+    found = entries(load_config(config))
+    if as_json:
+        return print_json({"ideas": [*map(_as_json, found)]})
+    for entry in found:
+        idea = entry.idea
+        say(entry.name, "bold")
+        say(f"  {entry.problem or one_line(idea and (idea.front.instruction or idea.text), 90)}")
+        for event in entry.history:
+            say(f"    {event.outcome} on {event.model} ({event.run.name}): {event.why}")
+        if not entry.history:
+            say("    never tried", "dim")
+    return None if found else say("There is no idea yet. Add one with `stripback idea add`.")
+
+
+@app.command("check")
+def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
+    """Check every idea file, and that the servers have its tools. Calls no model."""
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import console, print_json, say
+    from optimizer.config import load_config
+    from optimizer.jobs import ideas
+
+    loaded = load_config(config)
+    found = until_signalled(ideas.check(loaded))
+    problems = [entry.problem for entry in found if entry.problem]
+    if as_json:
+        print_json({"ideas": [*map(_as_json, found)]})
+    for problem in problems:
+        say(f"Error: {problem}", to=console(stderr=True))
+    said = f"{len(found) - len(problems)} of {len(found)} ideas are sound."
+    fronts = [entry.idea.front for entry in found if entry.idea and not entry.problem]
+    if not loaded.proposer and (idle := sum(not (f.instruction or f.edit) for f in fronts)):
+        said += f" With no instruction and no [proposer], {idle} will not be tried."
+    say(said, to=console(stderr=as_json))
+    raise typer.Exit(BAD_INPUT if problems else 0)
+
+
+@app.command("try")
+def try_(
+    name: Annotated[str, typer.Argument(metavar="IDEA", help="Its name, or its file.")],
+    config: ConfigFile = HERE,
+    run: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run. The last one, if left out.")
+    ] = None,
+    rollouts: Annotated[int, typer.Option(min=1, metavar="N", help="The most to spend.")] = 60,
+    agent: OneAgent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure one idea against the last run, on a few of its cases."""
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import print_json, say
+    from optimizer.config import load_config
+    from optimizer.jobs.try_idea import try_idea
+
+    loaded = load_config(config).only_agent(agent)
+    with TerminalProgress() as progress:
+        found = until_signalled(try_idea(loaded, name, run, rollouts, progress))
+    if as_json:
+        return print_json(found.model_dump())
+    say(f"{'Promising' if found.promising else 'Not shown to help'}: {found.text or name}", "bold")
+    say(found.why)
+    for word, cases in (("Helps", found.cases), ("Breaks", found.harmed)):
+        if cases:
+            say(f"{word}: {', '.join(cases)}")
+    return say(f"Spent {found.rollouts} rollouts and ${found.usd:.2f}. Only a run can keep it.")
+
+
+def _as_json(entry: "Entry") -> dict[str, Any]:
+    history = [asdict(event) | {"run": str(event.run)} for event in entry.history]
+    return {
+        "name": entry.name,
+        "path": str(entry.path),
+        "problem": entry.problem,
+        "record": history,
+    }

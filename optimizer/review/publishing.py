@@ -1,0 +1,49 @@
+"""The files of a run that follow from its review, and are written anew after each decision."""
+
+from optimizer.config import Config
+from optimizer.errors import Incomplete
+from optimizer.files import write_json, write_text
+from optimizer.review.decisions import PatchState
+from optimizer.review.diff import instruction_diff
+from optimizer.review.folder import RunFolder
+from optimizer.review.markdown import report
+from optimizer.review.proxy_file import PROXY_NAME
+from optimizer.review.shipping import changed_sources, proxy_of, state_of, tools_of
+from optimizer.source.patch import make_patch
+
+TOOLS_NAME, DIFF_NAME, PATCH_NAME = "tools.json", "instructions.diff", "changes.patch"
+REPORT_NAME, PAGE_NAME = "report.md", "report.html"
+_SHIPPING = (TOOLS_NAME, DIFF_NAME, PATCH_NAME, PROXY_NAME)
+PUBLISHED_NAMES = (*_SHIPPING, REPORT_NAME, PAGE_NAME)
+
+
+def publish(run: RunFolder, config: Config) -> None:
+    """What was not measured to the end must not look ready to ship, so it gets only reports."""
+    diff = ""
+    try:
+        if run.record.proxy is None:
+            for name in _SHIPPING:
+                (run.path / name).unlink(missing_ok=True)
+        else:
+            if not run.review.applied:
+                _write_patch(run, config)
+            proxy, diff = proxy_of(run, config), instruction_diff(run.outline, run.selection)
+            write_json(run.path / PROXY_NAME, proxy.model_dump())
+            write_json(run.path / TOOLS_NAME, tools_of(run, proxy))
+            write_text(run.path / DIFF_NAME, diff)
+        run.save()
+        write_text(run.path / REPORT_NAME, report(run.result, diff))
+    except OSError as error:
+        raise Incomplete(f"{run.path}: cannot write the result ({error.strerror}).") from None
+
+
+def _write_patch(run: RunFolder, config: Config) -> None:
+    path = run.path / PATCH_NAME
+    if changed := changed_sources(run, config):
+        problem = f"{changed[0]} has changed since the run. Undo that, or make a new run."
+        run.review.patch = PatchState(problem=problem)
+        path.unlink(missing_ok=True)
+    else:
+        patch = make_patch(config, run.outline, run.selection)
+        run.review.patch = state_of(patch, config)
+        path.write_bytes(patch.diff)
