@@ -1,37 +1,51 @@
-"""The Python API: start a run, and load its result into plain functions."""
+"""The Python API: start a run, and load its result into plain functions.
+
+An app that only loads a run does not wait for the search's libraries: they are imported late.
+"""
 
 import asyncio
 import json
 import logging
 import os
+import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from optimizer.agents.tools import as_tools
 from optimizer.config import CONFIG_NAME, load_config
-from optimizer.errors import InputError
+from optimizer.errors import Incomplete, InputError, one_line
 from optimizer.files import digest
 from optimizer.models.dialect import Dialect
 from optimizer.review.proxy_file import ProxyFile
 from optimizer.review.result import Result
 from optimizer.servers.front import carry_over
-from optimizer.servers.functions import Functions
 from optimizer.shaping.shaper import Shaper
 from optimizer.task import Tool
 
+T = TypeVar("T")
 Function = Callable[..., Any]
+
+_IN_A_RUN = ContextVar("in_a_run", default=False)
 
 
 class Run:
-    """A run's folder. Get one from `run` or `load`."""
+    """A run as its folder held it when it was loaded. Get one from `run` or `load`."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.result: dict[str, Any] = json.loads(Result.read(folder).model_dump_json())
-        """As in `result.json`."""
+        with _as_input_errors():
+            self.folder = folder.absolute()
+            self.result: dict[str, Any] = json.loads(Result.read(folder).model_dump_json())
+            """As in `result.json`."""
+            self._proxy = None if self.verdict == "incomplete" else ProxyFile.read(folder)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder}: {self.verdict}>"
 
     @property
     def verdict(self) -> str:
@@ -44,11 +58,18 @@ class Run:
 
     def tools(self, functions: Iterable[Function] | Mapping[str, Function]) -> list[Tool]:
         """The functions with this run's text and edits. No write guard stands before them."""
+        from optimizer.servers.functions import Functions
+
         shipping = self._shipping()
         try:
             given = Functions(functions)
         except ValueError as error:
             raise InputError(f"{error}.") from None
+        if not any(tool["name"] in shipping.upstream for tool in given.tools):
+            raise InputError(
+                f"{self.folder}: none of these functions is a tool of this run. "
+                f"Load another, or give some of: {one_line(', '.join(shipping.upstream), 150)}."
+            )
         changed = [t["name"] for t in given.tools if shipping.upstream.get(t["name"]) != digest(t)]
         tools, actions = carry_over(given.tools, changed, shipping.tools, shipping.actions())
         for name in changed:
@@ -58,22 +79,72 @@ class Run:
         return as_tools(Dialect(shaper.tools), partial(shaper.call, upstream=given.call))
 
     def _shipping(self) -> ProxyFile:
+        if self._proxy is None:
+            stopped = self.result["stopped"] or "It stopped early."
+            raise InputError(f"{self.folder}: the run is incomplete. {stopped} Run it again.")
         if self.verdict == "regressed":
             problem = f"The verdict of {self.folder} is regressed. Read its report before you ship."
             warnings.warn(problem, stacklevel=3)
-        return ProxyFile.read(self.folder)
+        return self._proxy
 
 
 def run(
     config: str | os.PathLike[str] = CONFIG_NAME, *, out: str | os.PathLike[str] | None = None
 ) -> Run:
     """As `stripback run`. Progress goes to the logger "stripback"."""
-    from optimizer.jobs import run as job  # An app that only loads a run need not wait for these.
+    from optimizer.jobs import run as job
     from optimizer.jobs.progress import LoggedProgress
 
-    loaded, progress = load_config(Path(config)), LoggedProgress(logging.getLogger("stripback"))
-    return Run(asyncio.run(job.run(loaded, None if out is None else Path(out), progress))[1])
+    if _IN_A_RUN.get():  # The config names the very script that starts the run.
+        raise InputError('run() was called from a run. Put it under if __name__ == "__main__".')
+    with _as_input_errors():
+        loaded, progress = load_config(Path(config)), LoggedProgress(logging.getLogger("stripback"))
+        _, folder = _to_its_end(job.run(loaded, None if out is None else Path(out), progress))
+    return Run(folder)
 
 
 def load(folder: str | os.PathLike[str]) -> Run:
+    """The run that is stored in `folder`."""
     return Run(Path(folder))
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    """A run that stops early has a verdict. What is raised instead is a disk or a path at fault."""
+    try:
+        yield
+    except Incomplete as error:
+        raise InputError(str(error)) from None
+    except OSError as error:
+        raise InputError(f"{one_line(error)}. Check the path and the disk.") from None
+
+
+def _to_its_end(job: Coroutine[Any, Any, T]) -> T:
+    """In a thread, as a notebook's own is inside an event loop already.
+
+    Ctrl-C cancels the job, and is raised once that has ended its processes and stored its result.
+    """
+    outcome: Future[T] = Future()
+    cancel: Future[Callable[[], object]] = Future()
+
+    async def cancellable() -> T:
+        task = asyncio.ensure_future(job)
+        cancel.set_result(partial(asyncio.get_running_loop().call_soon_threadsafe, task.cancel))
+        return await task
+
+    def work() -> None:
+        _IN_A_RUN.set(True)
+        try:
+            outcome.set_result(asyncio.run(cancellable()))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
+    try:
+        return outcome.result()
+    except BaseException:
+        if not outcome.done():
+            with suppress(RuntimeError):  # Its loop has just closed.
+                cancel.result()()
+            outcome.exception()
+        raise

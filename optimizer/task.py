@@ -1,12 +1,15 @@
 """What the user's own agent is given. These classes are public."""
 
 import asyncio
+import contextvars
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 NOT_JSON = "The arguments were not a JSON object. Send the call again with valid JSON."
+OVER = "this task is over, so its tools take no more calls"
 
 
 @dataclass(frozen=True)
@@ -18,20 +21,36 @@ class Tool:
     parameters: dict[str, Any]
     """A JSON Schema."""
     _send: Callable[[dict[str, Any]], Awaitable[str]] = field(repr=False)
+    _loop: asyncio.AbstractEventLoop | None = field(default=None, repr=False)
+    """The one that must run the call, whichever thread makes it."""
 
     async def call(self, arguments: dict[str, Any] | str) -> str:
-        """The text for the model, an error's too. `arguments` may be JSON, as a model wrote it."""
+        """The text for the model, an error's too. `arguments` may be JSON, as a model wrote it.
+
+        In a task, raises RuntimeError when the task is over or its server is down.
+        """
         try:
             given = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
-        except ValueError:
+        except (ValueError, RecursionError):
             given = None
         if not isinstance(given, dict):
             return NOT_JSON
-        return await self._send(given)
+        if self._loop is None or self._loop is _running_loop():
+            return await self._send(given)
+        if self._loop.is_closed():
+            raise RuntimeError(OVER)
+        return await asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(self.call(given), self._loop)
+        )
 
     def call_sync(self, arguments: dict[str, Any] | str) -> str:
-        """For code that runs no event loop."""
-        return asyncio.run(self.call(arguments))
+        """As `call`, for code that is not async."""
+        if (running := _running_loop()) is None:
+            return asyncio.run(self.call(arguments))
+        if running is self._loop:
+            raise RuntimeError("call_sync would block an async agent. Use await tool.call(…)")
+        with ThreadPoolExecutor(1) as pool:  # A notebook's cells run inside an event loop.
+            return pool.submit(contextvars.copy_context().run, self.call_sync, arguments).result()
 
 
 @dataclass(frozen=True)
@@ -46,3 +65,10 @@ class Task:
     """From the config, without its provider."""
     base_url: str | None
     max_turns: int
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None

@@ -137,10 +137,21 @@ def _named(name):
     return {"namespace": namespace, "name": rest} if name.startswith("mcp__") else {"name": name}
 
 
+def _stream_item(index, item):
+    """OpenCode reads a text from its deltas, and passes over an item that was not announced."""
+    item, place = {"id": f"item_{index}", "status": "completed"} | item, {"output_index": index}
+    empty = {"content": []} if "content" in item else {}
+    yield {"type": "response.output_item.added", "item": item | empty, **place}
+    for part in item.get("content", ()):
+        delta = {"item_id": item["id"], "content_index": 0, "delta": part["text"]}
+        yield {"type": "response.output_text.delta", **delta, **place}
+    yield {"type": "response.output_item.done", "item": item, **place}
+
+
 def _stream_responses(reply):
     return [
         {"type": "response.created", "response": {"id": reply["id"]}},
-        *({"type": "response.output_item.done", "item": item} for item in reply["output"]),
+        *(event for pair in enumerate(reply["output"]) for event in _stream_item(*pair)),
         {"type": f"response.{reply['status']}", "response": reply},
     ]
 

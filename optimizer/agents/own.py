@@ -14,12 +14,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from optimizer import usercode
-from optimizer.agents.own_report import Report, trace_of
+from optimizer.agents.own_report import Report, reply_in, trace_of
 from optimizer.agents.processes import output_of
 from optimizer.agents.protocol import Briefing, prompt_for
 from optimizer.agents.tools import as_tools
 from optimizer.agents.watch import Watch
-from optimizer.errors import Outage, one_line
+from optimizer.errors import InputError, Outage, one_line
 from optimizer.evals.cases import Case
 from optimizer.files import digest
 from optimizer.models.faults import Role
@@ -27,9 +27,10 @@ from optimizer.models.meter import Meter
 from optimizer.models.providers import checked_price
 from optimizer.servers.loopback import Loopback
 from optimizer.servers.proxy import Proxy
-from optimizer.task import Task
+from optimizer.shaping.output import Output
+from optimizer.task import OVER, Task
 from optimizer.templates import Prompts
-from optimizer.trace import Trace
+from optimizer.trace import Trace, Usage
 from optimizer.validation import explain
 
 _FORM = '{"answer": "…", "usage": {"input_tokens": 1200, "output_tokens": 80}}'
@@ -43,38 +44,46 @@ class OwnAgent:
         self._price = checked_price(role, meter)
         self._key = "python" if settings.python else "command"
         self._dearest: float | None = None
-        self._first = asyncio.Lock()
+        self._tried = False
+        self._refusal: InputError | None = None
+        self._alone = asyncio.Lock()
         self._function: Callable[[Task], Any] | None = None
         self._command: list[str] = []
         self.fingerprint = self._load(settings.python) if settings.python else self._find()
 
     async def attempt(self, briefing: Briefing, case: Case) -> Trace:
-        """Its requests are out of our sight, so the dearest task so far is what is reserved."""
-        if self._meter.limit is not None and self._dearest is None:
-            async with self._first:
-                if self._dearest is None:
-                    return await self._metered(briefing, case)
+        async with self._alone:
+            if self._refusal:
+                raise self._refusal
+            # A reply in the wrong form then costs one task, and a budget learns what one costs.
+            if not self._tried or (self._meter.limit is not None and self._dearest is None):
+                return await self._metered(briefing, case)
         return await self._metered(briefing, case)
 
     async def _metered(self, briefing: Briefing, case: Case) -> Trace:
-        reserved, billed = self._dearest or 0.0, 0.0
+        """Its requests are out of our sight, so the dearest task so far is what is reserved."""
+        reserved, billed = self._dearest or self._price.usd(Usage(1, 1)), 0.0
         await self._meter.reserve(reserved)
         try:
             trace = await self._attempt(briefing, case)
             billed = sum(self._price.usd(turn.usage) for turn in trace.turns)
         finally:
+            self._tried = True
             self._meter.settle(reserved, billed)
         self._dearest = max(billed, self._dearest or 0.0)
         return trace
 
     async def _attempt(self, briefing: Briefing, case: Case) -> Trace:
         settings, watch, loop = self._settings, Watch(briefing.front), asyncio.get_running_loop()
+        over = False
 
-        async def send(name: str, arguments: dict[str, Any]) -> Any:
-            """The agent may have a thread and an event loop of its own."""
-            return await asyncio.wrap_future(
-                asyncio.run_coroutine_threadsafe(watch.send(name, arguments), loop)
-            )
+        async def send(name: str, arguments: dict[str, Any]) -> Output:
+            if over:  # A thread that timed out lives on, and must not write into a later rollout.
+                raise RuntimeError(OVER)
+            try:
+                return await watch.send(name, arguments)
+            except Outage as outage:
+                raise RuntimeError(str(outage)) from None
 
         # The servers' instructions are in the prompt, so the proxy does not repeat them.
         server = await Proxy(briefing.front, send=watch.send).server("")
@@ -82,7 +91,7 @@ class OwnAgent:
             task = Task(
                 question=case.question,
                 prompt=prompt_for(briefing.surface, self._prompts, settings),
-                tools=as_tools(briefing.dialect, send),
+                tools=as_tools(briefing.dialect, send, loop),
                 mcp_url=url,
                 model=settings.name,
                 base_url=self._role.base_url,
@@ -90,14 +99,23 @@ class OwnAgent:
             )
             started = time.perf_counter()
             job = self._call(task) if self._function else self._run(task)
-            said = await watch.run(job, settings.task_timeout, self._role.table)
+            try:
+                said = await watch.run(job, settings.task_timeout, self._role.table)
+            finally:
+                over = True
             seconds = time.perf_counter() - started
         try:
             report = Report.model_validate(said)
         except ValidationError as error:
-            problem = f"the agent's reply: {explain(error, Report)} Have it give {_FORM}."
-            raise self._role.error(problem, self._key) from None
+            raise self._bad_reply(f"the agent's reply: {explain(error, Report)}") from None
         return trace_of(report, [[call for *_, call in b] for b in watch.batches], seconds)
+
+    def _bad_reply(self, problem: str) -> Exception:
+        """An agent that has replied well before has had a passing fault."""
+        if self._dearest is not None:
+            return Outage(problem.rstrip("."))
+        self._refusal = self._role.error(f"{problem} Have it end with {_FORM}.", self._key)
+        return self._refusal
 
     async def _call(self, task: Task) -> Any:
         assert self._function
@@ -118,25 +136,27 @@ class OwnAgent:
             problem = f"it cannot be started ({error.strerror}). Correct the command."
             raise self._role.error(problem, "command") from None
         if status:
-            last = "".join(err.strip().splitlines()[-1:]) or "no message"
+            # Node ends a traceback with its own version.
+            lines = err.strip().splitlines() or ["no message"]
+            last = next((line for line in reversed(lines) if "rror" in line), lines[-1])
             raise Outage(f"the agent's command exited with {status}: {one_line(last)}")
-        # Whatever it logs before its reply is passed over. The reply may take several lines.
-        start = out.rfind("\n{") + 1
-        try:
-            return json.JSONDecoder().raw_decode(out[start:].lstrip())[0]
-        except ValueError:
-            problem = f'it printed "{one_line(out[start:], 60)}". Have it end with {_FORM}.'
-            raise self._role.error(problem, "command") from None
+        if (reply := reply_in(out)) is None:
+            said = f'"{one_line(out[-60:])}"' if out.strip() else "nothing"
+            raise self._bad_reply(f"the agent printed {said}, and no reply.")
+        return reply
 
     def _load(self, name: str) -> str:
         try:
             function, code = usercode.load(name, self._role.config.folder)
-            inspect.signature(function).bind(None)
         except (Exception, SystemExit) as error:
-            raise self._role.error(
-                f'cannot use "{name}" ({one_line(error)}). It must be a function of (task).',
-                "python",
-            ) from None
+            cause = f"{type(error).__name__}: {one_line(error)}"
+            problem = f'cannot load "{name}" ({cause}). Correct that.'
+            raise self._role.error(problem, "python") from None
+        try:
+            inspect.signature(function).bind(None)
+        except (TypeError, ValueError) as error:
+            problem = f'cannot use "{name}" ({one_line(error, 80)}). Name a function of (task).'
+            raise self._role.error(problem, "python") from None
         self._function = function
         return code
 

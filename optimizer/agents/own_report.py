@@ -1,11 +1,16 @@
 """What the user's own agent reports, and the trace that it makes with the calls that we saw."""
 
+import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
+import pydantic_core
 from pydantic import (
     AliasChoices,
+    AliasPath,
     BaseModel,
     ConfigDict,
     Field,
@@ -26,8 +31,36 @@ class Tokens(BaseModel):
     output_tokens: int = Field(
         ge=0, validation_alias=AliasChoices("output_tokens", "completion_tokens")
     )
-    cache_read_tokens: int = Field(default=0, ge=0)
-    cache_write_tokens: int = Field(default=0, ge=0)
+    cache_read_tokens: int = Field(
+        default=0,
+        ge=0,
+        validation_alias=AliasChoices(
+            "cache_read_tokens",
+            AliasPath("input_tokens_details", "cached_tokens"),
+            AliasPath("prompt_tokens_details", "cached_tokens"),
+        ),
+    )
+    cache_write_tokens: int = Field(
+        default=0,
+        ge=0,
+        validation_alias=AliasChoices(
+            "cache_write_tokens", AliasPath("input_tokens_details", "cache_write_tokens")
+        ),
+    )
+    cache_read_input_tokens: int = Field(default=0, ge=0)
+    cache_creation_input_tokens: int = Field(default=0, ge=0)
+    """Anthropic's names for the two, which it counts beside `input_tokens`."""
+
+    @field_validator(
+        "cache_read_tokens",
+        "cache_write_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+        mode="before",
+    )
+    @classmethod
+    def _may_be_null(cls, tokens: Any) -> Any:
+        return tokens or 0
 
     @model_validator(mode="after")
     def _includes_the_cache(self) -> Self:
@@ -37,8 +70,12 @@ class Tokens(BaseModel):
 
     @property
     def usage(self) -> Usage:
+        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens
         return Usage(
-            self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens
+            self.input_tokens + read + written,
+            self.output_tokens,
+            self.cache_read_tokens + read,
+            self.cache_write_tokens + written,
         )
 
 
@@ -50,10 +87,35 @@ class Report(BaseModel):
     usage: list[Tokens] = Field(min_length=1)
     """Of each request, or their sum."""
 
+    @field_validator("answer", mode="before")
+    @classmethod
+    def _may_be_structured(cls, answer: Any) -> Any:
+        if isinstance(answer, dict | list | bool | BaseModel):
+            return pydantic_core.to_json(answer, fallback=str).decode()
+        return answer
+
+    @field_validator("usage")
+    @classmethod
+    def _counts_something(cls, usage: list[Tokens]) -> list[Tokens]:
+        """At no cost, every sentence would be free."""
+        if not any(tokens.usage.input for tokens in usage):
+            raise ValueError("input_tokens is 0. Give what the provider reported, or an estimate")
+        return usage
+
     @field_validator("usage", mode="before")
     @classmethod
     def _may_be_one(cls, usage: Any) -> Any:
         return usage if isinstance(usage, list | tuple) else [usage]
+
+
+def reply_in(output: str) -> dict[str, Any] | None:
+    """The last object with an answer that starts a line. Logs around it may be JSON too."""
+    for start in reversed([*re.finditer(r"^\{", output, re.M)]):
+        with suppress(ValueError, RecursionError):
+            found: dict[str, Any] = json.JSONDecoder().raw_decode(output, start.start())[0]
+            if "answer" in found:
+                return found
+    return None
 
 
 def trace_of(report: Report, batches: Sequence[Sequence[Call]], seconds: float) -> Trace:

@@ -24,8 +24,13 @@ def end_process(pid: int) -> None:
 
 
 async def output_of(command: Sequence[str], given: str, folder: Path) -> tuple[int, str, str]:
-    """Its exit status, output and errors. Files hold them, as a child could keep a pipe open."""
+    """Its exit status, output and errors. Files hold them, as a child could keep a pipe open.
+
+    It gets a temporary folder of its own, since a command that is killed cannot tidy up.
+    """
     with ExitStack() as stack:
+        scratch = tempfile.TemporaryDirectory(prefix="stripback-", ignore_cleanup_errors=True)
+        environment = os.environ | {"TMPDIR": stack.enter_context(scratch)}
         stdin, out, err = files = [
             stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
             for _ in range(3)
@@ -33,7 +38,13 @@ async def output_of(command: Sequence[str], given: str, folder: Path) -> tuple[i
         stdin.write(given)
         stdin.seek(0)
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=stdin, stdout=out, stderr=err, cwd=folder, start_new_session=True
+            *command,
+            stdin=stdin,
+            stdout=out,
+            stderr=err,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
         )
         try:
             await process.wait()

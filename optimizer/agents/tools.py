@@ -1,5 +1,6 @@
 """Tools as objects for the user's own code, in a rollout and in what ships."""
 
+from asyncio import AbstractEventLoop
 from copy import deepcopy
 from functools import partial
 
@@ -9,11 +10,13 @@ from optimizer.shaping.shaper import Upstream
 from optimizer.task import Tool
 
 
-def as_tools(dialect: Dialect, send: Upstream) -> list[Tool]:
+def as_tools(dialect: Dialect, send: Upstream, loop: AbstractEventLoop | None = None) -> list[Tool]:
+    """With `loop`, `send` runs there, though the agent may have threads and loops of its own."""
+
     async def shown(name: str, arguments: Arguments) -> str:
         return (await send(*dialect.real_call(name, arguments))).shown
 
     return [
-        Tool(f.name, f.description or "", f.parameters, partial(shown, f.name))
+        Tool(f.name, f.description or "", f.parameters, partial(shown, f.name), loop)
         for f in deepcopy(dialect.functions)  # A framework may rewrite a schema in place.
     ]

@@ -1,7 +1,8 @@
 """`stripback run`."""
 
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -35,18 +36,21 @@ def command(
 ) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
     from optimizer.config import load_config
+    from optimizer.usercode import take_stdout
 
     loaded = load_config(config).only_agent(agent)
+    # What the user's tools, agent or scorer print must not get into the JSON.
+    json_to = take_stdout() if as_json else None
     if dry_run:
-        _print_plan(loaded, out, as_json)
+        _print_plan(loaded, out, json_to)
     else:
-        _run(loaded, out, point, as_json)
+        _run(loaded, out, point, json_to)
 
 
-def _print_plan(config: "Config", out: Path | None, as_json: bool) -> None:
+def _print_plan(config: "Config", out: Path | None, json_to: TextIO | None) -> None:
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, print_json, say
+    from optimizer.cli.terminal import console, say
     from optimizer.jobs.run import dry_run
     from optimizer.review.plan import sentences
 
@@ -54,24 +58,24 @@ def _print_plan(config: "Config", out: Path | None, as_json: bool) -> None:
         plan = until_signalled(dry_run(config, out, progress))
         for warning in plan.warnings:
             progress.warn(warning)
-    if as_json:
-        print_json(plan.model_dump())
+    if json_to:
+        print(json.dumps(plan.model_dump(), indent=2), file=json_to, flush=True)
     for sentence in sentences(plan):
-        say(sentence, to=console(stderr=as_json))
+        say(sentence, to=console(stderr=bool(json_to)))
 
 
-def _run(config: "Config", out: Path | None, point: int | None, as_json: bool) -> None:
+def _run(config: "Config", out: Path | None, point: int | None, json_to: TextIO | None) -> None:
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, print_json, print_table, say
+    from optimizer.cli.terminal import console, print_table, say
     from optimizer.jobs.run import run
     from optimizer.review import wording
-    from optimizer.review.outputs import REPORT_NAME
+    from optimizer.review.publishing import REPORT_NAME
 
     with TerminalProgress() as progress:
         result, folder = until_signalled(run(config, out, progress, point))
-    if as_json:
-        print_json(result.model_dump())
+    if json_to:
+        print(json.dumps(result.model_dump(), indent=2), file=json_to, flush=True)
     elif result.change:
         say()
         print_table(wording.COLUMNS, wording.rows(result))
@@ -79,7 +83,7 @@ def _run(config: "Config", out: Path | None, point: int | None, as_json: bool) -
         if result.agents:
             print_table([agent.name for agent in result.agents], wording.agent_rows(result))
             say()
-    to = console(stderr=as_json or not result.change)
+    to = console(stderr=bool(json_to) or not result.change)
     say(wording.headline(result), "bold", to)
     for caveat in wording.caveats(result):
         say(caveat, to=to)

@@ -37,11 +37,11 @@ class Functions:
         """As agent frameworks do it: a value is sent as JSON, and an exception as an error."""
         try:
             value = await self._callees[name].run(arguments, None)  # type: ignore[call-overload]
-        except ToolError as error:
-            cause = error.__cause__ or error
+            if not isinstance(value, str):
+                value = pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
+        except Exception as error:
+            cause = error.__cause__ or error if isinstance(error, ToolError) else error
             return Output.saying(f"{type(cause).__name__}: {cause}", is_error=True)
-        if not isinstance(value, str):
-            value = pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
         return Output.saying(value)
 
     def server(self) -> Server[Any]:
@@ -62,7 +62,8 @@ class Functions:
         sources = []
         for function in self._functions.values():
             with suppress(TypeError, OSError):
-                sources.append(Path(inspect.getfile(inspect.unwrap(function))).read_bytes())
+                file = inspect.getfile(inspect.unwrap(_written(function)))
+                sources.append(Path(file).read_bytes())
         return digest(sources)
 
 
@@ -108,24 +109,42 @@ def _callee(name: str, function: Function) -> Callee:
         return await usercode.call(function, **arguments)
 
     try:
+        called.__signature__ = _signature(function)  # type: ignore[attr-defined]
         return Callee.from_function(called, name, structured_output=False)
     except Exception as error:
         raise ValueError(
             f'"{name}" cannot be a tool ({one_line(error, 150)}). '
-            "Give it parameters of types that JSON can hold"
+            "Give it named parameters, of types that JSON can hold"
         ) from None
+
+
+def _signature(function: Function) -> inspect.Signature:
+    """What a partial binds, such as a connection or a user's id, is not the model's to see."""
+    bound = function.keywords if isinstance(function, functools.partial) else {}
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    free = [parameter for parameter in parameters if parameter.name not in bound]
+    for parameter in free:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{parameter.name} is {parameter.kind.description}")
+    return inspect.Signature(free)
+
+
+def _written(function: Function) -> Function:
+    return function.func if isinstance(function, functools.partial) else function
 
 
 def _listed(callee: Callee, function: Function) -> Tool:
     """The docstring is the description, but that what it says of a parameter goes to that."""
-    doc = docstring_parser.parse(inspect.getdoc(getattr(function, "func", function)) or "")
+    text = inspect.getdoc(_written(function)) or ""
+    doc = docstring_parser.parse(text)
     for parameter in doc.params:
         schema = callee.parameters["properties"].get(parameter.arg_name)
         if schema is not None and parameter.description:
             schema.setdefault("description", parameter.description)
-    text = inspect.getdoc(getattr(function, "func", function))
     if doc.params:
         others = (part.description for part in doc.meta if part not in doc.params)
         text = "\n\n".join(filter(None, [(doc.description or "").strip(), *others]))
-    tool = types.Tool(name=callee.name, description=text or None, input_schema=callee.parameters)
+    # In the order that MCP gives the keys, or a loaded function would not match its run's digest.
+    schema = {"type": "object"} | callee.parameters
+    tool = types.Tool(name=callee.name, description=text or None, input_schema=schema)
     return tool.model_dump(mode="json", by_alias=True, exclude_none=True)
