@@ -1,7 +1,15 @@
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import warm
 from tests.loopback import LoopbackModel
+from tests.projects import environment
 
 settings.register_profile(
     "seeded",
@@ -11,6 +19,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_process():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with tempfile.TemporaryDirectory() as home:
+        address = Path(home, "warm")
+        command = [sys.executable, warm.__file__, address]
+        with subprocess.Popen(command, env=environment(home), **pipes) as process:
+            while not address.exists():
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.02)
+            warm.address = str(address)
+            yield
+            process.kill()
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import warm
+
 CHECKOUT = Path(__file__).parents[1]
 COMMAND = str(Path(sys.executable).with_name("stripback"))
 KEYS = {"OPENAI_API_KEY": "dummy-openai-key", "ANTHROPIC_API_KEY": "dummy-anthropic-key"}
@@ -38,7 +40,7 @@ def stdio_server(folder, spec, name="server"):
     """The config's table for a real MCP server with this spec."""
     path = folder / f"{name}.json"
     path.write_text(json.dumps(spec))
-    return {"command": [sys.executable, str(Path(__file__).with_name("mcp_server.py")), str(path)]}
+    return {"command": [*warm.python(Path(__file__).with_name("mcp_server.py")), str(path)]}
 
 
 def server_calls(folder):
@@ -66,11 +68,12 @@ def environment(home, **variables):
     return {name: value for name, value in given.items() if value is not None}
 
 
-def stripback(*arguments, cwd, command=COMMAND, **variables):
+def stripback(*arguments, cwd, command=None, **variables):
     return subprocess.run(
-        [command, *map(str, arguments)],
+        [*([command] if command else warm.python(COMMAND)), *map(str, arguments)],
         cwd=cwd,
         env=environment(cwd, **variables),
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         timeout=240,

@@ -13,6 +13,7 @@ from optimizer.jobs.project import open_project
 from optimizer.review.proxy_file import ProxyFile
 from optimizer.shaping.kinds import actions_of
 from optimizer.surface.edits import Candidate
+from tests import warm
 from tests.projects import (
     COMMAND,
     environment,
@@ -45,7 +46,8 @@ def make_run(folder, spec, written):
 
 
 def connect(folder, errors=sys.__stderr__, **options):
+    program, *arguments = [*warm.python(COMMAND), "serve", str(folder / "run")]
     command = StdioServerParameters(
-        command=COMMAND, args=["serve", str(folder / "run")], env=environment(folder), cwd="/"
+        command=program, args=arguments, env=environment(folder), cwd="/"
     )
     return Client(stdio_client(command, errlog=errors), cache=None, **options)

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -16,7 +15,7 @@ from examples.finance.warehouse.serving import ToolError
 from optimizer.config import load_config
 from optimizer.evals.answers import states
 from optimizer.models.prices import price_of_agents
-from tests import analyst
+from tests import analyst, warm
 from tests.analyst import CASES, EXAMPLE, columns_in, overlooked
 from tests.projects import environment
 
@@ -33,7 +32,7 @@ def passes(case, reply):
 
 
 def study(folder, *options):
-    command = [sys.executable, folder / "study.py", *options]
+    command = [*warm.python(folder / "study.py"), *options]
     return subprocess.run(
         command, env=environment(folder), capture_output=True, text=True, timeout=240
     )

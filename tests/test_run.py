@@ -14,8 +14,9 @@ from tests.loopback import PROVIDERS, Fail, Say
 from tests.projects import COMMAND, environment, json_of, stripback
 
 
-def run(folder, *more, status=0):
-    return json_of(stripback("run", "stripback.toml", "--json", *more, cwd=folder), status)
+def run(folder, *more, status=0, command=None):
+    arguments = ["run", "stripback.toml", "--json", *more]
+    return json_of(stripback(*arguments, cwd=folder, command=command), status)
 
 
 def test_the_shop_has_thirty_sentences():
@@ -28,7 +29,7 @@ def test_keeps_exactly_the_two_planted_sentences_and_the_idea(tmp_path, serve, p
     model = serve(shop.agent)
     shop.write_shop(tmp_path, model, provider)
 
-    result = run(tmp_path, "--out", "out")
+    result = run(tmp_path, "--out", "out", command=COMMAND)
 
     assert shop.kept(result) == shop.PLANTED
     assert (result["format"], result["verdict"]) == (1, "improved")
