@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument(
         "part",
         nargs="?",
-        choices=["search", "speed", "finance", "results", "bfcl"],
+        choices=["search", "speed", "finance", "patching", "opening", "results", "bfcl"],
         help="Without one, search and speed. The last two need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
@@ -39,6 +39,14 @@ def main() -> None:
         from benchmarks import finance
 
         finance.report()
+    if options.part == "patching":
+        from benchmarks import patching
+
+        patching.report(options.out / "patching")
+    if options.part == "opening":
+        from benchmarks import opening
+
+        opening.report()
     if options.part == "bfcl":
         from benchmarks import bfcl
 

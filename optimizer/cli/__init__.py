@@ -10,7 +10,7 @@ import sys
 
 import typer
 
-from optimizer.cli import ablate, audit, evaluate, idea, init, run, serve, strip
+from optimizer.cli import ablate, apply, audit, evaluate, idea, init, measure, run, serve, strip
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
 
@@ -29,6 +29,8 @@ app.command("eval")(evaluate.command)
 app.command("run")(run.command)
 app.command("ablate")(ablate.command)
 app.command("audit")(audit.command)
+app.command("measure")(measure.command)
+app.command("apply")(apply.command)
 app.command("serve")(serve.command)
 app.add_typer(idea.app, name="idea")
 

@@ -12,4 +12,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on standard out
 OneAgent = Annotated[
     str | None, typer.Option(metavar="NAME", help="Only this one of the config's [agents].")
 ]
+RunDir = Annotated[Path, typer.Argument(metavar="DIR", help="A finished run's folder.")]
+OtherConfig = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The config, if not the run's own.")
+]
 HERE = Path("stripback.toml")

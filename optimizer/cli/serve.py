@@ -1,17 +1,13 @@
 """`stripback serve`."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from optimizer.cli.options import OtherConfig, RunDir
 from optimizer.errors import Incomplete
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A finished run's folder.")]
-Config = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The servers' config, if not the run's own.")
-]
 Http = Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, and not stdio.")]
 Host = Annotated[str | None, typer.Option(help="For HTTP. The default is 127.0.0.1.")]
 Port = Annotated[
@@ -20,7 +16,11 @@ Port = Annotated[
 
 
 def command(
-    folder: Folder, config: Config = None, http: Http = False, host: Host = None, port: Port = None
+    folder: RunDir,
+    config: OtherConfig = None,
+    http: Http = False,
+    host: Host = None,
+    port: Port = None,
 ) -> None:
     """Serve a run's optimized tools as an MCP proxy in front of the real servers."""
     from optimizer.cli.progress import TerminalProgress

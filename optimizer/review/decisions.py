@@ -10,7 +10,7 @@ from optimizer.review.record import Record
 from optimizer.review.result import Change as ScoreChange
 from optimizer.review.result import Kept, Measured, Result
 from optimizer.shaping.kinds import action_of
-from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.edits import Candidate, Edit, Place
 from optimizer.surface.outline import Outline
 
 REVIEW_NAME = "review.json"
@@ -48,6 +48,8 @@ class Unplaced(BaseModel):
 class PatchState(BaseModel):
     files: list[str] = []
     placed: int = 0
+    generated: int = 0
+    """Titles that a framework makes from names."""
     unplaced: list[Unplaced] = []
     problem: str | None = None
     """Why there is no patch."""
@@ -56,8 +58,10 @@ class PatchState(BaseModel):
 class Applied(BaseModel):
     """What the servers list since the patch went in."""
 
-    upstream: dict[str, str]
-    upstream_instructions: str
+    placed: list[Place]
+    verified: bool = False
+    upstream: dict[str, str] = {}
+    upstream_instructions: str = ""
 
 
 class Try(BaseModel):

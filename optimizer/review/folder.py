@@ -12,7 +12,6 @@ from optimizer.files import digest, write_json
 from optimizer.review.decisions import (
     REVIEW_NAME,
     Action,
-    Applied,
     Change,
     Decision,
     Measurement,
@@ -116,10 +115,12 @@ class RunFolder:
             action=action, edit=change.edit, text=text, at=now
         )
 
-    def mark_applied(self, tools: Sequence[Tool], instructions: str) -> None:
+    def mark_applied(self, tools: Sequence[Tool], instructions: str, verified: bool) -> None:
         """With what the patched servers list, so that the proxy still knows them."""
-        upstream = {tool["name"]: digest(tool) for tool in tools}
-        self.review.applied = Applied(upstream=upstream, upstream_instructions=digest(instructions))
+        applied = self.review.applied
+        assert applied
+        applied.upstream = {tool["name"]: digest(tool) for tool in tools}
+        applied.upstream_instructions, applied.verified = digest(instructions), verified
 
     def save(self) -> None:
         write_json(self.path / REVIEW_NAME, self.review.model_dump(mode="json"))

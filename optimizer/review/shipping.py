@@ -66,6 +66,7 @@ def state_of(patch: Patch, config: Config) -> PatchState:
     return PatchState(
         files=[os.path.relpath(file.path, config.folder) for file in patch.files],
         placed=len(patch.placed),
+        generated=len(patch.generated),
         unplaced=[
             Unplaced(target=one.place.target, before=one.before, after=one.after, reason=one.reason)
             for one in patch.unplaced

@@ -1,14 +1,17 @@
 """A candidate as changes to the files in which its text is written."""
 
 import hashlib
-from collections import defaultdict
 from dataclasses import dataclass
 
 from optimizer.config import Config
 from optimizer.source import prompts
 from optimizer.source.diff import FileChange as FileChange
 from optimizer.source.diff import relative, unified
-from optimizer.source.file import SourceFile, Splice, Unplaceable
+from optimizer.source.draft import Draft
+from optimizer.source.file import SourceFile, Unplaceable
+from optimizer.source.placing import Placer, Want, wants_of
+from optimizer.source.sources import Sources, parse
+from optimizer.source.writing import write_all
 from optimizer.surface.edits import Candidate, Place
 from optimizer.surface.outline import Outline
 
@@ -37,19 +40,73 @@ class Patch:
 
 def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
     before, after = outline.texts(outline.original), outline.texts(candidate)
-    splices: dict[SourceFile, list[Splice]] = defaultdict(list)
-    placed, unplaced = [], []
+    sources, wants = Sources(config), wants_of(outline, before, after)
+    Placer(sources).place(wants)
+    write_all(wants, sources)
+    drafts = {
+        want: {s.start.module.draft for s in want.sites}
+        | {s.text.draft for s in want.sites if s.text}
+        for want in wants
+    }
     for place in outline.slots:
-        old, new = before.get(place, ""), after.get(place, "")
+        if not (place.tool or place.target == "server"):
+            want = Want(place, before.get(place, ""), after.get(place, ""))
+            drafts[want] = _in_prompt(want, config, outline)
+    touched = sorted(set().union(*drafts.values()), key=lambda draft: draft.file.path)
+    files = []
+    for draft in touched:
         try:
-            if place.tool or place.target == "server":
-                raise Unplaceable("it was not found in the source")
-            file = SourceFile.read(prompts.prompt_file(config, place))
-            header = outline.surface.skill_headers.get(place.target.partition(":")[2], "")
-            splices[file] += prompts.rewrite(file, header, new) if old != new else []
-            placed += [place] * (old != new)
-        except Unplaceable as error:
-            unplaced += [Unplaced(place, old, new, str(error))] * (old != new)
-    files = tuple(FileChange(f.path, f.raw, f.spliced(s)) for f, s in splices.items() if s)
-    seen = {relative(f.path, config.folder): hashlib.sha256(f.raw).hexdigest() for f in splices}
-    return Patch(unified(files, config.folder), files, seen, tuple(placed), tuple(unplaced))
+            files += _changes(draft, sources)
+        except Unplaceable as problem:
+            for want in (want for want, own in drafts.items() if draft in own):
+                want.problem = str(problem)
+    changed = [want for want in drafts if want.old != want.new]
+    missing = [want for want in changed if not (drafts[want] or want.problem)]
+    generated = {want: None for want in missing if want.keyword == "title" and want.side}
+    for want in missing:
+        want.problem = _not_found(want, sources)
+    return Patch(
+        unified(files, config.folder),
+        tuple(files),
+        {
+            relative(draft.file.path, config.folder): hashlib.sha256(draft.file.raw).hexdigest()
+            for draft in touched
+        },
+        tuple(want.place for want in changed if not want.problem),
+        tuple(
+            Unplaced(want.place, want.old, want.new, want.problem)
+            for want in changed
+            if want.problem and want not in generated
+        ),
+        tuple(want.place for want in generated),
+    )
+
+
+def _in_prompt(want: Want, config: Config, outline: Outline) -> set[Draft]:
+    try:
+        draft = Draft(SourceFile.read(prompts.prompt_file(config, want.place)))
+    except Unplaceable as problem:
+        want.problem = str(problem)
+        return set()
+    if want.old != want.new:
+        header = outline.surface.skill_headers.get(want.place.target.partition(":")[2], "")
+        draft.splices += prompts.rewrite(draft.file, header, want.new)
+    return {draft}
+
+
+def _changes(draft: Draft, sources: Sources) -> list[FileChange]:
+    file = draft.file
+    if (written := draft.written()) == file.raw:
+        return []
+    for module in (module for module in sources.modules if module.draft is draft):
+        again = parse(SourceFile.of(file.path, written))
+        if again is None or again.faults > module.faults:
+            raise Unplaceable(f"the changes would break the syntax of {file.path.name}")
+    return [FileChange(file.path, file.raw, written)]
+
+
+def _not_found(want: Want, sources: Sources) -> str:
+    if not (any(sources.by_server.values()) or sources.problems):
+        return 'the config names no source. Add source = "src" to the server, and run again'
+    what = "it is computed, or not in the source" if want.old else "no place for it was found"
+    return f"{what} ({sources.problems[0]})" if sources.problems else what

@@ -1,0 +1,53 @@
+"""Where a run stands after its review, in sentences."""
+
+from optimizer.review import wording
+from optimizer.review.folder import RunFolder
+from optimizer.review.wording import count
+
+
+def is_altered(run: RunFolder) -> bool:
+    return run.selection != run.record.optimized
+
+
+def selection_sentence(run: RunFolder) -> str:
+    if not (found := run.measurement):
+        return (
+            f"The reviewed selection ({count(run.selection.tokens, 'instruction token')}) was "
+            "never measured. The figures here are for what the run proposed."
+        )
+    measured = run.result.model_copy(update=dict(found))
+    worse = f" Confirmed worse: {', '.join(found.worse)}." if found.worse else ""
+    return f"The reviewed selection was measured. {wording.headline(measured)}{worse}"
+
+
+def patch_sentence(run: RunFolder) -> str:
+    patch, applied = run.review.patch, run.review.applied
+    if run.result.verdict == "incomplete":
+        return "An incomplete run has no patch."
+    if patch.problem:
+        return f"There is no patch: {patch.problem}"
+    rest = f" Left for a person: {len(patch.unplaced):,}." if patch.unplaced else ""
+    if not patch.files:
+        return f"The patch is empty.{rest}"
+    size = f"{count(patch.placed, 'text')} in {count(len(patch.files), 'file')}"
+    if not applied:
+        return f"The patch changes {size}.{rest}"
+    if applied.verified:
+        return f"Applied: {size}. The servers list them as they should.{rest}"
+    return f"Written: {size}. The servers do not list them yet: build, and apply again.{rest}"
+
+
+def leftovers(run: RunFolder) -> list[str]:
+    """What was measured, and no patch can ship."""
+    said = []
+    if shaped := sum(bool(edit.action) for edit in run.selection.edits):
+        said.append(
+            f"Not text, and so not in the patch: {count(shaped, 'edit')}. Ship them with "
+            "`stripback serve` on this run, or make them in the server's code."
+        )
+    if generated := run.review.patch.generated:
+        said.append(
+            f"The framework makes {count(generated, 'title')} from names. They stay in a "
+            "patched server, so it saves less than was measured. `stripback serve` leaves them out."
+        )
+    return said
