@@ -100,23 +100,29 @@ class _Brain:
 
 
 def _command(name: str, world: World, concurrency: int, delay: float, trials: int = 3) -> Timing:
+    with tempfile.TemporaryDirectory() as home:
+        return play(name, world, concurrency, delay, Path(home), trials)
+
+
+def play(
+    name: str, world: World, concurrency: int, delay: float, folder: Path, trials: int = 3
+) -> Timing:
     surface, brain = world.outline.surface, _Brain(world, delay)
     tools = [tool | {"annotations": {"readOnlyHint": True}} for tool in surface.tools]
     model = LoopbackModel(brain)
     model.requests = deque(maxlen=1)
     try:
-        with tempfile.TemporaryDirectory() as home:
-            folder, spec = Path(home), {"instructions": surface.instructions, "tools": tools}
-            write_project(
-                folder,
-                cases=[case.model_dump(exclude_none=True) for case in world.cases],
-                ideas={},
-                servers={"main": stdio_server(folder, spec)},
-                agent=model.table() | {"price": {"input": 1.25, "output": 10}},
-                eval={"trials": trials},
-                search={"concurrency": concurrency},
-            )
-            timing = _timed([name], folder)
+        spec = {"instructions": surface.instructions, "tools": tools}
+        write_project(
+            folder,
+            cases=[case.model_dump(exclude_none=True) for case in world.cases],
+            ideas={},
+            servers={"main": stdio_server(folder, spec)},
+            agent=model.table() | {"price": {"input": 1.25, "output": 10}},
+            eval={"trials": trials},
+            search={"concurrency": concurrency},
+        )
+        timing = _timed([name], folder)
     finally:
         model.close()
     return Timing(timing.seconds, timing.cpu_seconds, timing.megabytes, brain.requests)

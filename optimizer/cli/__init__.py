@@ -10,7 +10,19 @@ import sys
 
 import typer
 
-from optimizer.cli import ablate, apply, audit, evaluate, idea, init, measure, run, serve, strip
+from optimizer.cli import (
+    ablate,
+    apply,
+    audit,
+    evaluate,
+    idea,
+    init,
+    measure,
+    review,
+    run,
+    serve,
+    strip,
+)
 from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
 from optimizer.errors import Incomplete, InputError
 
@@ -29,6 +41,7 @@ app.command("eval")(evaluate.command)
 app.command("run")(run.command)
 app.command("ablate")(ablate.command)
 app.command("audit")(audit.command)
+app.command("review")(review.command)
 app.command("measure")(measure.command)
 app.command("apply")(apply.command)
 app.command("serve")(serve.command)

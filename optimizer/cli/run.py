@@ -87,8 +87,7 @@ def _run(config: "Config", out: Path | None, point: int | None, json_to: TextIO 
     say(wording.headline(result), "bold", to)
     for caveat in wording.caveats(result):
         say(caveat, to=to)
-    spent = f"{wording.count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:.2f}"
-    say(f"Spent {spent}. The report and the diff: {folder / REPORT_NAME}", to=to)
+    say(f"Spent {wording.spent(result)}. The report and the diff: {folder / REPORT_NAME}", to=to)
     raise typer.Exit(
         {"regressed": REGRESSED, "incomplete": INCOMPLETE}.get(result.verdict, FINISHED)
     )

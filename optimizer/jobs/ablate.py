@@ -19,6 +19,7 @@ from optimizer.models.prices import price_of_agents
 from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
 from optimizer.review.ablation_result import Ablation, with_findings
 from optimizer.review.folder import RunFolder
+from optimizer.review.publishing import publish
 from optimizer.review.result import Spent
 from optimizer.review.summary import FEW_CASES, model_name
 from optimizer.review.wording import count
@@ -103,7 +104,11 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
                 if findings:
                     ablation = with_findings(ablation, findings, list(project.outline.tools))
                 write_ablation(folder, ablation)
-                return ablation, folder
+    if run and not stopped:
+        latest = RunFolder(run.path)  # A reviewer may have gone on deciding.
+        latest.review.ablations[next(iter(config.agents), "")] = ablation
+        publish(latest, config)
+    return ablation, folder
 
 
 def _optimized(run: RunFolder, today: Outline) -> Optimized:

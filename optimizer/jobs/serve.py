@@ -1,17 +1,16 @@
 """`stripback serve`: a run's tools, in front of the real servers."""
 
-import socket
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from optimizer.config import Config
-from optimizer.errors import InputError
 from optimizer.files import digest
 from optimizer.jobs.progress import Progress
 from optimizer.review.folder import config_of
 from optimizer.review.proxy_file import ProxyFile
 from optimizer.servers.front import Front
+from optimizer.servers.listening import listen
 from optimizer.servers.proxy import Proxy, over_http, over_stdio
 from optimizer.servers.toolbox import Toolbox, open_toolbox, with_command
 
@@ -47,7 +46,7 @@ async def serve(
         return front
 
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(http)) if http else None
+        listener = stack.enter_context(listen(http.host, http.port)) if http else None
         async with open_toolbox(config, strict=False) as toolbox:
             instructions = run.instructions
             if digest(toolbox.instructions) != run.upstream_instructions:
@@ -79,17 +78,3 @@ def _config(run: ProxyFile, folder: Path, given: Path | None) -> Config:
                 f"servers.{name}", "a tool file runs no calls. Give a command or a url."
             )
     return config
-
-
-def _listen(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    try:
-        listener = socket.create_server((address.host, address.port), family=family)
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {address.host}, port {address.port} ({error.strerror}). "
-            "Use another --host or --port."
-        ) from None
-    # Connections inherit this. Without it, a reply in two writes waits 40 ms for an acknowledgment.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from optimizer.review.ablation_result import Ablation
 from optimizer.review.record import Record
 from optimizer.review.result import Change as ScoreChange
 from optimizer.review.result import Kept, Measured, Result
@@ -88,6 +89,8 @@ class Review(BaseModel):
     measurements: dict[str, Measurement] = {}
     """By the id of the candidate."""
     tries: list[Try] = []
+    ablations: dict[str, Ablation] = {}
+    """The latest study of the run, by agent."""
     patch: PatchState = PatchState()
     applied: Applied | None = None
 

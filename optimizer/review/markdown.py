@@ -3,31 +3,46 @@
 from collections.abc import Iterable, Sequence
 
 from optimizer.errors import one_line
-from optimizer.review import wording
+from optimizer.review import standing, wording
+from optimizer.review.folder import RunFolder
 from optimizer.review.markup import code, prose, table, ticks
 from optimizer.review.result import Frontier, Point, Result, Text
 
-MAX_ROWS, MAX_POINTS, MAX_DIFFERENCES = 50, 12, 4
-MAX_DIFF_CHARACTERS = 30_000  # A pull request's description holds 65,536.
+MAX_CHARACTERS = 60_000  # A pull request's description holds 65,536.
+MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT = 12, 4, 400
+_SIZES = ((50, 30_000), (20, 15_000), (5, 5_000), (0, 0))  # Rows a table, characters of the diff.
 
 
-def report(result: Result, diff: str) -> str:
-    spent = f"{wording.count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:.2f}"
+def report(run: RunFolder, diff: str) -> str:
+    """As much as fits."""
+    reports = (_report(run, diff, *size) for size in _SIZES)
+    return next((one for one in reports if len(one) <= MAX_CHARACTERS), None) or _least(run.result)
+
+
+def _least(result: Result) -> str:
+    return f"# Stripback report\n\n{prose(wording.headline(result))}\n\nSee `report.html`.\n"
+
+
+def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
+    result = run.result
     harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
+    caveats = [*wording.caveats(result), standing.patch_sentence(run), *standing.leftovers(run)]
     parts = [
         "# Stripback report",
         prose(wording.headline(result)),
+        f"**{prose(standing.selection_sentence(run))}**" * standing.is_altered(run),
         table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
         _agents(result),
-        "\n".join(f"- {prose(caveat)}" for caveat in wording.caveats(result)),
+        " ".join(f"{label}: **{prose(value)}**." for value, label in wording.economics(result)),
+        "\n".join(f"- {prose(one_line(caveat, 2000))}." for caveat in caveats),
         f"Measured on {code(result.model)}{harness}: {wording.count(result.cases, 'case')}, "
         f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
-        f"The run spent {spent}. Instruction tokens are estimates; costs come from reported usage.",
-        *_sections(result),
+        "Instruction tokens are estimates; costs come from reported usage.",
+        *_sections(run, most_rows),
         *(_frontier(result.frontier) if result.frontier else ()),
     ]
     if diff:
-        parts += ["## Before and after", _fenced(diff)]
+        parts += ["## Before and after", _fenced(diff, most_diff)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -38,7 +53,17 @@ def _agents(result: Result) -> str:
     return table(header, ([name, *cells] for name, cells in wording.agent_rows(result).items()))
 
 
-def _sections(result: Result) -> Iterable[str]:
+def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
+    result = run.result
+    decided = [
+        [code(c.edit.target), _cut(c.edit.text), standing.DECIDED[d.action], _cut(d.text)]
+        for c in run.changes
+        if (d := c.decision)
+    ]
+    unplaced = [
+        [code(one.target), _cut(one.after) or "(nothing)", prose(one.reason)]
+        for one in run.review.patch.unplaced
+    ]
     kept = [
         [
             *_text(edit),
@@ -58,6 +83,8 @@ def _sections(result: Result) -> Iterable[str]:
     unseen = [[*_text(e), code(e.agent), "yes" if e.ships else "no"] for e in result.unseen]
     for title, header, rows in [
         ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
+        ("Decided in review", ["target", "text", "decision", "new wording"], decided),
+        ("Left for a person", ["target", "should say", "why"], unplaced),
         ("Refused", ["target", "text", "origin", "why"], refused),
         ("Clusters", ["cluster", "cases"], clusters),
         ("Held outside the search", ["target", "text", "why", "tokens"], held),
@@ -65,9 +92,9 @@ def _sections(result: Result) -> Iterable[str]:
     ]:
         if rows:
             yield f"## {title}"
-            yield table(header, rows[:MAX_ROWS])
-            if len(rows) > MAX_ROWS:
-                yield f"{len(rows) - MAX_ROWS:,} more are in `result.json`."
+            yield table(header, rows[:most_rows])
+            if len(rows) > most_rows:
+                yield f"{len(rows) - most_rows:,} more are in `report.html`."
 
 
 def _frontier(frontier: Frontier) -> Iterable[str]:
@@ -112,7 +139,11 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
 
 def _text(text: Text) -> list[str]:
     others = f" and {len(text.targets) - 1} more" if len(text.targets) > 1 else ""
-    return [code(text.target) + others, code(text.text)]
+    return [code(text.target) + others, _cut(text.text)]
+
+
+def _cut(text: str) -> str:
+    return text and code(text[:MAX_TEXT] + "…" * (len(text) > MAX_TEXT))
 
 
 def _cases(names: Sequence[str], most: int = 8) -> str:
@@ -120,8 +151,8 @@ def _cases(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(map(code, names[:most])) + more
 
 
-def _fenced(diff: str) -> str:
-    shown = diff[: diff.rfind("\n", 0, MAX_DIFF_CHARACTERS) + 1]
+def _fenced(diff: str, most: int) -> str:
+    shown = diff[: diff.rfind("\n", 0, most) + 1]
     fence = ticks(shown, least=3)
     rest = "" if shown == diff else "\n\nThe rest is in `instructions.diff`."
     return f"{fence}diff\n{shown}{fence}{rest}"

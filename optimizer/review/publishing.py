@@ -7,6 +7,7 @@ from optimizer.review.decisions import PatchState
 from optimizer.review.diff import instruction_diff
 from optimizer.review.folder import RunFolder
 from optimizer.review.markdown import report
+from optimizer.review.page import run_page
 from optimizer.review.proxy_file import PROXY_NAME
 from optimizer.review.shipping import changed_sources, proxy_of, state_of, tools_of
 from optimizer.source.patch import make_patch
@@ -32,7 +33,8 @@ def publish(run: RunFolder, config: Config) -> None:
             write_json(run.path / TOOLS_NAME, tools_of(run, proxy))
             write_text(run.path / DIFF_NAME, diff)
         run.save()
-        write_text(run.path / REPORT_NAME, report(run.result, diff))
+        write_text(run.path / REPORT_NAME, report(run, diff))
+        write_text(run.path / PAGE_NAME, run_page(run))
     except OSError as error:
         raise Incomplete(f"{run.path}: cannot write the result ({error.strerror}).") from None
 

@@ -4,6 +4,8 @@ from optimizer.review import wording
 from optimizer.review.folder import RunFolder
 from optimizer.review.wording import count
 
+DECIDED = {"accept": "accepted", "reject": "rejected", "reword": "reworded", "restore": "restored"}
+
 
 def is_altered(run: RunFolder) -> bool:
     return run.selection != run.record.optimized

@@ -1,5 +1,7 @@
 """A result in words and figures, the same on the terminal and in the report."""
 
+import math
+
 from optimizer.review.result import Change, Measured, Point, Result, Unseen
 from optimizer.review.summary import FEW_CASES
 
@@ -64,6 +66,31 @@ def headline(result: Result) -> str:
         f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
         f"{after.instruction_tokens:,}, {saved}score {_points(result.change)}."
     )
+
+
+def spent(result: Result) -> str:
+    return f"{count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:,.2f}"
+
+
+def economics(result: Result) -> list[tuple[str, str]]:
+    """Figures with their labels. The saving is that between the means of the final trials."""
+    before, after, figures = result.original, result.optimized, []
+    if result.change:
+        priced = before.cost_usd is not None
+        was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
+        size = 1000 * abs(was - now)
+        label = "Saving" if now <= was else "Added cost"
+        figures = [
+            (f"${size:,.2f}" if priced else f"{size:,.0f} tokens", f"{label} per 1,000 tasks")
+        ]
+        if now >= was:
+            figures.append(("never, by cost", "The run pays for itself"))
+        elif priced:
+            tasks = count(math.ceil(result.spent.usd / (was - now)), "task")
+            figures.append((f"after {tasks}", "The run pays for itself"))
+        else:
+            figures.append(("needs a price", "The run pays for itself"))
+    return [*figures, (spent(result), "The run spent")]
 
 
 def caveats(result: Result) -> list[str]:

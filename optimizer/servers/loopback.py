@@ -2,16 +2,16 @@
 
 import asyncio
 import secrets
-import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-import uvicorn
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+
+from optimizer.servers.listening import listen, serving
 
 
 class Loopback:
@@ -57,32 +57,9 @@ class Loopback:
         await app({**scope, "path": slash + rest}, receive, send)
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the job's to handle."""
-        yield
-
-
 @asynccontextmanager
 async def open_loopback() -> AsyncIterator[Loopback]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with listen("127.0.0.1", 0) as listener:
         loopback = Loopback(listener.getsockname()[1])
-        config = uvicorn.Config(
-            loopback,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="critical",
-            timeout_keep_alive=3600,  # An idle connection that closes under a client is an error.
-            timeout_graceful_shutdown=1,
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
+        async with serving(loopback, listener):
             yield loopback
-        finally:
-            server.should_exit = True
-            await serving

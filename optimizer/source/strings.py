@@ -52,9 +52,8 @@ def refitted(written: str, listed: str, new: str, indent: str = "") -> str:
         return new
     lead = written[: len(written) - len(written.lstrip())]
     tail = written[len(written.rstrip()) :]
-    extra = (_margin(written) or "")[len(_margin(listed) or "") :]
-    if _margin(listed) is None:
-        extra = lead.rpartition("\n")[2] if "\n" in lead else indent
+    margin = _margin(written)
+    extra = (indent if margin is None else margin)[len(_margin(listed) or "") :]
     body = re.sub(r"\n(?=[^\n])", f"\n{extra}", new.strip())
     return lead + body + (tail if lead or "\n" in body or not indent else "")
 

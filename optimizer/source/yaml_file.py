@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from itertools import accumulate
 import yaml
 
 from optimizer.source.draft import CommaList, Draft, Span, cut
-from optimizer.source.file import SourceFile
+from optimizer.source.file import SourceFile, Splice
 from optimizer.source.nodes import Module, Node
 from optimizer.source.strings import alike, is_printable, quoted
 
@@ -56,6 +56,24 @@ def _first_that_reads_as(text: str, forms: list[str]) -> str:
     return quoted(text)
 
 
+class _Block(CommaList):
+    """A mapping with an entry a line."""
+
+    def splices(self) -> Iterator[Splice]:
+        file, items = self.draft.file, self.items
+        indent = " " * len(file.text(file.line_start(items[0][0]), items[0][0]))
+        staying = [index for index in range(len(items)) if index not in self.removed]
+        if not staying:
+            yield Splice(items[0][0], items[-1][1], f"\n{indent}".join(self.added) or "{}")
+            return
+        first = staying[0]
+        yield Splice(items[0][0], items[first][0])  # The first entry may follow a list's dash.
+        yield from (cut(file, *items[index]) for index in self.removed if index > first)
+        end = items[first][1]
+        end += len(file.data[end : file.line_end(end)].rstrip(b"\r\n"))  # After any comment.
+        yield Splice(end, end, "".join(f"\n{indent}{text}" for text in self.added))
+
+
 class Yaml(Module):
     def __init__(self, file: SourceFile) -> None:
         super().__init__(file)
@@ -97,32 +115,16 @@ class Yaml(Module):
         spans = [(self._span(key)[0], self._span(value)[1]) for key, value in one.value]
         has_aliases, values = any(end < start for start, end in spans), {}
         commas = [self.file.data.find(b",", end, self._span(one)[1]) for _, end in spans]
-        items = CommaList(self.draft, node.start + 1, spans, [at for at in commas if at >= 0])
+        kind = CommaList if one.flow_style else _Block
+        items = kind(self.draft, node.start + 1, spans, [at for at in commas if at >= 0])
         for index, (key, value) in enumerate(one.value):
-            remove = items.remove if one.flow_style else partial(self._remove, spans)
             values[str(key.value)] = child = self._visit(value, bool(one.flow_style))
             can_go = not (has_aliases and (one.flow_style or spans[index][1] < spans[index][0]))
-            self.hold(node, str(key.value), child, partial(remove, index) if can_go else None)
+            self.hold(node, str(key.value), child, partial(items.remove, index) if can_go else None)
         self.hold_all(node, values)
         if one.flow_style and not has_aliases:
             self.offer(node, lambda new: items.add(f"description: {quoted(new)}"))
         elif not has_aliases:
-            self.offer(node, partial(self._add, spans[0]))
-
-    def _remove(self, spans: list[Span], index: int) -> None:
-        start, end = spans[index]
-        if len(spans) == 1:
-            self.draft.replace(start, end, "{}")
-        elif self.file.starts_line(start):
-            self.draft.splices.append(cut(self.file, start, end))
-        else:  # It follows the dash of a list.
-            self.draft.replace(start, spans[index + 1][0])
-
-    def _add(self, first: Span, new: str) -> None:
-        line = self.file.line_start(first[0])
-        indent = " " * (bisect_left(self._offsets, first[0]) - bisect_left(self._offsets, line))
-        at = self.file.line_end(first[1])
-        lead = "" if self.file.data[at - 1 : at] == b"\n" else "\n"
-        self.draft.replace(
-            at, at, f"{lead}{indent}description: {_first_that_reads_as(new, [new])}\n"
-        )
+            self.offer(
+                node, lambda new: items.add(f"description: {_first_that_reads_as(new, [new])}")
+            )

@@ -1,0 +1,1 @@
+"""`stripback review`: a run's pages on loopback, with actions."""

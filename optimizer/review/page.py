@@ -1,0 +1,72 @@
+"""`report.html`, and the pages of the review app. They hold no script, and load nothing."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import quote
+
+import jinja2
+
+from optimizer.review import ablation_wording, plots, sections, standing, traces, wording
+from optimizer.review.ablation_plot import plot
+from optimizer.review.ablation_result import Ablation
+from optimizer.review.folder import RunFolder
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
+
+
+@dataclass(frozen=True)
+class Actions:
+    """What a page needs in the app. A report has none."""
+
+    token: str
+    rewording: str = ""
+    """The id of the change whose form is open."""
+
+
+def run_page(run: RunFolder, actions: Actions | None = None) -> str:
+    return render(
+        "run",
+        app=actions,
+        run=run,
+        name=run.path.resolve().name,
+        result=run.result,
+        sections=sections.sections(run),
+        clusters=sections.clusters(run),
+        frontier=plots.score_against_cost(run.result),
+        timeline=plots.over_time(run.record.timeline, run.result.spent.rollouts),
+    )
+
+
+def render(page: str, /, **values: object) -> str:
+    return _environment().get_template(f"{page}.html").render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("optimizer.review", "pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {
+        "POLICY": POLICY,
+        "wording": wording,
+        "standing": standing,
+        "ablation_wording": ablation_wording,
+        "parted": traces.parted,
+        "ablation_image": _ablation_image,
+        "run_url": run_url,
+    }
+    return environment
+
+
+def run_url(name: str) -> str:
+    return f"/runs/{quote(name, safe='', errors='replace')}"
+
+
+def _ablation_image(ablation: Ablation) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(plot(ablation).encode()).decode()}"
