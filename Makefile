@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := local,claude,codex,dev
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+# Python compiles the few modules that are used as it imports them, and must keep the result.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo announce test benchmarks lint pins
 
@@ -38,5 +40,5 @@ pins: .venv/pyvenv.cfg
 	@touch $@
 
 .venv/dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
-	$(INSTALL) --compile -c constraints.txt -e ".[$(EXTRAS)]"
+	$(INSTALL) -c constraints.txt -e ".[$(EXTRAS)]"
 	@touch $@

@@ -20,7 +20,7 @@ from tests.projects import json_of, stripback
 
 MARKUP = '<img src=x onerror="document.title=1"></textarea></pre> [a](b) | @all'
 SOURCE = Path(__file__).with_name("shop_server.py").read_text()
-UNSOLVED = [{"id": f"lost-{n}", "question": f"Who has order {n}?", "answer": "x"} for n in (7, 8)]
+UNSOLVED = [{"id": f"lost-{n}", "question": f"Who has order {n}?", "answer": "Z"} for n in (7, 8)]
 
 
 def write_source_shop(folder, model, markup=""):

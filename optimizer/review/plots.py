@@ -59,13 +59,11 @@ def score_against_cost(result: Result) -> Plot | None:
         return None
     priced = result.original.cost_usd is not None
     costs = [*map(_cost, sides.values()), *map(_cost, points)]
-    x = Axis(
-        "Cost of 1,000 tasks" if priced else "Tokens a task",
-        _round_values(min(costs), max(costs)),
-        LEFT,
-        RIGHT,
-        lambda value: f"{'$' * priced}{value:,.6g}",
-    )
+    values = _round_values(min(costs), max(costs))
+    digits = max(0, -math.floor(math.log10(values[1] - values[0]) + 1e-9))
+    digits = max(2, digits) if priced and digits else digits
+    title = "Cost of 1,000 tasks" if priced else "Tokens a task"
+    x = Axis(title, values, LEFT, RIGHT, lambda value: f"{'$' * priced}{value:,.{digits}f}")
     plot = Plot(x, _score_axis("Score"), [(_cost(point), point.score) for point in points])
     for point in points:
         title = f"Point {point.number}: {point.score:.0%} at {wording.cost(point)} a task"
@@ -84,11 +82,14 @@ def over_time(timeline: Sequence[Moment], rollouts: int) -> Plot | None:
     x = Axis("Rollouts", _round_values(0, end), LEFT, RIGHT, lambda value: f"{value:,.6g}")
     plot = Plot(x, _score_axis("Score of the search cases"))
     untils = [*(moment.rollouts for moment, _ in scored[1:]), end]
-    for (moment, score), until in zip(scored, untils, strict=True):
+    for index, ((moment, score), until) in enumerate(zip(scored, untils, strict=True)):
         plot.line += [(moment.rollouts, score), (until, score)]
         if moment.kind != "stage":
             title = f"{moment.kind} after {moment.rollouts:,}: {one_line(moment.text, 100)}"
-            plot.marks.append(Mark(moment.rollouts, score, moment.kind, title))
+            # Of a kept edit, the score shows only from the next stage on.
+            later = (then for one, then in scored[index:] if one.kind == "stage")
+            level = next(later, score) if moment.kind == "kept" else score
+            plot.marks.append(Mark(moment.rollouts, level, moment.kind, title))
     return plot
 
 

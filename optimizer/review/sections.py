@@ -75,8 +75,9 @@ def clusters(run: RunFolder) -> list[ClusterView]:
         named = re.search(r"\((.*)\)", cluster.symptom)
         tools = [named[1], named[1].partition(".")[0]] if named else []
         tool = next((name for name in tools if name in run.outline.tools), "")
-        # A finding of the audit has no failing trace, and is mended by an edit of its tool.
-        shaped = any(kept.edit and f"tool:{tool}" in kept.targets for kept in result.kept)
+        # A finding of the audit has no failing trace, and is mended by an edit of its results.
+        on_results = (kept for kept in result.kept if kept.channel in ("execution", "data"))
+        shaped = any(f"tool:{tool}" in kept.targets for kept in on_results)
         unmended = [
             case
             for case in cluster.cases

@@ -44,12 +44,12 @@ def leftovers(run: RunFolder) -> list[str]:
     said = []
     if shaped := sum(bool(edit.action) for edit in run.selection.edits):
         said.append(
-            f"Not text, and so not in the patch: {count(shaped, 'edit')}. Ship them with "
-            "`stripback serve` on this run, or make them in the server's code."
+            f"Not text, and so not in the patch: {count(shaped, 'edit')}. To ship those, "
+            "run 'stripback serve' on this run's folder, or make them in the server's code."
         )
     if generated := run.review.patch.generated:
         said.append(
             f"The framework makes {count(generated, 'title')} from names. They stay in a "
-            "patched server, so it saves less than was measured. `stripback serve` leaves them out."
+            "patched server, so it saves less than was measured. The proxy leaves them out."
         )
     return said

@@ -121,7 +121,7 @@ def caveats(result: Result) -> list[str]:
         loss = 100 * result.change.detectable_loss
         said.append(f"The smallest loss that this eval could detect is {loss:.0f} points{few}.")
     if shaped := sum(edit.channel != "text" for edit in result.kept):
-        said.append(f"Not text: {count(shaped, 'kept edit')}. `stripback serve` ships those too.")
+        said.append(f"Not text: {count(shaped, 'kept edit')}. The proxy ships those too.")
     if result.deterministic:
         said.append("The agent is deterministic, so each pair ran once: this evidence is weaker.")
     if untested := sum(held.tokens for held in result.held if held.reason == "untested"):

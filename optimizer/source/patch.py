@@ -107,6 +107,6 @@ def _changes(draft: Draft, sources: Sources) -> list[FileChange]:
 
 def _not_found(want: Want, sources: Sources) -> str:
     if not (any(sources.by_server.values()) or sources.problems):
-        return 'the config names no source. Add source = "src" to the server, and run again'
+        return 'the config names no source. Add source = "src" to the server, and apply the run'
     what = "it is computed, or not in the source" if want.old else "no place for it was found"
     return f"{what} ({sources.problems[0]})" if sources.problems else what
