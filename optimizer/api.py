@@ -82,9 +82,8 @@ class Run:
         if self._proxy is None:
             stopped = self.result["stopped"] or "It stopped early."
             raise InputError(f"{self.folder}: the run is incomplete. {stopped} Run it again.")
-        if self.verdict == "regressed":
-            problem = f"The verdict of {self.folder} is regressed. Read its report before you ship."
-            warnings.warn(problem, stacklevel=3)
+        if caution := self._proxy.caution:
+            warnings.warn(f"{self.folder}: {caution}", stacklevel=3)
         return self._proxy
 
 

@@ -152,7 +152,8 @@ def test_other_functions_are_refused(finished, given, said):
 
 
 def test_a_regressed_run_warns_when_it_is_shipped(finished, copied):
-    (copied / "result.json").write_text(json.dumps(finished.result | {"verdict": "regressed"}))
+    proxy = json.loads((copied / "proxy.json").read_text())
+    (copied / "proxy.json").write_text(json.dumps(proxy | {"verdict": "regressed"}))
     with pytest.warns(UserWarning, match="regressed"):
         assert optimizer.load(copied).prompt == "Be exact."
 

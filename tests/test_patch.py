@@ -189,8 +189,8 @@ def test_python_dicts_constants_and_adjacent_strings_keep_their_form(tmp_path):
             inputSchema={"properties": {
                 "number": {"type": "string"},
                 "shop": {
-                    "type": "string",
-                    "description": "Which one."  # Any.
+                    "type": "string",  # Any.
+                    "description": "Which one."
                 },
             }},
         )
@@ -404,6 +404,73 @@ def test_a_schema_that_two_tools_share_gets_no_text_meant_for_one(tmp_path):
     text, patch = patched(tmp_path, {"t.js": source}, tools, add={"param:a.id": "Own."})
 
     assert text == source and "now differ" in patch.unplaced[0].reason
+
+
+DECLARED = (
+    '@mcp.tool()\ndef get_order(number: str = make("n"), shop: str = ""):\n    """Gets it."""\n'
+)
+CLIENT = 'class Client:\n    def get_order(self, number: str, shop: str):\n        """Gets it."""\n'
+GO = 'package main\nfunc main() {{\n\tn := "The number."\n\tmcp.NewTool("get_order", mcp.WithDescription("Gets it."), {})\n}}\n'  # noqa: E501
+ZOD = 'const id = z.string().describe("An id.");\nserver.tool("get_order", "Gets it.", {}, run);'
+SERVER, SHOP = {"server": "Hi."}, {"param:get_order.shop": "Which."}
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "add"),
+    [
+        (
+            "t.py",
+            DECLARED + 'class Invoice:\n    number: str = Field(description="The number.")',
+            {},
+        ),
+        ("t.py", DECLARED + "uvicorn.Server(config)", SERVER),
+        ("t.py", "class Field: ...\n" + DECLARED, SHOP),
+        ("t.py", "try:\n    from sqlmodel import Field\nfinally:\n    pass\n" + DECLARED, SHOP),
+        ("t.py", CLIENT + "Client().get_order(1, 2)", SHOP),
+        ("t.py", 'A = B = "The number."\n' + DECLARED.replace('make("n")', "F(description=A)"), {}),
+        ("t.js", ZOD.format('{ number: id.describe("The number."), x: z.any() }'), {}),
+        ("t.js", "new WebSocket.Server({ port: 8080 });", SERVER),
+        ("t.js", 'import "zod/mini";' + ZOD.format("{ shop: z.string() }"), SHOP),
+        ("t.go", GO.format('mcp.WithString("number", mcp.Description(n))'), {}),
+        ("t.go", GO.format('mcp.WithString("shop", options...)'), SHOP),
+        ("t.go", 'package a\ntype GetOrder struct { A int `jsonschema:"C:\\users\\me"` }\n', {}),
+    ],
+)
+def test_code_that_only_looks_right_is_not_touched(tmp_path, name, source, add):
+    tools = [tool("get_order", "Gets it.", number="The number.", shop=None)]
+    text, patch = patched(tmp_path, {name: source}, tools, ["Gets it."], add)
+    assert text == source and not patch.placed and len(patch.unplaced) == 1 + len(add)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "old", "new"),
+    [
+        (
+            "t.py",
+            'class T(BaseTool):\n    name: str = "a"\n    description: str = "Same. More."\n',
+            " More.",
+            "",
+        ),
+        ("t.ts", "class T { name = 'a'; description = ` Same. More. `.trim(); }", " More.", ""),
+        ("t.yaml", "- name: a\n  description: |-  # Note.\n    Same. More.\n", " More.", ""),
+        ("t.py", 'from mcp.server import Server\nServer("s")', '"s"', '"s", instructions="Hi."'),
+        (
+            "t.ts",
+            'new McpServer({ name: "s" }, { capabilities: {} })',
+            "{} ",
+            '{}, instructions: "Hi." ',
+        ),
+        (
+            "t.go",
+            "package a\nvar s = mcp.NewServer(about, nil)\n",
+            "nil",
+            '&mcp.ServerOptions{Instructions: "Hi."}',
+        ),
+    ],
+)
+def test_classes_and_servers(tmp_path, name, source, old, new):
+    text, _ = patched(tmp_path, {name: source}, [tool("a", "Same. More.")], ["Same."], SERVER)
+    assert text == source.replace(old, new)
 
 
 TEXTS = st.text(st.sampled_from("\"'`\\${}\n\r\t\0 a#:-é\u2028😀"), min_size=1)

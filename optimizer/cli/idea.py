@@ -3,7 +3,9 @@
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -144,7 +146,7 @@ def try_(
     from optimizer.jobs.try_idea import try_idea
 
     loaded = load_config(config).only_agent(agent)
-    with TerminalProgress() as progress:
+    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
         found = until_signalled(try_idea(loaded, name, run, rollouts, progress))
     if as_json:
         return print_json(found.model_dump())

@@ -20,8 +20,8 @@ from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, 
 from optimizer.review.ablation_result import Ablation, with_findings
 from optimizer.review.folder import RunFolder
 from optimizer.review.publishing import publish
-from optimizer.review.result import Spent
-from optimizer.review.summary import FEW_CASES, model_name
+from optimizer.review.result import FEW_CASES, Spent
+from optimizer.review.summary import model_name
 from optimizer.review.wording import count
 from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.search.ablation import Study

@@ -57,9 +57,14 @@ async def _verify(run: RunFolder, applied: Applied, config: Config, undone: bool
     except InputError as error:
         raise InputError(f"{error}{outcome}") from None
     found = verify(run.outline, run.selection, set(applied.placed), today)
-    if found.wrong:
+    wrong, served = found.wrong, [p for p in applied.placed if p.tool or p.target == "server"]
+    if len(config.servers) == 1 and {*served} - {*found.stale, *found.remade}:
+        wrong += [
+            place.target for place in found.stale
+        ]  # It runs the new source, so no build helps.
+    if wrong:
         raise InputError(
-            f"{run.path}: with the patch, {found.wrong[0]} is not listed as it was measured."
+            f"{run.path}: with the patch, {wrong[0]} is not listed as it was measured."
             f"{outcome} Make the changes by hand from instructions.diff, or make a new run."
         )
     run.review.patch.generated += len(found.remade) * undone

@@ -10,7 +10,7 @@ from optimizer.jobs.project import Project
 from optimizer.models.dialect import Dialect
 from optimizer.models.prices import price_of_agents
 from optimizer.review.plan import Plan, Saving
-from optimizer.review.summary import FEW_CASES
+from optimizer.review.result import FEW_CASES
 from optimizer.rollouts.mix import Mix
 from optimizer.search.forecast import Workload
 from optimizer.search.split import split_cases

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from optimizer.errors import InputError
-from optimizer.review.outputs import OUTPUT_NAMES
+from optimizer.review.publishing import OUTPUT_NAMES
 from optimizer.review.result import RESULT_NAME
 from optimizer.rollouts.store import STORE_NAME
-from optimizer.search.frontier import check_number
 
 RUNS = "runs"
 
@@ -34,6 +33,8 @@ def is_finished(folder: Path) -> bool:
 
 
 def check_point(out: Path | None, number: int) -> None:
+    from optimizer.search.frontier import check_number  # Listing runs must not wait for Optuna.
+
     if out is None or not (out / STORE_NAME).exists():
         raise InputError("--point: a point belongs to a finished run. Name that with --out DIR.")
     if (result := _result(out)).get("verdict", "incomplete") != "incomplete":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from optimizer.review import wording
 from optimizer.review.ablation_result import Ablation, LeftOut
-from optimizer.review.summary import FEW_CASES
+from optimizer.review.result import FEW_CASES
 from optimizer.search.ablation_arms import Baseline
 from optimizer.search.ablation_effects import Effect, Measure
 

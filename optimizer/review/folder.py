@@ -50,11 +50,11 @@ class RunFolder:
     def outline(self) -> Outline:
         return Outline(self.record.surface)
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         return list_changes(self.outline, self.record, self.result, self.review.decisions)
 
-    @property
+    @cached_property
     def selection(self) -> Candidate:
         """What ships: the run's proposal, after the decisions."""
         return select(self.changes)
@@ -99,6 +99,8 @@ class RunFolder:
         change = next((change for change in self.changes if change.id == change_id), None)
         if change is None:
             raise InputError(f"{self.path}: the run has no such change. Open it again.")
+        for derived in ("changes", "selection"):
+            vars(self).pop(derived, None)
         if action is None:
             self.review.decisions.pop(change_id, None)
             return

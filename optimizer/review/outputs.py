@@ -8,17 +8,13 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optimizer.config import Config
 from optimizer.errors import Incomplete
 from optimizer.files import write_json
-from optimizer.review.decisions import REVIEW_NAME
 from optimizer.review.folder import RunFolder
-from optimizer.review.publishing import PUBLISHED_NAMES, publish
+from optimizer.review.publishing import STUDY_NAME, publish
 from optimizer.review.record import RECORD_NAME, Record
 from optimizer.review.result import RESULT_NAME, Result
 from optimizer.search.study import name_metrics
 from optimizer.source.patch import make_patch
 from optimizer.surface.outline import Outline
-
-STUDY_NAME = "study.log"
-OUTPUT_NAMES = (RESULT_NAME, RECORD_NAME, REVIEW_NAME, STUDY_NAME, *PUBLISHED_NAMES)
 
 
 def write_outputs(

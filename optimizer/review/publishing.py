@@ -3,19 +3,30 @@
 from optimizer.config import Config
 from optimizer.errors import Incomplete
 from optimizer.files import write_json, write_text
-from optimizer.review.decisions import PatchState
+from optimizer.review.decisions import REVIEW_NAME, PatchState
 from optimizer.review.diff import instruction_diff
 from optimizer.review.folder import RunFolder
 from optimizer.review.markdown import report
 from optimizer.review.page import run_page
 from optimizer.review.proxy_file import PROXY_NAME
+from optimizer.review.record import RECORD_NAME
+from optimizer.review.result import RESULT_NAME
 from optimizer.review.shipping import changed_sources, proxy_of, state_of, tools_of
 from optimizer.source.patch import make_patch
 
 TOOLS_NAME, DIFF_NAME, PATCH_NAME = "tools.json", "instructions.diff", "changes.patch"
 REPORT_NAME, PAGE_NAME = "report.md", "report.html"
 _SHIPPING = (TOOLS_NAME, DIFF_NAME, PATCH_NAME, PROXY_NAME)
-PUBLISHED_NAMES = (*_SHIPPING, REPORT_NAME, PAGE_NAME)
+STUDY_NAME = "study.log"
+OUTPUT_NAMES = (
+    RESULT_NAME,
+    RECORD_NAME,
+    REVIEW_NAME,
+    STUDY_NAME,
+    *_SHIPPING,
+    REPORT_NAME,
+    PAGE_NAME,
+)
 
 
 def publish(run: RunFolder, config: Config) -> None:

@@ -9,6 +9,7 @@ from optimizer.review.stored import read_stored
 
 RESULT_NAME = "result.json"
 FORMAT = 1
+FEW_CASES = 30  # Fewer cannot vouch for a result.
 
 
 class Measured(BaseModel):

@@ -29,8 +29,6 @@ from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.state import Search
 from optimizer.surface.edits import Edit
 
-FEW_CASES = 30
-
 
 def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
     search, final = outcome.search, outcome.final or Comparison({}, {}, {})

@@ -2,8 +2,7 @@
 
 import math
 
-from optimizer.review.result import Change, Measured, Point, Result, Unseen
-from optimizer.review.summary import FEW_CASES
+from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result, Unseen
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")

@@ -1,5 +1,6 @@
 """The changes to one file, collected. Those that bear on each other are worked out at the end."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -7,6 +8,7 @@ from typing import Protocol
 from optimizer.source.file import SourceFile, Splice
 
 Span = tuple[int, int]
+_COMMENT = re.compile(rb",?[ \t]*(?:#|//)[^\r\n]*")
 
 
 class Group(Protocol):
@@ -62,12 +64,22 @@ class CommaList:
             start = items[0][0] if items and self.added else self.inside
             end = max([self.inside, *(end for _, end in items), *(at + 1 for at in commas)])
             rest = b"" if self.added else file.data[end:]
-            yield Splice(start, end + len(rest) - len(rest.lstrip()), ", ".join(self.added))
+            if items and file.data[start : items[0][0]].strip():  # A comment, which stays.
+                yield cut(file, items[0][0], end)
+            else:
+                yield Splice(start, end + len(rest) - len(rest.lstrip()), ", ".join(self.added))
             return
         last = staying[-1]
         start, end = items[last]
         gap = "\n" + file.indent(start) if file.starts_line(start) else " "
-        yield Splice(end, end, "".join(f",{gap}{text}" for text in self.added))
+        ends_with_a_comma = len(commas) == len(items)
+        comment = _COMMENT.match(file.data, end) if gap != " " and last == len(items) - 1 else None
+        if comment and self.added:  # It stays with its own item.
+            yield Splice(end, end, "," * (not ends_with_a_comma))
+            lines = ",".join(gap + text for text in self.added) + "," * ends_with_a_comma
+            yield Splice(comment.end(), comment.end(), lines)
+        else:
+            yield Splice(end, end, "".join(f",{gap}{text}" for text in self.added))
         on_the_line = False
         for index in sorted(self.removed):
             start, end = items[index]
@@ -77,6 +89,5 @@ class CommaList:
                 yield Splice(items[index - 1][1], items[index][1])
             else:
                 yield cut(file, start, end)
-        ends_with_a_comma = len(commas) == len(items)
         if last < len(items) - 1 and file.starts_line(items[last + 1][0]) and not ends_with_a_comma:
             yield Splice(commas[last], commas[last] + 1)

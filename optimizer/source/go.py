@@ -56,6 +56,7 @@ def _tag(key: str, text: str) -> str:
 
 class Go(SyntaxModule):
     wrappers = ("parenthesized_expression", "literal_element")
+    refuses_unused_names = True
 
     def __init__(self, file: SourceFile) -> None:
         super().__init__(file, tree_sitter_go.language())
@@ -75,11 +76,13 @@ class Go(SyntaxModule):
 
     def on_const_spec(self, syntax: Syntax) -> Node:
         left, right = syntax.child_by_field_name("left"), syntax.child_by_field_name("right")
+        home = syntax.parent and syntax.parent.parent
+        is_local = bool(left) or not (home and home.type in ("source_file", "var_declaration"))
         names = parts(left) if left else syntax.children_by_field_name("name")
         right = right or syntax.child_by_field_name("value")
         values = [*map(self.visit, parts(right) if right else ())]
         for name, value in zip(names, values, strict=False):
-            self.define(self.spelled(name), value, top_level=not left)
+            self.define(self.spelled(name), value, top_level=not is_local)
         return Node(self, syntax.start_byte)
 
     on_var_spec = on_short_var_declaration = on_const_spec
@@ -136,9 +139,11 @@ class Go(SyntaxModule):
             keys.add(self.spelled(name))
             key = self.spelled(name).strip('"`')
             self.hold(node, key, self.visit(value), partial(items.remove, index))
-        is_tool = syntax.prev_sibling and self.spelled(syntax.prev_sibling).endswith("Tool")
-        node.declared |= bool(is_tool)
-        if is_tool or keys & {"Type", '"type"'}:
+        kind = self.spelled(syntax.prev_sibling) if syntax.prev_sibling else ""
+        node.declared |= kind.endswith("Tool")
+        if kind == "mcp.ServerOptions":
+            self.offer(node, lambda new: items.add(f"Instructions: {quoted(new)}"), "instructions")
+        elif kind.endswith("Tool") or keys & {"Type", '"type"'}:
             label = '"description"' if '"type"' in keys else "Description"
             self.offer(node, lambda new: items.add(f"{label}: {quoted(new)}"))
         return node
@@ -159,6 +164,10 @@ class Go(SyntaxModule):
         first = node.children[:1]
 
         def add(option: str, new: str) -> None:
+            if any(argument.type == "variadic_argument" for argument in parts(listed)):
+                raise Unplaceable(
+                    f"no option can follow the spread at {self.file.where(node.start)}"
+                )
             items.add(f"{package}{dot}{option}({quoted(new)})")
 
         if name == "NewTool":
@@ -166,6 +175,15 @@ class Go(SyntaxModule):
             self.offer(node, partial(add, "WithDescription"))
         elif name == "NewMCPServer":
             self.offer(node, partial(add, "WithInstructions"), "instructions")
+        elif name == "NewServer" and package == "mcp" and self.spelled(listed).endswith(" nil)"):
+            last = parts(listed)[-1]
+
+            def give_options(new: str) -> None:
+                self.draft.replace(
+                    *last.byte_range, f"&mcp.ServerOptions{{Instructions: {quoted(new)}}}"
+                )
+
+            self.offer(node, give_options, "instructions")
         elif name == "AddTool":
             node.names = [called for child in node.children for called in _names(child)]
         elif name == "Properties":

@@ -77,6 +77,8 @@ class Node:
     """The name that it has under `$defs`."""
     declared: bool = False
     """It is registered as a tool, and not only named like one."""
+    function: str = ""
+    """Its name in the code, if it is a function that nothing marks as a tool."""
     children: list["Node"] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     openings: dict[str, Opening] = field(default_factory=dict)
@@ -98,12 +100,16 @@ class Definition:
 class Module:
     """A file, read. Each language fills one in."""
 
+    refuses_unused_names = False
+
     def __init__(self, file: SourceFile) -> None:
         self.file, self.draft = file, Draft(file)
         self.nodes: list[Node] = []
         self.definitions: dict[str, list[Definition]] = defaultdict(list)
         self.uses: Counter[str] = Counter()
         """How often each name is read."""
+        self.calls: Counter[str] = Counter()
+        """How many of those are calls."""
         self.faults = 0
         """Syntax errors. A patch must add none."""
 

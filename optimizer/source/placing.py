@@ -88,7 +88,7 @@ class Placer:
 
     def _in_server(self, name: str, want: Want) -> None:
         files = self._sources.by_server.get(name, set())
-        found = [site for site in self._anywhere["instructions"] if want.fits(site)]
+        found = [site for site in self._instructions if want.fits(site)]
         self._settle([want], [site for site in found if site.start.module.file.path in files])
 
     def _in_tool(self, name: str, wants: list[Want]) -> None:
@@ -97,7 +97,7 @@ class Placer:
         paths = {want.path[:end] for want in wants for end in range(len(want.path) + 1)}
         ranked = []
         for node in self._named(plain if files else name):
-            if not files or node.module.file.path in files:
+            if (not files or node.module.file.path in files) and self._may_be_a_tool(node):
                 reached = list(sites(node, paths, self._sources))
                 fitting = [[s for s in reached if w.lies_at(s) and w.fits(s)] for w in wants]
                 texts = sum(bool(found and w.old) for found, w in zip(fitting, wants, strict=True))
@@ -118,11 +118,15 @@ class Placer:
                 found += [site for site in fitting[index] if want.old or site.depth == nearest]
             there = [s for _, reached in leaders for s in reached if want.lies_at(s) and s.entry]
             other = next((site for site in there if site.keyword == want.keyword), None)
-            if not found and not other and want.old.strip() and want.is_string:
-                found = [site for site in self._anywhere[want.keyword] if want.fits(site)]
-                if want.keyword == "title" and want.side:  # Most are made from names.
-                    found = []
             self._settle([want for _, want in group], found, other)
+            for _, want in group if found else ():
+                unlisted = (s for s in there if s.text and not any(w.fits(s) for w in wants))
+                under = next((site for site in unlisted if site.keyword == want.keyword), None)
+                if under and want.old and not want.new:
+                    want.sites, want.problem = (
+                        [],
+                        f"the text at {where(under)} would take its place",
+                    )
 
     def _settle(self, wants: list[Want], found: Iterable[Site], other: Site | None = None) -> None:
         unique = list({(site.entry, site.text): site for site in found}.values())
@@ -139,6 +143,12 @@ class Placer:
             problem = ""
         for want in wants:
             want.problem = problem
+
+    def _may_be_a_tool(self, node: Node) -> bool:
+        """A plain function is one only if it is handed to something, and not just called."""
+        if not (name := node.function) or name in self._sources.entry_points:
+            return True
+        return any(m.uses[name] > m.calls[name] for m in self._sources.mentioning(name))
 
     def _is_copy(self, node: Node) -> bool:
         return node.module.file.path in self._sources.copies
@@ -167,15 +177,12 @@ class Placer:
         return named
 
     @cached_property
-    def _anywhere(self) -> dict[str, list[Site]]:
-        """For a tool whose name is computed: its text is still certain if it stands only once."""
-        found = defaultdict(list)
-        words = ("descri", "instructions", "server", "tool")
-        for module in dict.fromkeys(m for word in words for m in self._sources.mentioning(word)):
-            for node in module.nodes:
-                for site in own_sites(node, self._sources):
-                    found[site.keyword].append(site)
-        return found
+    def _instructions(self) -> list[Site]:
+        modules = (
+            m for word in ("instructions", "mcp", "server") for m in self._sources.mentioning(word)
+        )
+        nodes = [node for module in dict.fromkeys(modules) for node in module.nodes]
+        return [site for node in nodes for site in own_sites(node, self._sources)]
 
 
 def where(site: Site) -> str:

@@ -1,6 +1,7 @@
 """Python: decorated and plain functions, pydantic models, calls and dicts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,6 +11,7 @@ from optimizer.source.docstrings import Docstring
 from optimizer.source.draft import CommaList
 from optimizer.source.file import SourceFile, Unplaceable
 from optimizer.source.nodes import Entry, Node
+from optimizer.source.python_hints import annotations, imports_for
 from optimizer.source.python_strings import python_piece
 from optimizer.source.strings import Piece, quoted
 from optimizer.source.syntax import Syntax, SyntaxModule, part, parts
@@ -23,7 +25,7 @@ class Python(SyntaxModule):
     def __init__(self, file: SourceFile) -> None:
         single = file.data.count(b"'") > len(re.findall(rb'(?<!")"(?!")', file.data))
         self._quoted = partial(quoted, quote="'" if single else '"')
-        self._imported: dict[str, str] = {}
+        self._imports: dict[str, list[Syntax]] = defaultdict(list)
         # The official SDK lists a docstring whole. The others read its parameters.
         self._reads_args = not re.search(rb"^\s*from mcp\.server\b", file.data, re.M)
         # Options that are written out take the place of the low-level server's own.
@@ -39,8 +41,7 @@ class Python(SyntaxModule):
     def on_import_from_statement(self, syntax: Syntax) -> Node:
         for name in syntax.children_by_field_name("name"):
             old, _, new = self.spelled(name).partition(" as ")
-            if syntax.parent == self.root:
-                self._imported[new or old] = self.spelled(part(syntax, "module_name"))
+            self._imports[new or old].append(syntax)
             if new:
                 self.uses[old] += 1
                 self.define(new, Node(self, name.start_byte, refers_to=old), top_level=False)
@@ -56,8 +57,8 @@ class Python(SyntaxModule):
         value = syntax.child_by_field_name("right")
         if in_class and syntax.child_by_field_name("type") and not (value and self.piece(value)):
             return self._property(name, syntax, value)
-        if not value:
-            return Node(self, syntax.start_byte)
+        if not value or "assignment" in (value.type, statement.type):  # Two names share it.
+            return self.aside(value) if value else Node(self, syntax.start_byte)
         node = self.visit(value)
         self.define(name, node, in_class or not home, None if home else self.remover(statement))
         return self._property(name, syntax, None) if syntax.child_by_field_name("type") else node
@@ -83,6 +84,7 @@ class Python(SyntaxModule):
             return self.visit(inner)
         node, items = self.node(syntax.start_byte), self.comma_list(listed)
         node.children.append(self.visit(owner or callee))
+        self.calls[name] += not owner
         for index, item in enumerate(arguments):
             if item.type == "keyword_argument":
                 key, value = self.spelled(part(item, "name")), self.visit(part(item, "value"))
@@ -95,7 +97,10 @@ class Python(SyntaxModule):
             node.names, node.declared = node.names or node.children[1:2], True
         if node.declared or name == "Field":
             self.offer(node, partial(self._add, items, "description="))
-        elif name in self._servers:
+        elif name in self._servers and any(
+            "mcp" in self.spelled(one)
+            for one in self._imports[self.spelled(callee).split(".")[0]] or [callee]
+        ):
             self.offer(node, partial(self._add, items, "instructions="), "instructions")
         return node
 
@@ -107,6 +112,15 @@ class Python(SyntaxModule):
         for member in [*syntax.children_by_field_name("superclasses"), *parts(body)]:
             child = self.visit(member)
             node.children += [] if member.type.endswith("_definition") else [child]
+            # A tool may be a class, with `name` and `description` as its attributes.
+            key = (
+                re.split(r"\W", self.spelled(member), maxsplit=1)[0]
+                if member.type == "expression_statement"
+                else ""
+            )
+            for defined in self.definitions.get(key, ()) if key in ("name", "description") else ():
+                if defined.node.start > member.start_byte:
+                    self.hold(node, key, defined.node, None)
         if docstring := self._docstring(body):
             text = Node(self, docstring.start, text=docstring)
             node.entries.append(Entry("description", text, partial(self._undocument, body)))
@@ -125,6 +139,8 @@ class Python(SyntaxModule):
         self.define(name, node, top_level=True)
         marks = [d for d in decorators or () if d.declared or d.refers_to.endswith("tool")]
         node.children, node.declared = [*marks], bool(marks)
+        plain = ("staticmethod", "classmethod", "property")
+        node.function = name if all(d.refers_to in plain for d in decorators or ()) else ""
         node.names = [called for mark in marks for called in mark.names] or [self.called(name)]
         for mark in marks:
             mark.names = []  # The function is the tool, with its parameters.
@@ -158,7 +174,7 @@ class Python(SyntaxModule):
         values = [self.visit(one) for one in (hint, default) if one]
         node = self.under(name, *values, is_property=True)
         node.key = next((n.value for v in values[1:] for n in v.names if n.value), name)
-        if hint and (notes := _annotations(hint)):
+        if hint and (notes := annotations(hint)):
             for note in filter(self.piece, notes[1:]):
                 whole = (hint.start_byte, hint.end_byte, self.spelled(notes[0]))
                 before = notes[notes.index(note) - 1].end_byte
@@ -188,32 +204,15 @@ class Python(SyntaxModule):
         return self.draft.replace(start, end + len(rest) - len(rest.lstrip()))
 
     def _annotate(self, hint: Syntax, new: str) -> None:
-        if self._imported.get("Field", "pydantic").partition(".")[0] != "pydantic":
-            raise Unplaceable("it needs pydantic's Field, and the file has another")
-        imports = [one for one in parts(self.root) if "import" in one.type]
-        if imports and imports[0].start_byte < hint.start_byte:
-            leading = [one for one in imports if one.type == "future_import_statement"]
-            at = self.file.line_end((leading or imports[:1])[-1].end_byte)
-        else:
-            statements = (one for one in parts(self.root) if one.children[0].type != "string")
-            at = next(statements).start_byte
-        for name, module in [("Annotated", "typing"), ("Field", "pydantic")]:
-            if name not in self._imported:
-                self.draft.replace(at, at, f"from {module} import {name}\n")
+        needs = {"Annotated": "typing", "Field": "pydantic"}
+        if taken := [name for name in needs if name in self.definitions]:
+            raise Unplaceable(f"it needs {needs[taken[0]]}'s {taken[0]}, and the file has its own")
+        self.draft.splices += imports_for(hint, needs, self._imports, self.file)
         spelled = f"Annotated[{self.spelled(hint)}, Field(description={self._quoted(new)})]"
         self.draft.replace(*hint.byte_range, spelled)
 
     def _add(self, items: CommaList, label: str, new: str) -> None:
         items.add(label + self._quoted(new))
-
-
-def _annotations(hint: Syntax) -> list[Syntax]:
-    """What stands in the brackets of `Annotated`."""
-    inner = parts(hint)[0] if parts(hint) else hint
-    if not re.match(rb"(?:\w+\.)?Annotated\[", inner.text or b""):
-        return []
-    found = parts(parts(inner)[1]) if inner.type == "generic_type" else parts(inner)[1:]
-    return [parts(one)[0] if one.type == "type" else one for one in found]
 
 
 def _inside(node: Node) -> Iterator[Node]:

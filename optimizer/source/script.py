@@ -6,14 +6,16 @@ from functools import partial
 import tree_sitter_json
 import tree_sitter_typescript
 
-from optimizer.source.draft import CommaList
-from optimizer.source.file import SourceFile
+from optimizer.source.draft import CommaList, cut
+from optimizer.source.file import SourceFile, Splice
 from optimizer.source.nodes import INPUT_KEYS, OUTPUT_KEYS, Entry, Node, folded
 from optimizer.source.strings import Piece, quoted, unescaped
 from optimizer.source.syntax import Syntax, SyntaxModule, part, parts
 
 _TAKES_A_SHAPE = ("object", "strictObject", "looseObject", "extend")
 _ZOD = re.compile(r"(?:z|zod)\s*\.")
+_IMPORTS_SERVER = re.compile(rb"\bServer\b[^;\n]*@modelcontextprotocol/")
+_WITHOUT_DESCRIBE = re.compile(rb"zod(?:/v4)?[/-]mini|valibot|typebox|arktype")
 _MAY_BE_ZOD = ("call_expression", "identifier", "member_expression")
 
 
@@ -24,6 +26,8 @@ class Script(SyntaxModule):
         self._is_json = file.path.suffix == ".json"
         singles, doubles = file.data.count(b"'"), file.data.count(b'"')
         self._quote = "'" if singles > doubles and not self._is_json else '"'
+        self._servers = ["McpServer", *["Server"] * bool(_IMPORTS_SERVER.search(file.data))]
+        self._can_describe = not _WITHOUT_DESCRIBE.search(file.data)
         has_markup = file.path.suffix in (".tsx", ".jsx")
         grammar = tree_sitter_typescript.language_typescript
         grammar = tree_sitter_typescript.language_tsx if has_markup else grammar
@@ -69,6 +73,15 @@ class Script(SyntaxModule):
 
     on_enum_assignment = on_public_field_definition = on_variable_declarator
 
+    def on_class_body(self, syntax: Syntax) -> Node:
+        """A tool may be a class, with `name` and `description` as its fields."""
+        node = self.node(syntax.start_byte)
+        for member in parts(syntax):
+            read = self.visit(member)
+            if member.type == "public_field_definition" and read.children:
+                self.hold(node, self.spelled(part(member, "name")), read.children[0], None)
+        return node
+
     def on_object(self, syntax: Syntax) -> Node:
         node, items, values = self.node(syntax.start_byte), self.comma_list(syntax), {}
         is_shape, quoted_keys = self._is_shape(syntax), self._is_json
@@ -101,11 +114,20 @@ class Script(SyntaxModule):
             return self.whole(syntax)
         is_method = callee.type == "member_expression"
         name = self.spelled(part(callee, "property") if is_method else callee)
+        if is_method and name == "trim":
+            return self.visit(part(callee, "object"))
         node, items = self.node(syntax.start_byte), self.comma_list(listed)
         arguments = [*map(self.visit, parts(listed))]
         node.children = [self.visit(part(callee, "object") if is_method else callee), *arguments]
         if is_method and name == "describe" and arguments:
-            remove = partial(self.draft.replace, part(callee, "object").end_byte, syntax.end_byte)
+            dot = part(callee, "property").prev_sibling or callee
+            start, end = dot.start_byte, syntax.end_byte
+            before = part(callee, "object").end_byte
+            if self.file.data[before:start].strip():  # A comment, which stays.
+                gone = cut(self.file, start, end)
+            else:
+                gone = Splice(before, end)
+            remove = partial(self.draft.splices.append, gone)
             node.entries.append(Entry("description", arguments[0], remove))
         elif re.search("tool$", name, re.I) and "call" not in name.lower() and arguments:
             node.names, node.declared = arguments[:1], True
@@ -114,8 +136,15 @@ class Script(SyntaxModule):
             elif name == "tool" and len(arguments) > 1:
                 end = parts(listed)[0].end_byte
                 self.offer(node, lambda new: self._insert(end, ", {}", new))
-        elif name in ("McpServer", "Server") and len(arguments) == 1:
+        elif self.spelled(callee) in self._servers and len(arguments) == 1:
             self.offer(node, partial(self._add, items, "{{ instructions: {} }}"), "instructions")
+        elif (
+            self.spelled(callee) in self._servers
+            and parts(listed)[1:2]
+            and parts(listed)[1].type == "object"
+        ):
+            add = partial(self._add, self.comma_list(parts(listed)[1]), "instructions: {}")
+            self.offer(arguments[1], add, "instructions")
         return node
 
     on_new_expression = on_call_expression
@@ -125,7 +154,12 @@ class Script(SyntaxModule):
         values = [part(item, "value") for item in parts(syntax) if item.type == "pair"]
         keys = {folded(self.spelled(part(i, "key"))) for i in parts(syntax) if i.type == "pair"}
         if keys & {*INPUT_KEYS, *OUTPUT_KEYS, "schema"} and keys & {"description", "title", "name"}:
-            return all(_ZOD.match(self.spelled(value)) for value in values)
+            zods = sum(bool(_ZOD.match(self.spelled(value))) for value in values)
+            return (
+                zods > 1
+                and not any(map(self.piece, values))
+                and not keys & {*OUTPUT_KEYS, "inputschema"}
+            )
         call = syntax.parent and syntax.parent.parent
         callee = call and call.child_by_field_name("function")
         if callee and self.spelled(callee).rpartition(".")[2] in _TAKES_A_SHAPE:
@@ -134,8 +168,10 @@ class Script(SyntaxModule):
 
     def _property(self, key: str, value: Syntax) -> Node:
         node = self.under(key, self.visit(value), is_property=True)
-        if value.type in _MAY_BE_ZOD:
-            self.offer(node, lambda new: self._insert(value.end_byte, ".describe({})", new))
+        is_short = value.type == "shorthand_property_identifier"
+        if self._can_describe and (is_short or value.type in _MAY_BE_ZOD):
+            form = f": {key}" * is_short + ".describe({})"
+            self.offer(node, lambda new: self._insert(value.end_byte, form, new))
         return node
 
     def _add(self, items: CommaList, form: str, new: str) -> None:

@@ -35,6 +35,7 @@ class Sources:
         self.copies: set[Path] = set()
         """Built files and tests. They count only where nothing else fits as well."""
         self.problems: list[str] = []
+        self.entry_points = {(s.python or "").rpartition(":")[2] for s in config.servers.values()}
         for name, server in config.servers.items():
             for root in _roots(server, config.folder):
                 try:
@@ -78,7 +79,12 @@ class Sources:
     def uses(self, definition: Definition) -> int:
         name, home = definition.name, definition.node.module
         others = self.mentioning(name) if definition.top_level else ()
-        importers = (m for m in others if type(m) is type(home) and name not in m.definitions)
+        importers = (
+            module
+            for module in others
+            if type(module) is type(home) and module is not home
+            if all(own.node.refers_to == name for own in module.definitions.get(name, ()))
+        )
         return home.uses[name] + sum(module.uses[name] for module in importers)
 
     def _parsed(self, file: SourceFile) -> Module | None:

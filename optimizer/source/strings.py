@@ -8,7 +8,9 @@ from difflib import SequenceMatcher
 from optimizer.source.draft import Draft
 
 _SHORT = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
-_ESCAPE = re.compile(r"\\(?:x(\w{2})|u\{(\w+)\}|u(\w{4})|U(\w{8})|(.))", re.S)
+_ESCAPE = re.compile(
+    r"\\(?:x(H{2})|u\{(H{1,6})\}|u(H{4})|U(000H{5})|(.))".replace("H", "[0-9a-fA-F]"), re.S
+)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]")
 _WORD = re.compile(r"\S+\s*|\s+")
 

@@ -1,5 +1,6 @@
 """Writing what was placed, unless that would change anything else."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -54,9 +55,19 @@ def _write(claims: list[Claim], lost: list[Want], sources: Sources) -> None:
     if len(removers) < len(entries):
         raise Unplaceable(f"it cannot be left out at {where(site)}")
     for definition, names in readers.items() if not used_elsewhere else ():
-        # Another file's import of it would break.
-        if definition.remove and {name.module for name in names} == {definition.node.module}:
-            alone = len(sources.mentioning(definition.name)) == 1
-            removers += [definition.remove] * alone
+        home, reader = definition.node.module, next(iter(names)).module
+        if definition.remove and _is_only_read(definition, sources):
+            removers.append(definition.remove)
+        elif reader.refuses_unused_names and not (
+            definition.top_level and home.file.path.parent == reader.file.path.parent
+        ):
+            raise Unplaceable(f"{definition.name} or its import would be unused, at {where(site)}")
     for remove in removers:
         remove()
+
+
+def _is_only_read(definition: Definition, sources: Sources) -> bool:
+    """Not imported, exported or spoken of anywhere."""
+    name, home = definition.name, definition.node.module
+    mentions = re.findall(rf"\b{re.escape(name)}\b", home.file.text())
+    return sources.mentioning(name) == [home] and len(mentions) == home.uses[name] + 1

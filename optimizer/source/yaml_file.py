@@ -41,7 +41,11 @@ class _Scalar:
             folded = "\n\n".join(map(wrap, new.rstrip("\n").split("\n")))
             bodies = [(">", folded)] * (style == ">") + [("|", new.rstrip("\n"))]
             chomp = "" if new.endswith("\n") else "-"
-            forms = [f"{mark}{chomp}\n{textwrap.indent(body, indent[1])}" for mark, body in bodies]
+            comment = re.sub(r"^\S*", "", spelled.partition("\n")[0])
+            forms = [
+                f"{mark}{chomp}{comment}\n{textwrap.indent(body, indent[1])}"
+                for mark, body in bodies
+            ]
         else:
             single = "'" + new.replace("'", "''") + "'"
             forms = [single] if style == "'" else [] if style or self.in_flow else [new]
@@ -67,8 +71,10 @@ class _Block(CommaList):
             yield Splice(items[0][0], items[-1][1], f"\n{indent}".join(self.added) or "{}")
             return
         first = staying[0]
-        yield Splice(items[0][0], items[first][0])  # The first entry may follow a list's dash.
-        yield from (cut(file, *items[index]) for index in self.removed if index > first)
+        follows_a_dash = not file.starts_line(items[0][0])
+        if follows_a_dash:
+            yield Splice(items[0][0], items[first][0])
+        yield from (cut(file, *items[n]) for n in self.removed if n > first or not follows_a_dash)
         end = items[first][1]
         end += len(file.data[end : file.line_end(end)].rstrip(b"\r\n"))  # After any comment.
         yield Splice(end, end, "".join(f"\n{indent}{text}" for text in self.added))
