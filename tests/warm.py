@@ -58,7 +58,8 @@ def serve(address):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
-    sys.path[0] = os.path.split(sys.argv[0])[0]
+    added = filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))
+    sys.path[:1] = [os.path.split(sys.argv[0])[0], *added]
     runpy.run_path(sys.argv[0], run_name="__main__")
 
 

@@ -28,6 +28,7 @@ def _exact(written: str) -> float:
     return number
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _DECODER = json.JSONDecoder(
     object_pairs_hook=JSON.object_pairs_hook, parse_constant=JSON.parse_constant, parse_float=_exact
 )
@@ -53,7 +54,9 @@ def parse(text: str) -> Data | None:
 
 
 def compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # The encoder is slow to start, and a table has a number in most cells.
+    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+    return repr(value) if is_number else _ENCODER.encode(value)
 
 
 def size(value: Any) -> int:
@@ -62,11 +65,13 @@ def size(value: Any) -> int:
 
 def bulk(value: Data) -> Path:
     """Where the items of a result lie: at its top, or inside an envelope or a single branch."""
+    if isinstance(value, list) and len(value) != 1:
+        return ()
     children = value.items() if isinstance(value, dict) else enumerate(value)
     sizes = {
         key: size(child) for key, child in children if isinstance(child, list | dict) and child
     }
-    if sizes and (isinstance(value, dict) or len(value) == 1):
+    if sizes:
         key = max(sizes, key=sizes.__getitem__)
         only_list = len(sizes) == 1 and is_records(at(value, (key,))) and len(at(value, (key,))) > 1
         if only_list or sizes[key] >= _BULK * size(value):
