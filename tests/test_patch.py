@@ -373,6 +373,7 @@ def test_keeps_the_encoding_and_the_line_ends(tmp_path, start):
             'Tool(name="a", description="Same. More.")\n' * 2,
             "may be at src/t.py:1 or at src/t.py:2",
         ),
+        ('Tool(name="a", description="Edited.")', "other text is written at src/t.py:1"),
         ('UNUSED = "Same. More."', "it is computed, or not in the source"),
     ],
 )

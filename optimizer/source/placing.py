@@ -138,7 +138,9 @@ class Placer:
         if unique:
             problem = f"it may be at {where(unique[0])} or at {where(unique[1])}"
         elif other:
-            problem = f"it is computed at {where(other)}"
+            problem = (
+                f"{'other text is written' if other.text else 'it is computed'} at {where(other)}"
+            )
         else:
             problem = ""
         for want in wants:
