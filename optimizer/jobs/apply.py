@@ -34,7 +34,7 @@ async def apply(folder: Path, config_path: Path | None, progress: Progress) -> R
         patch = make_patch(config, run.outline, run.selection)
         run.review.patch, files = state_of(patch, config), patch.files
         if not files:
-            publish(run, config)
+            publish(run, config, patch)
             return run
         run.review.applied = Applied(placed=list(patch.placed))
     with _undone_on_failure(files):

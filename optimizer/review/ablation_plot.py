@@ -1,6 +1,5 @@
 """`ablation.svg`: a forest plot, with a row for each arm and a panel for each measure."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -9,6 +8,7 @@ from html import escape
 
 from optimizer.review import ablation_wording as words
 from optimizer.review.ablation_result import Ablation, LeftOut
+from optimizer.review.ticks import round_values
 from optimizer.review.wording import count
 from optimizer.search.ablation_effects import Measure
 
@@ -128,10 +128,7 @@ def _ticks(arms: Sequence[LeftOut], measure: Measure) -> list[float]:
     values = [0.0, *(v for arm in arms for v in words.in_units(arm.changes[measure], measure))]
     spare = max(0.0, _LEAST_SPAN[measure] - (max(values) - min(values))) / 2
     low, high = min(values) - spare, max(values) + spare
-    unit = 10.0 ** math.floor(math.log10((high - low) / 4))
-    steps = (unit * factor for factor in (1, 2, 2.5, 5, 10, 20))
-    step = next(s for s in steps if math.ceil(high / s) - math.floor(low / s) <= 4)
-    return [round(n * step, 6) for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    return [round(value, 6) for value in round_values(low, high, 4, (1, 2, 2.5, 5, 10, 20))]
 
 
 def _fitted(arm: LeftOut) -> str:

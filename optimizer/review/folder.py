@@ -60,11 +60,15 @@ class RunFolder:
         return select(self.changes)
 
     @property
+    def is_altered(self) -> bool:
+        return self.selection != self.record.optimized
+
+    @property
     def measurement(self) -> Measurement | None:
         """Of the selection. None if it was never measured."""
-        result, selection = self.result, self.selection
-        if selection != self.record.optimized:
-            return self.review.measurements.get(selection.id)
+        if self.is_altered:
+            return self.review.measurements.get(self.selection.id)
+        result = self.result
         return Measurement(
             verdict=result.verdict,
             optimized=result.optimized,

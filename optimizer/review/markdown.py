@@ -30,7 +30,7 @@ def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
     parts = [
         "# Stripback report",
         prose(wording.headline(result)),
-        f"**{prose(standing.selection_sentence(run))}**" * standing.is_altered(run),
+        f"**{prose(standing.selection_sentence(run))}**" * run.is_altered,
         table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
         _agents(result),
         " ".join(f"{label}: **{prose(value)}**." for value, label in wording.economics(result)),

@@ -20,8 +20,9 @@ from optimizer.surface.outline import Outline
 def write_outputs(
     folder: Path, result: Result, record: Record, study: optuna.Study | None, config: Config
 ) -> None:
-    if record.proxy:
-        record.sources = make_patch(config, Outline(record.surface), record.optimized).seen
+    patch = make_patch(config, Outline(record.surface), record.optimized) if record.proxy else None
+    if patch:
+        record.sources = patch.seen
     try:
         (folder / STUDY_NAME).unlink(missing_ok=True)
         if study:
@@ -30,7 +31,8 @@ def write_outputs(
         write_json(folder / RESULT_NAME, result.model_dump())
     except OSError as error:
         raise Incomplete(f"{folder}: cannot write the result ({error.strerror}).") from None
-    publish(RunFolder(folder), config)
+    run = RunFolder(folder)
+    publish(run, config, None if run.is_altered else patch)
 
 
 def _write_study(path: Path, study: optuna.Study) -> None:

@@ -8,6 +8,7 @@ from optimizer.errors import one_line
 from optimizer.review import wording
 from optimizer.review.record import Moment
 from optimizer.review.result import Measured, Point, Result
+from optimizer.review.ticks import round_values
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 416, 18, 216  # Within 440 by 260.
 _MOST_TICKS = 5
@@ -103,8 +104,4 @@ def _score_axis(title: str) -> Axis:
 
 def _round_values(low: float, high: float) -> list[float]:
     spare = max(high - low, high / 10) / 20 or 1  # So that no mark sits on the frame.
-    low, high = max(0, low - spare), high + spare
-    unit = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS))
-    steps = (unit * factor for factor in (1, 2, 5, 10, 20))
-    step = next(s for s in steps if math.ceil(high / s) - math.floor(low / s) <= _MOST_TICKS)
-    return [n * step for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    return round_values(max(0, low - spare), high + spare, _MOST_TICKS, (1, 2, 5, 10, 20))

@@ -12,7 +12,7 @@ from optimizer.review.proxy_file import PROXY_NAME
 from optimizer.review.record import RECORD_NAME
 from optimizer.review.result import RESULT_NAME
 from optimizer.review.shipping import changed_sources, proxy_of, state_of, tools_of
-from optimizer.source.patch import make_patch
+from optimizer.source.patch import Patch, make_patch
 
 TOOLS_NAME, DIFF_NAME, PATCH_NAME = "tools.json", "instructions.diff", "changes.patch"
 REPORT_NAME, PAGE_NAME = "report.md", "report.html"
@@ -29,8 +29,11 @@ OUTPUT_NAMES = (
 )
 
 
-def publish(run: RunFolder, config: Config) -> None:
-    """What was not measured to the end must not look ready to ship, so it gets only reports."""
+def publish(run: RunFolder, config: Config, patch: Patch | None = None) -> None:
+    """What was not measured to the end must not look ready to ship, so it gets only reports.
+
+    `patch` is that of the selection, if the caller has made it already.
+    """
     diff = ""
     try:
         if run.record.proxy is None:
@@ -38,7 +41,7 @@ def publish(run: RunFolder, config: Config) -> None:
                 (run.path / name).unlink(missing_ok=True)
         else:
             if not run.review.applied:
-                _write_patch(run, config)
+                _write_patch(run, config, patch)
             proxy, diff = proxy_of(run, config), instruction_diff(run.outline, run.selection)
             write_json(run.path / PROXY_NAME, proxy.model_dump())
             write_json(run.path / TOOLS_NAME, tools_of(run, proxy))
@@ -50,13 +53,13 @@ def publish(run: RunFolder, config: Config) -> None:
         raise Incomplete(f"{run.path}: cannot write the result ({error.strerror}).") from None
 
 
-def _write_patch(run: RunFolder, config: Config) -> None:
+def _write_patch(run: RunFolder, config: Config, patch: Patch | None) -> None:
     path = run.path / PATCH_NAME
     if changed := changed_sources(run, config):
         problem = f"{changed[0]} has changed since the run. Undo that, or make a new run."
         run.review.patch = PatchState(problem=problem)
         path.unlink(missing_ok=True)
     else:
-        patch = make_patch(config, run.outline, run.selection)
+        patch = patch or make_patch(config, run.outline, run.selection)
         run.review.patch = state_of(patch, config)
         path.write_bytes(patch.diff)

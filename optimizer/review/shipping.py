@@ -20,7 +20,7 @@ from optimizer.templates import Prompts
 def proxy_of(run: RunFolder, config: Config) -> ProxyFile:
     assert run.record.proxy
     proxy, selection, original = run.record.proxy.model_copy(), run.selection, run.record.surface
-    if selection != run.record.optimized:
+    if run.is_altered:
         surface, actions = run.outline.render(selection), actions_of(selection.edits)
         listed = {tool["name"]: digest(tool) for tool in original.tools}
         live = list(original.tools)

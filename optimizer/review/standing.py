@@ -7,10 +7,6 @@ from optimizer.review.wording import count
 DECIDED = {"accept": "accepted", "reject": "rejected", "reword": "reworded", "restore": "restored"}
 
 
-def is_altered(run: RunFolder) -> bool:
-    return run.selection != run.record.optimized
-
-
 def selection_sentence(run: RunFolder) -> str:
     if not (found := run.measurement):
         return (

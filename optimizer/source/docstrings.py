@@ -99,9 +99,7 @@ class Docstring:
         if flattened or (self._listed and found and not entries):
             before = after = ""
         prose = self._prose
-        if (
-            new := self._description or (self._listed if not entries else None)
-        ) is not None and new:
+        if new := self._description or ("" if entries else self._listed):
             prose = refitted(prose, self._listed, new, self._indent)
         sections = (before + heading + entries + after).strip("\n").rstrip()
         whole = prose.rstrip() + (f"\n\n{sections}" if sections else "")

@@ -35,10 +35,6 @@ class _Tag:
     tags: Piece
     found: re.Match[str]
 
-    @property
-    def start(self) -> int:
-        return self.tags.start
-
     def says(self, listed: str) -> bool:
         return alike(unescaped(self.found[2]), listed)
 

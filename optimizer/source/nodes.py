@@ -29,9 +29,6 @@ class Text(Protocol):
     @property
     def draft(self) -> Draft: ...
 
-    @property
-    def start(self) -> int: ...
-
     def says(self, listed: str) -> bool: ...
 
     def write(self, listed: str, new: str) -> None: ...
@@ -42,7 +39,6 @@ class Opening:
     """Where a description can be added."""
 
     draft: Draft
-    start: int
     add: Callable[[str], None]
 
     def says(self, listed: str) -> bool:
@@ -155,4 +151,4 @@ class Module:
 
     def offer(self, node: Node, add: Callable[[str], None], keyword: str = "description") -> None:
         if all(entry.keyword != keyword for entry in node.entries):
-            node.openings[keyword] = Opening(self.draft, node.start, add)
+            node.openings[keyword] = Opening(self.draft, add)

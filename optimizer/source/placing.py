@@ -116,17 +116,15 @@ class Placer:
             for fitting, _ in leaders if certain else ():
                 nearest = min((site.depth for site in fitting[index]), default=0)
                 found += [site for site in fitting[index] if want.old or site.depth == nearest]
-            there = [s for _, reached in leaders for s in reached if want.lies_at(s) and s.entry]
-            other = next((site for site in there if site.keyword == want.keyword), None)
-            self._settle([want for _, want in group], found, other)
-            for _, want in group if found else ():
-                unlisted = (s for s in there if s.text and not any(w.fits(s) for w in wants))
-                under = next((site for site in unlisted if site.keyword == want.keyword), None)
-                if under and want.old and not want.new:
-                    want.sites, want.problem = (
-                        [],
-                        f"the text at {where(under)} would take its place",
-                    )
+            at_it = (s for _, reached in leaders for s in reached if want.lies_at(s))
+            there = [site for site in at_it if site.entry and site.keyword == want.keyword]
+            self._settle([want for _, want in group], found, next(iter(there), None))
+            dropped = [want for _, want in group if found and want.old and not want.new]
+            unlisted = (s for s in there if s.text and not any(w.fits(s) for w in wants))
+            if dropped and (under := next(unlisted, None)):
+                for want in dropped:
+                    want.sites = []
+                    want.problem = f"the text at {where(under)} would take its place"
 
     def _settle(self, wants: list[Want], found: Iterable[Site], other: Site | None = None) -> None:
         unique = list({(site.entry, site.text): site for site in found}.values())

@@ -41,7 +41,7 @@ class Spot:
             spot = replace(self, side=self.side or "inputSchema", in_properties=True)
         elif not self.side and key in (*INPUT_KEYS, *OUTPUT_KEYS, "schema"):
             spot = Spot("outputSchema" if key in OUTPUT_KEYS else "inputSchema")
-        if node.model and not (spot.in_model[1:] == () and spot.in_model):  # A base class is none.
+        if node.model and len(spot.in_model) != 1:  # A base class is none.
             spot = replace(spot, side=spot.side or "inputSchema", in_model=(folded(node.model),))
         return spot
 

@@ -82,10 +82,6 @@ class Literal:
     pieces: Sequence[Piece]
 
     @property
-    def start(self) -> int:
-        return self.pieces[0].start
-
-    @property
     def value(self) -> str:
         return "".join(piece.value for piece in self.pieces)
 
