@@ -14,7 +14,17 @@ def main() -> None:
     parser.add_argument(
         "part",
         nargs="?",
-        choices=["search", "speed", "finance", "patching", "opening", "results", "bfcl"],
+        choices=[
+            "search",
+            "speed",
+            "finance",
+            "patching",
+            "opening",
+            "unattended",
+            "cluster",
+            "results",
+            "bfcl",
+        ],
         help="Without one, search and speed. The last two need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
@@ -47,6 +57,14 @@ def main() -> None:
         from benchmarks import opening
 
         opening.report()
+    if options.part == "unattended":
+        from benchmarks import unattended
+
+        unattended.report(seeds)
+    if options.part == "cluster":
+        from benchmarks import cluster
+
+        cluster.report()
     if options.part == "bfcl":
         from benchmarks import bfcl
 

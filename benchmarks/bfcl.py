@@ -19,8 +19,9 @@ from optimizer.cli.progress import TerminalProgress
 from optimizer.config import load_config
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import FrontMatter, Idea
+from optimizer.jobs.evalset import read_eval
 from optimizer.jobs.project import open_project
-from optimizer.jobs.rig import open_rig, read_eval
+from optimizer.jobs.rig import open_rig
 from optimizer.review.markup import table
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
 from optimizer.rollouts.store import STORE_NAME, Store

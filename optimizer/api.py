@@ -98,8 +98,10 @@ def run(
         raise InputError('run() was called from a run. Put it under if __name__ == "__main__".')
     with _as_input_errors():
         loaded, progress = load_config(Path(config)), LoggedProgress(logging.getLogger("stripback"))
-        _, folder = _to_its_end(job.run(loaded, None if out is None else Path(out), progress))
-    return Run(folder)
+        ran = _to_its_end(
+            job.run(loaded, job.Options(None if out is None else Path(out)), progress)
+        )
+    return Run(ran.folder)
 
 
 def load(folder: str | os.PathLike[str]) -> Run:

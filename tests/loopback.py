@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -23,6 +24,14 @@ class Say:
 class Fail:
     status: int
     message: str = "failed"
+    retry_after: str | None = None
+
+
+@dataclass
+class Drop:
+    """The connection is closed with no reply, after so many seconds."""
+
+    seconds: float = 0
 
 
 @dataclass
@@ -71,6 +80,10 @@ class _Handler(BaseHTTPRequestHandler):
         seen.key = self.headers["X-Api-Key"] or self.headers["Authorization"].split()[-1]
         self.server.requests.append(seen)
         said = _refusal(seen) or self.server.brain(seen)
+        if isinstance(said, Drop):
+            time.sleep(said.seconds)
+            self.close_connection = True
+            return
         if isinstance(said, Fail):
             status, reply = said.status, {"error": {"type": "error", "message": said.message}}
         elif isinstance(said, Raw):
@@ -90,7 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("retry-after-ms", "1")
+        wait = getattr(said, "retry_after", None)
+        self.send_header(*(("Retry-After", wait) if wait else ("retry-after-ms", "1")))
         self.end_headers()
         self.wfile.write(data)
 

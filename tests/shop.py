@@ -3,8 +3,12 @@
 The agent needs two of the sentences, and one fact that only an idea has.
 """
 
+import json
 import re
+from dataclasses import replace
+from pathlib import Path
 
+from tests import warm
 from tests.loopback import Say
 from tests.projects import stdio_server, tool, write_project
 
@@ -67,6 +71,8 @@ CASES = [
         for n in range(48, 56)
     ),
 ]
+SMALL = {"cases": CASES[::2], "eval": {"trials": 1}}
+"""For a quicker run, with the same edits to find."""
 USELESS_IDEAS = {
     "polite": "---\ninstruction: Answer politely.\n---\nManners may help.",
     "careful": "---\ntools: [get_order]\ninstruction: Look at each order with great care.\n---\n",
@@ -91,6 +97,11 @@ def agent(seen):
     )
 
 
+def knowing(*sentences):
+    """An agent that no longer needs to be told these."""
+    return lambda seen: agent(replace(seen, system=" ".join([seen.system, *sentences])))
+
+
 def write_shop(folder, model, provider="openai-chat", **changes):
     tables = {
         "servers": {"shop": stdio_server(folder, SPEC)},
@@ -100,6 +111,14 @@ def write_shop(folder, model, provider="openai-chat", **changes):
     }
     tables["agent"] |= changes.pop("agent", {})
     return write_project(folder, **tables | changes)
+
+
+def write_with_source(folder, model, **changes):
+    """The shop of `shop_server.py`, whose source a patch can change."""
+    (folder / "server.py").write_text(Path(__file__).with_name("shop_server.py").read_text())
+    (folder / "results.json").write_text(json.dumps(RESULTS))
+    servers = {"shop": {"command": warm.python("server.py")}}
+    return write_shop(folder, model, servers=servers, **changes)
 
 
 def kept(result):

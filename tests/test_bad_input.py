@@ -79,7 +79,7 @@ def test_a_server_that_will_not_start_is_explained(project, refused, command, ca
 def test_a_server_that_refuses_its_token_is_quoted(tmp_path, project, refused):
     server = stdio_server(tmp_path, {"tools": [tool("count")], "token": "right"})
     project(server | {"env": {"TOKEN": "${MY_TOKEN}"}})
-    refused("run", "stripback.toml: servers.main", "TOKEN is wrong", MY_TOKEN="wrong")
+    refused("run", "stripback.toml: servers.main", "TOKEN is wrong", MY_TOKEN="expired")
     refused("strip", "stripback.toml: servers.main.env.TOKEN", "MY_TOKEN is not set. Export it.")
 
 

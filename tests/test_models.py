@@ -37,7 +37,7 @@ def attempt(tmp_path, serve, monkeypatch):
 
     def run(provider, brain, tools=TOOLS, case=CASE, usd=None, **settings):
         server = serve(brain)
-        run.requests, run.meter = server.requests, Meter(usd, 0, lambda _: None)
+        run.requests, run.meter = server.requests, Meter(usd, 0, lambda *_: None)
         (tmp_path / "tools.json").write_text(json.dumps(tools))
         servers, table = {"main": {"tools": "tools.json"}}, server.table(provider) | settings
         config = load_config(write_project(tmp_path, servers=servers, agent=table))

@@ -16,6 +16,7 @@ from optimizer.agents.witness import Witness
 from optimizer.errors import Outage
 from optimizer.evals.cases import Case
 from optimizer.models.faults import Role
+from optimizer.models.line import Line
 from optimizer.models.meter import Meter
 from optimizer.models.providers import checked_price
 from optimizer.models.relay import Relay, Wire
@@ -69,7 +70,7 @@ class HarnessAgent:
     def __init__(
         self, harness: Harness, role: Role, meter: Meter, prompts: Prompts, loopback: Loopback
     ) -> None:
-        self._harness, self._role, self._meter = harness, role, meter
+        self._harness, self._role, self._line = harness, role, Line(meter)
         self._prompts, self._loopback = prompts, loopback
         self._price = checked_price(role, meter)
         first, *others = role.config.servers
@@ -78,7 +79,7 @@ class HarnessAgent:
 
     async def attempt(self, briefing: Briefing, case: Case) -> Trace:
         settings, surface, watch = self._role.agent, briefing.surface, Watch(briefing.front)
-        relay = Relay(self._harness.wire, self._role, self._price, self._meter)
+        relay = Relay(self._harness.wire, self._role, self._price, self._line)
         witness = Witness(relay, watch, briefing.candidate, case, settings.max_turns)
         proxy = await Proxy(briefing.front, send=watch.send).server(surface.instructions)
         # What the harness has its own way to show stays out of the prompt.

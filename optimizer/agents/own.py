@@ -62,7 +62,7 @@ class OwnAgent:
 
     async def _metered(self, briefing: Briefing, case: Case) -> Trace:
         """Its requests are out of our sight, so the dearest task so far is what is reserved."""
-        reserved, billed = self._dearest or self._price.usd(Usage(1, 1)), 0.0
+        reserved, billed = self._dearest or self._price.usd(Usage(1, 1)), None
         await self._meter.reserve(reserved)
         try:
             trace = await self._attempt(briefing, case)

@@ -14,6 +14,7 @@ from optimizer.cli import (
     ablate,
     apply,
     audit,
+    check,
     evaluate,
     idea,
     init,
@@ -23,7 +24,7 @@ from optimizer.cli import (
     serve,
     strip,
 )
-from optimizer.cli.exits import BAD_INPUT, INCOMPLETE
+from optimizer.cli.exits import status_of
 from optimizer.errors import Incomplete, InputError
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -39,6 +40,7 @@ app.command("init")(init.command)
 app.command("strip")(strip.command)
 app.command("eval")(evaluate.command)
 app.command("run")(run.command)
+app.command("check")(check.command)
 app.command("ablate")(ablate.command)
 app.command("audit")(audit.command)
 app.command("review")(review.command)
@@ -60,6 +62,6 @@ def main() -> None:
     except (InputError, Incomplete) as error:
         from optimizer.cli.terminal import printable
 
-        bad_input = isinstance(error, InputError)
-        print(f"{'Error' if bad_input else 'Incomplete'}: {printable(str(error))}", file=sys.stderr)
-        sys.exit(BAD_INPUT if bad_input else INCOMPLETE)
+        label = "Error" if isinstance(error, InputError) else "Incomplete"
+        print(f"{label}: {printable(str(error))}", file=sys.stderr)
+        sys.exit(status_of(error))

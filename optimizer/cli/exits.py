@@ -1,3 +1,9 @@
 """Exit statuses."""
 
+from optimizer.errors import Incomplete, InputError
+
 FINISHED, REGRESSED, BAD_INPUT, INCOMPLETE = range(4)
+
+
+def status_of(error: InputError | Incomplete) -> int:
+    return BAD_INPUT if isinstance(error, InputError) else INCOMPLETE

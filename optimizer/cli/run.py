@@ -1,16 +1,19 @@
 """`stripback run`."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from optimizer.cli.exits import FINISHED, INCOMPLETE, REGRESSED
+from optimizer.cli.exits import FINISHED, INCOMPLETE, REGRESSED, status_of
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.errors import Incomplete, InputError
 
 if TYPE_CHECKING:
-    from optimizer.config import Config
+    from optimizer.jobs.run import Ran
+    from optimizer.review.plan import Plan
 
 Out = Annotated[
     Path | None,
@@ -24,6 +27,9 @@ Point = Annotated[
     int | None,
     typer.Option(metavar="N", help="Ship this point of the frontier of the run in --out."),
 ]
+IfDue = Annotated[bool, typer.Option("--if-due", help="Only if `stripback check` says so.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Do not start from the last run.")]
+Log = Annotated[Literal["text", "json"], typer.Option(help="The form of standard error.")]
 
 
 def command(
@@ -31,63 +37,96 @@ def command(
     out: Out = None,
     dry_run: DryRun = False,
     point: Point = None,
+    if_due: IfDue = False,
+    fresh: Fresh = False,
+    log: Log = "text",
     agent: OneAgent = None,
     as_json: AsJson = False,
 ) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
+    from optimizer.cli.json_log import JsonLog
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
     from optimizer.config import load_config
     from optimizer.usercode import take_stdout
 
-    loaded = load_config(config).only_agent(agent)
     # What the user's tools, agent or scorer print must not get into the JSON.
     json_to = take_stdout() if as_json else None
+    json_log = JsonLog() if log == "json" else None
+    try:
+        loaded = load_config(config).only_agent(agent)
+        from optimizer.jobs import run as job
+
+        with nullcontext(json_log) if json_log else TerminalProgress() as progress:
+            if dry_run:
+                plan = until_signalled(job.dry_run(loaded, out, progress))
+                for warning in plan.warnings:
+                    progress.warn(warning)
+            else:
+                ran = until_signalled(
+                    job.run(loaded, job.Options(out, point, if_due, fresh), progress)
+                )
+    except (InputError, Incomplete) as error:
+        if not json_log:
+            raise
+        json_log.write("error", str(error))
+        raise typer.Exit(status_of(error)) from None
+    if json_to:
+        print(
+            json.dumps((plan if dry_run else ran.result).model_dump(), indent=2),
+            file=json_to,
+            flush=True,
+        )
+    quiet = bool(json_log and json_to)
     if dry_run:
-        _print_plan(loaded, out, json_to)
-    else:
-        _run(loaded, out, point, json_to)
+        if not quiet:
+            _print_plan(plan, as_json)
+        return
+    if json_log:
+        event = "result" if ran.was_due else "not_due"
+        json_log.write(event, _headline(ran), verdict=ran.result.verdict, folder=str(ran.folder))
+    if not quiet:
+        _print_result(ran, to_stderr=as_json or not (ran.result.change or json_log))
+    statuses = {"regressed": REGRESSED, "incomplete": INCOMPLETE} if ran.was_due else {}
+    raise typer.Exit(statuses.get(ran.result.verdict, FINISHED))
 
 
-def _print_plan(config: "Config", out: Path | None, json_to: TextIO | None) -> None:
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
+def _print_plan(plan: "Plan", to_stderr: bool) -> None:
     from optimizer.cli.terminal import console, say
-    from optimizer.jobs.run import dry_run
     from optimizer.review.plan import sentences
 
-    with TerminalProgress() as progress:
-        plan = until_signalled(dry_run(config, out, progress))
-        for warning in plan.warnings:
-            progress.warn(warning)
-    if json_to:
-        print(json.dumps(plan.model_dump(), indent=2), file=json_to, flush=True)
     for sentence in sentences(plan):
-        say(sentence, to=console(stderr=bool(json_to)))
+        say(sentence, to=console(to_stderr))
 
 
-def _run(config: "Config", out: Path | None, point: int | None, json_to: TextIO | None) -> None:
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
+def _headline(ran: "Ran") -> str:
+    from optimizer.review.wording import headline
+
+    return (
+        headline(ran.result)
+        if ran.was_due
+        else f"No run is due: nothing has changed since {ran.folder}."
+    )
+
+
+def _print_result(ran: "Ran", to_stderr: bool) -> None:
     from optimizer.cli.terminal import console, print_table, say
-    from optimizer.jobs.run import run
     from optimizer.review import wording
     from optimizer.review.publishing import REPORT_NAME
 
-    with TerminalProgress() as progress:
-        result, folder = until_signalled(run(config, out, progress, point))
-    if json_to:
-        print(json.dumps(result.model_dump(), indent=2), file=json_to, flush=True)
-    elif result.change:
+    result, to = ran.result, console(to_stderr)
+    if not ran.was_due:
+        say(_headline(ran), to=to)
+        return
+    if result.change and not to_stderr:
         say()
         print_table(wording.COLUMNS, wording.rows(result))
         say()
         if result.agents:
             print_table([agent.name for agent in result.agents], wording.agent_rows(result))
             say()
-    to = console(stderr=bool(json_to) or not result.change)
-    say(wording.headline(result), "bold", to)
+    say(_headline(ran), "bold", to)
     for caveat in wording.caveats(result):
         say(caveat, to=to)
-    say(f"Spent {wording.spent(result)}. The report and the diff: {folder / REPORT_NAME}", to=to)
-    raise typer.Exit(
-        {"regressed": REGRESSED, "incomplete": INCOMPLETE}.get(result.verdict, FINISHED)
-    )
+    report = ran.folder / REPORT_NAME
+    say(f"Spent {wording.spent(result)}. The report and the diff: {report}", to=to)

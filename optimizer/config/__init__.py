@@ -18,6 +18,7 @@ from optimizer.files import read_text
 from optimizer.validation import explain
 
 CONFIG_NAME = "stripback.toml"
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class ServerConfig(Table):
@@ -52,6 +53,7 @@ class SearchConfig(Table):
     prompts: ConfigPath | None = None
     seed: int = 0
     concurrency: int = Field(default=8, gt=0)
+    scheduler: str | None = Field(default=None, min_length=1)
     rate: float = Field(default=0.1, ge=0)
     max_tokens: int | None = Field(default=None, ge=0)
     max_seconds: float | None = Field(default=None, gt=0)
@@ -70,6 +72,11 @@ class SearchConfig(Table):
 class BudgetConfig(Table):
     usd: float | None = Field(default=None, ge=0)
     rollouts: int | None = Field(default=None, ge=0)
+    minutes: float | None = Field(default=None, ge=0)
+
+
+class ScheduleConfig(Table):
+    max_age_days: float = Field(default=30, ge=0)
 
 
 class Config(Table):
@@ -81,6 +88,7 @@ class Config(Table):
     eval: EvalConfig | None = None
     search: SearchConfig = SearchConfig()
     budget: BudgetConfig = BudgetConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
     _path: Path = PrivateAttr(Path(CONFIG_NAME))
 
     @model_validator(mode="before")
@@ -137,7 +145,7 @@ class Config(Table):
                 raise self.error(place, f"the variable {match[1]} is not set. Export it.")
             return os.environ[match[1]]
 
-        return re.sub(r"\$\{(\w+)\}", value, text)
+        return VARIABLE.sub(value, text)
 
 
 def load_config(path: Path) -> Config:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,9 +11,10 @@ from typing import get_args
 from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
 from optimizer.jobs import runs
+from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
-from optimizer.jobs.rig import Rig, check_fit, open_rig, read_eval
+from optimizer.jobs.rig import Rig, open_rig
 from optimizer.models.prices import price_of_agents
 from optimizer.review.ablation_report import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
 from optimizer.review.ablation_result import Ablation, with_findings
@@ -76,7 +76,7 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
             await project.toolbox.start_others(actions_of(control.edits))
         if run and not run.result.kept:
             progress.note(f"{options.run} kept no edit.")
-        with closing(Store(runs.create(folder))) as store:
+        with runs.open_store(folder) as store:
             if paid := store.spent()[0]:
                 progress.note(f"Resuming {folder}, with {count(paid, 'rollout')} paid for.")
             if not (folder / DATA_NAME).exists():  # It marks the folder as a study's.

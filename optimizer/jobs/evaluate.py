@@ -5,9 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from optimizer.config import Config
+from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
-from optimizer.jobs.rig import check_fit, open_rig, read_eval
+from optimizer.jobs.rig import open_rig
 from optimizer.models.prices import Price
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.store import Store

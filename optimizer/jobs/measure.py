@@ -1,16 +1,16 @@
 """Measuring a reviewer's selection as the run's final comparison measured its proposal."""
 
-from contextlib import closing
 from pathlib import Path
 
+from optimizer.jobs.evalset import read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
-from optimizer.jobs.rig import open_rig, read_eval
+from optimizer.jobs.rig import open_rig
+from optimizer.jobs.runs import open_store
 from optimizer.review.decisions import Measurement
 from optimizer.review.folder import RunFolder
 from optimizer.review.publishing import publish
 from optimizer.review.summary import change_of, measured
-from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.comparison import Comparison, Figures, measure, verdict
 from optimizer.search.gate import confirm_stake
@@ -36,7 +36,7 @@ async def measure_selection(
     async with open_project(config) as project:
         run.need_surface(project.outline.surface)
         await project.toolbox.start_others(actions_of(selection.edits))
-        with closing(Store(folder / STORE_NAME)) as store:
+        with open_store(folder) as store:
             async with open_rig(project, eval_, store, progress) as rig:
                 trials, original = (
                     Trials(rig.runner, run.result.deterministic),

@@ -25,7 +25,10 @@ CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
 ORIGINAL_SHARE = 0.3
 
 
-def make_plan(project: Project, cases: Sequence[Case], opened: Collection[str]) -> Plan:
+def make_plan(
+    project: Project, cases: Sequence[Case], opened: Collection[str], follows: bool = False
+) -> Plan:
+    """The forecast is for a first run. One that `follows` another mostly takes less."""
     config, outline = project.config, project.outline
     agent, eval_ = config.need_agent(), config.need_eval()
     searched, held_out = split_cases(cases, eval_.holdout, config.search.seed, opened)
@@ -52,7 +55,8 @@ def make_plan(project: Project, cases: Sequence[Case], opened: Collection[str]) 
     for one in held:
         by_reason[one.reason] += one.instruction.tokens
     few = f"{len(cases)} cases are too few to vouch for the result. Aim for {FEW_CASES} or more."
-    warnings = [few * (len(cases) < FEW_CASES), forecast.shortfall(config.budget, each)]
+    shortfall = None if follows else forecast.shortfall(config.budget, each)
+    warnings = [few * (len(cases) < FEW_CASES), shortfall]
     return Plan(
         cases=len(cases),
         held_out=len(held_out),

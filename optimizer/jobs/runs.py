@@ -1,16 +1,23 @@
 """The folders under `runs/`: which one a run takes, and what earlier ones hand down."""
 
+import errno
 import json
-from datetime import UTC, datetime
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from optimizer.errors import InputError
+from optimizer.errors import Incomplete, InputError
+from optimizer.review.handover import HANDOVER_NAME
 from optimizer.review.publishing import OUTPUT_NAMES
 from optimizer.review.result import RESULT_NAME
-from optimizer.rollouts.store import STORE_NAME
+from optimizer.rollouts.store import STORE_NAME, Store
 
 RUNS = "runs"
+LOCK_NAME = "lock"
 
 
 def choose_folder(project_folder: Path, out: Path | None) -> Path:
@@ -25,11 +32,23 @@ def choose_folder(project_folder: Path, out: Path | None) -> Path:
     earlier = sorted(path.parent for path in (project_folder / RUNS).glob(f"2*Z/{STORE_NAME}"))
     if earlier and not is_finished(earlier[-1]):
         return earlier[-1]
-    return project_folder / RUNS / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+    moments = (datetime.now(UTC) + timedelta(seconds=later) for later in count())
+    names = (project_folder / RUNS / f"{moment:%Y%m%dT%H%M%SZ}" for moment in moments)
+    return next(folder for folder in names if not is_finished(folder))
+
+
+def is_begun(folder: Path) -> bool:
+    return (folder / STORE_NAME).exists()
 
 
 def is_finished(folder: Path) -> bool:
-    return bool(_result(folder).get("verdict", "incomplete") != "incomplete")
+    return (folder / HANDOVER_NAME).exists()
+
+
+def last_finished(project_folder: Path, folder: Path) -> Path | None:
+    """In `runs/` or beside this folder. By the time that each recorded, as copies lose theirs."""
+    finished = filter(is_finished, listed(project_folder / RUNS, folder.parent))
+    return max(finished, key=lambda run: str(_read(run / HANDOVER_NAME).get("ended")), default=None)
 
 
 def check_point(out: Path | None, number: int) -> None:
@@ -41,15 +60,30 @@ def check_point(out: Path | None, number: int) -> None:
         check_number(number, len((result.get("frontier") or {}).get("points", ())))
 
 
-def create(folder: Path) -> Path:
-    """Returns the path of its store."""
+@contextmanager
+def open_store(folder: Path) -> Iterator[Store]:
+    """For one job at a time. The lock is SQLite's, which ends with its process on any system."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot create it ({error.strerror}). Use another --out."
-        ) from None
-    return folder / STORE_NAME
+        lock = sqlite3.connect(folder / LOCK_NAME, timeout=0)
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", error)
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise Incomplete(f"{folder}: cannot create it ({cause}). Free some space.") from None
+        raise InputError(f"{folder}: cannot create it ({cause}). Use another --out.") from None
+    with closing(lock):
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise InputError(
+                    f"{folder}: cannot lock it ({error}). Use another --out."
+                ) from None
+            raise Incomplete(
+                f"{folder}: another job is at work here. Wait for it to end."
+            ) from None
+        with closing(Store(folder / STORE_NAME)) as store:
+            yield store
 
 
 def opened_cases(project_folder: Path, folder: Path) -> list[str]:
@@ -71,8 +105,12 @@ def listed(*homes: Path) -> list[Path]:
 
 
 def _result(folder: Path) -> dict[str, Any]:
+    return _read(folder / RESULT_NAME)
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
-        result = json.loads((folder / RESULT_NAME).read_bytes())
+        result = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
     return result if isinstance(result, dict) else {}

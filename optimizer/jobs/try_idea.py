@@ -9,9 +9,10 @@ from optimizer.errors import Incomplete, InputError, one_line
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea, edits_in, misfit
 from optimizer.jobs import ideas, runs
+from optimizer.jobs.evalset import read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
-from optimizer.jobs.rig import open_rig, proposer_for, read_eval
+from optimizer.jobs.rig import open_rig, proposer_for
 from optimizer.review.decisions import Try
 from optimizer.review.folder import RunFolder
 from optimizer.review.summary import model_name

@@ -7,7 +7,7 @@ import anthropic
 from anthropic.types import Message
 
 from optimizer.errors import Outage, one_line
-from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
+from optimizer.models.faults import MALFORMED, Role
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
 
@@ -25,7 +25,7 @@ def anthropic_client(role: Role) -> anthropic.AsyncAnthropic:
         api_key=role.key(KEY),
         base_url=role.base_url,
         timeout=role.settings.timeout,
-        max_retries=SDK_RETRIES,
+        max_retries=0,
     )
 
 

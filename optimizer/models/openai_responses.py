@@ -8,7 +8,7 @@ from openai.types.responses import Response
 
 from optimizer.errors import Outage
 from optimizer.files import digest
-from optimizer.models.faults import MALFORMED, SDK_RETRIES, Role
+from optimizer.models.faults import MALFORMED, Role
 from optimizer.models.protocol import OUT_OF_CONTEXT, CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
 
@@ -21,7 +21,7 @@ def openai_client(role: Role) -> openai.AsyncOpenAI:
         api_key=role.key(KEY),
         base_url=role.base_url,
         timeout=role.settings.timeout,
-        max_retries=SDK_RETRIES,
+        max_retries=0,
     )
 
 

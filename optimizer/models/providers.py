@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from optimizer.models.faults import Role
-from optimizer.models.meter import Meter, MeteredModel
+from optimizer.models.meter import Meter
+from optimizer.models.metered import MeteredModel
 from optimizer.models.prices import Price, price_of
 from optimizer.models.protocol import Model
 from optimizer.templates import Prompts

@@ -10,8 +10,9 @@ import httpx2
 from starlette.requests import Request
 from starlette.responses import Response
 
-from optimizer.models.faults import MALFORMED, Role
-from optimizer.models.meter import Meter, most_for
+from optimizer.models.faults import MALFORMED, Role, is_passing
+from optimizer.models.line import Line
+from optimizer.models.meter import most_for
 from optimizer.models.prices import Price
 from optimizer.models.protocol import Reply
 
@@ -27,7 +28,7 @@ class Wire:
     """A provider's API, as a harness speaks it."""
 
     client: Any
-    """The official SDK's, which retries and holds the key."""
+    """The official SDK's, which holds the key."""
     key_variable: str
     error: type[Exception]
     path: str
@@ -41,30 +42,29 @@ class Wire:
 class Relay:
     """For one rollout. A reply is passed on when it is whole."""
 
-    def __init__(self, wire: Wire, role: Role, price: Price, meter: Meter) -> None:
-        self.wire, self._role, self._price, self._meter = wire, role, price, meter
+    def __init__(self, wire: Wire, role: Role, price: Price, line: Line) -> None:
+        self.wire, self._role, self._price, self._line = wire, role, price, line
         self._refusal: Exception | None = None
 
     async def send(self, request: Request, body: Json) -> tuple[Response, Reply | None]:
         """With no reply when the provider refused, which the harness may know how to mend."""
         wire, most = self.wire, self._role.settings.max_output_tokens
         body[wire.output_limit] = min(body.get(wire.output_limit) or most, most)
-        reserved, billed = most_for(self._price, json.dumps(body), most), 0.0
-        await self._meter.reserve(reserved)
-        try:
+
+        async def once() -> tuple[tuple[Response, Reply | None], float]:
             started = time.perf_counter()
             response = await self.forward(request, body)
             if response.status_code >= 400:
-                return response, None
+                return (response, None), 0.0
             self._refusal = None
             try:
                 reply = wire.read(list(_events(bytes(response.body).decode())))
             except MALFORMED as error:
                 raise self._role.malformed(error) from None
-            billed = self._price.usd(reply.usage)
-            return response, replace(reply, seconds=time.perf_counter() - started)
-        finally:
-            self._meter.settle(reserved, billed)
+            timed = replace(reply, seconds=time.perf_counter() - started)
+            return (response, timed), self._price.usd(reply.usage)
+
+        return await self._line.send(most_for(self._price, json.dumps(body), most), once)
 
     async def forward(self, request: Request, body: Json) -> Response:
         wire, path = self.wire, request.scope["path"]
@@ -76,7 +76,8 @@ class Relay:
             )
         except wire.error as error:
             answer = getattr(error, "response", None)
-            if answer is None or answer.status_code in _LASTING:
+            status = getattr(answer, "status_code", None)
+            if status in _LASTING or (is_passing(status) and (path == wire.path or not status)):
                 self._role.outcome(error, wire.key_variable)
             self._refusal = error if path == wire.path else self._refusal
         kind = answer.headers.get("content-type")

@@ -6,10 +6,10 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from optimizer.config import Config
-from optimizer.errors import Incomplete
 from optimizer.files import write_json
 from optimizer.review.folder import RunFolder
-from optimizer.review.publishing import STUDY_NAME, publish
+from optimizer.review.handover import HANDOVER_NAME, Handover
+from optimizer.review.publishing import STUDY_NAME, cannot_write, publish
 from optimizer.review.record import RECORD_NAME, Record
 from optimizer.review.result import RESULT_NAME, Result
 from optimizer.search.study import name_metrics
@@ -18,21 +18,30 @@ from optimizer.surface.outline import Outline
 
 
 def write_outputs(
-    folder: Path, result: Result, record: Record, study: optuna.Study | None, config: Config
+    folder: Path,
+    result: Result,
+    record: Record,
+    handover: Handover | None,
+    study: optuna.Study | None,
+    config: Config,
 ) -> None:
     patch = make_patch(config, Outline(record.surface), record.optimized) if record.proxy else None
     if patch:
         record.sources = patch.seen
     try:
-        (folder / STUDY_NAME).unlink(missing_ok=True)
+        # A process that was killed may have left Optuna's lock.
+        for name in (HANDOVER_NAME, STUDY_NAME, f"{STUDY_NAME}.lock"):
+            (folder / name).unlink(missing_ok=True)
         if study:
             _write_study(folder / STUDY_NAME, study)
         write_json(folder / RECORD_NAME, record.model_dump(mode="json"))
         write_json(folder / RESULT_NAME, result.model_dump())
+        run = RunFolder(folder)
+        publish(run, config, None if run.is_altered else patch)
+        if handover:
+            write_json(folder / HANDOVER_NAME, handover.model_dump(mode="json"))
     except OSError as error:
-        raise Incomplete(f"{folder}: cannot write the result ({error.strerror}).") from None
-    run = RunFolder(folder)
-    publish(run, config, None if run.is_altered else patch)
+        raise cannot_write(folder, error) from None
 
 
 def _write_study(path: Path, study: optuna.Study) -> None:

@@ -1,11 +1,14 @@
 """The files of a run that follow from its review, and are written anew after each decision."""
 
+from pathlib import Path
+
 from optimizer.config import Config
 from optimizer.errors import Incomplete
 from optimizer.files import write_json, write_text
 from optimizer.review.decisions import REVIEW_NAME, PatchState
 from optimizer.review.diff import instruction_diff
 from optimizer.review.folder import RunFolder
+from optimizer.review.handover import HANDOVER_NAME
 from optimizer.review.markdown import report
 from optimizer.review.page import run_page
 from optimizer.review.proxy_file import PROXY_NAME
@@ -23,6 +26,7 @@ OUTPUT_NAMES = (
     RECORD_NAME,
     REVIEW_NAME,
     STUDY_NAME,
+    HANDOVER_NAME,
     *_SHIPPING,
     REPORT_NAME,
     PAGE_NAME,
@@ -50,7 +54,13 @@ def publish(run: RunFolder, config: Config, patch: Patch | None = None) -> None:
         write_text(run.path / REPORT_NAME, report(run, diff))
         write_text(run.path / PAGE_NAME, run_page(run))
     except OSError as error:
-        raise Incomplete(f"{run.path}: cannot write the result ({error.strerror}).") from None
+        raise cannot_write(run.path, error) from None
+
+
+def cannot_write(folder: Path, error: OSError) -> Incomplete:
+    return Incomplete(
+        f"{folder}: cannot write the result ({error.strerror}). Check the disk, and run again."
+    )
 
 
 def _write_patch(run: RunFolder, config: Config, patch: Patch | None) -> None:

@@ -127,6 +127,19 @@ class Frontier(BaseModel):
     """The point that the final comparison started from."""
 
 
+class Since(BaseModel):
+    """How a run stands to the one that it started from."""
+
+    run: str
+    """Relative to this run's folder."""
+    changes: list[str]
+    same: bool
+    """It proposes just what that one did."""
+    obsolete: list[Refused]
+    skipped: list[str]
+    """Unreliable cases, which only the final comparison ran."""
+
+
 class Spent(BaseModel):
     rollouts: int
     usd: float
@@ -171,6 +184,9 @@ class Result(BaseModel):
     """The keys of held-out cases that were repaired. Later runs search on them."""
     errors: dict[str, int] = {}
     blocked: dict[str, int] = {}
+    since: Since | None = None
+    cut_short: str | None = None
+    """The limit that ended the search early."""
     stopped: str | None = None
     """Why the run is incomplete."""
 

@@ -46,7 +46,10 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         seed=config.search.seed,
         cases=len(problem.cases),
         trials=1 if deterministic else problem.trials,
-        change=change_of(search.mix.by_case(final.differences()), deterministic),
+        change=None
+        if outcome.verdict == "incomplete"
+        else change_of(search.mix.by_case(final.differences()), deterministic),
+        cut_short=outcome.cut_short,
         held_out=_held_out(outcome),
         frontier=_frontier(outcome),
         max_seconds=config.search.max_seconds,

@@ -1,8 +1,10 @@
 """A result in words and figures, the same on the terminal and in the report."""
 
 import math
+from pathlib import PurePath
 
-from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result, Unseen
+from optimizer.errors import one_line
+from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result, Since, Unseen
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")
@@ -94,7 +96,12 @@ def economics(result: Result) -> list[tuple[str, str]]:
 
 def caveats(result: Result) -> list[str]:
     """What a reader must know before trusting the figures."""
-    said = []
+    said = _news(result.since) if result.since and result.change else []
+    if result.cut_short and result.change:
+        said.append(
+            f"{result.cut_short} ended the search early, so more may be gained. "
+            "Raise it, and run again with --out and this run's folder."
+        )
     if held_out := result.held_out:
         said.append(
             f"On {count(len(held_out.cases), 'held-out case')}, before any repair: "
@@ -126,6 +133,24 @@ def caveats(result: Result) -> list[str]:
     if untested := sum(held.tokens for held in result.held if held.reason == "untested"):
         said.append(f"{count(untested, 'token')} stay untested. More cases could free them.")
     return said + _never_shown(result.unseen) + faults(result.errors, result.blocked)
+
+
+def _news(since: Since) -> list[str]:
+    last = PurePath(since.run).name
+    said = [
+        f"Nothing new is proposed since the run {last}."
+        if since.same
+        else f"It started from the run {last}."
+    ]
+    said[0] = " ".join([said[0], *since.changes])
+    if since.obsolete:
+        texts = ", ".join(
+            f'"{one_line(edit.text, 80)}" on {edit.target}' for edit in since.obsolete[:5]
+        )
+        said.append(f"Obsolete, and so dropped: {count(len(since.obsolete), 'edit')}: {texts}.")
+    if since.skipped:
+        said.append(f"The search skipped {count(len(since.skipped), 'unreliable case')}.")
+    return said
 
 
 def _never_shown(unseen: list[Unseen]) -> list[str]:

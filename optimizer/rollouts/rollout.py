@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
 from optimizer.evals.scoring import PASS_MARK
 from optimizer.surface.edits import Candidate
@@ -30,6 +31,20 @@ class Rollout:
     @property
     def passed(self) -> bool:
         return self.score >= PASS_MARK
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """What the search must leave for the final comparison."""
+
+    rollouts: int
+    usd_a_rollout: float
+    before: int
+    """The rollouts that were run before the search could begin."""
+
+
+class SearchOver(Incomplete):
+    """Only the reserve is left. Its argument is the key of the limit."""
 
 
 class RolloutSource(Protocol):

@@ -41,6 +41,7 @@ class Store:
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
         self._known: set[str] = set()
+        self._unanswered: float | None = None
         try:
             self._db = sqlite3.connect(path or ":memory:")
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
@@ -51,6 +52,8 @@ class Store:
             if version == 0:
                 self._db.executescript(_SCHEMA)
         except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise self._cannot_write(error) from None
             raise InputError(
                 f"{path}: cannot open the store ({error}). Use another --out."
             ) from None
@@ -113,8 +116,13 @@ class Store:
         row = (key, json.dumps(prompt), json.dumps(reply))
         self._write("INSERT OR IGNORE INTO proposals VALUES (?, ?, ?)", [row])
 
-    def add_charge(self, usd: float) -> None:
-        self._write("INSERT INTO charges VALUES (?)", [(usd,)])
+    def add_charge(self, usd: float, unanswered: float) -> None:
+        """`unanswered` is what all requests with no bill so far could cost."""
+        if usd:
+            self._write("INSERT INTO charges VALUES (?)", [(usd,)])
+        if unanswered != self._unanswered:
+            self.record("unanswered", unanswered)
+            self._unanswered = unanswered
 
     def spent(self) -> tuple[int, float]:
         """Rollouts and USD, over all attempts at this run."""
@@ -125,8 +133,11 @@ class Store:
     def settle(self, name: str, value: Any) -> Any:
         """The value that this fact had first, so that a resumed run sees what the first saw."""
         self._write("INSERT OR IGNORE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
+        return self.fact(name)
+
+    def fact(self, name: str, default: Any = None) -> Any:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return json.loads(row[0])
+        return json.loads(row[0]) if row else default
 
     def record(self, name: str, value: Any) -> None:
         self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
@@ -136,4 +147,7 @@ class Store:
             with self._db:
                 self._db.executemany(statement, rows)
         except sqlite3.OperationalError as error:
-            raise Incomplete(f"{self._path}: cannot write ({error}). Free some space.") from None
+            raise self._cannot_write(error) from None
+
+    def _cannot_write(self, error: sqlite3.Error) -> Incomplete:
+        return Incomplete(f"{self._path}: cannot write ({error}). Free some space on the disk.")

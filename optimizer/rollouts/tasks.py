@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
 from optimizer.errors import Incomplete
+from optimizer.rollouts.rollout import SearchOver
 
 T = TypeVar("T")
 
@@ -25,5 +26,9 @@ async def side_by_side(jobs: Iterable[Awaitable[T]]) -> list[T]:
         if not isinstance(error, Incomplete):
             for task in tasks:
                 task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        ends = await asyncio.gather(*tasks, return_exceptions=True)
+        # A run goes on after its search is over, so that must not hide a graver fault.
+        graver = (e for e in ends if isinstance(e, Exception) and not isinstance(e, SearchOver))
+        if isinstance(error, SearchOver) and (fault := next(graver, None)):
+            raise fault from None
         raise

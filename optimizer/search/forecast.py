@@ -23,15 +23,15 @@ class Forecast:
     expected: int
     most: int
 
-    def describe(self, usd_a_rollout: float | None) -> str:
+    def describe(self, usd_each: float | None) -> str:
         said = f"about {self.expected:,} rollouts ({self.least:,} to {self.most:,})"
-        if not usd_a_rollout:
+        if not usd_each:
             return said
-        least, expected, most = (usd_a_rollout * n for n in (self.least, self.expected, self.most))
+        least, expected, most = (usd_each * n for n in (self.least, self.expected, self.most))
         return f"{said} and {_usd(expected)} ({_usd(least)} to {_usd(most)})"
 
-    def shortfall(self, budget: BudgetConfig, usd_a_rollout: float | None) -> str | None:
-        for key, each, shown in [("rollouts", 1, "{:,.0f}".format), ("usd", usd_a_rollout, _usd)]:
+    def shortfall(self, budget: BudgetConfig, usd_each: float | None) -> str | None:
+        for key, each, shown in [("rollouts", 1, "{:,.0f}".format), ("usd", usd_each, _usd)]:
             limit = getattr(budget, key)
             if limit is not None and each and limit < each * self.expected:
                 chance = "cannot" if limit < each * self.least else "will probably not"
@@ -56,6 +56,18 @@ class Workload:
             return 3 * (self.cases - self.searched)
         return self.cases * (2 * self.trials + 1)
 
+    @property
+    def reserve(self) -> int:
+        """For step 8 with no repair, and the trials that tell which of its losses are real."""
+        if self.deterministic:
+            return 3 * self.cases - self.searched
+        return self.final + self.cases
+
+    @property
+    def repair_reserve(self) -> int:
+        """To measure a mended result."""
+        return self.cases * (1 if self.deterministic else self.trials + 1)
+
     def forecast(self, open_cases: int | None = None) -> Forecast:
         a_case, an_open_case = _DETERMINISTIC if self.deterministic else _NOISY
         an_open_case *= (confirm_stake(self.cases) / CONFIRM_STAKE) ** _GROWTH
@@ -76,7 +88,7 @@ class Workload:
 
 
 def revise(search: Search, work: Workload, budget: BudgetConfig, open_cases: int | None) -> None:
-    forecast, usd = work.forecast(open_cases), _usd_a_rollout(search)
+    forecast, usd = work.forecast(open_cases), usd_a_rollout(search)
     search.observer.note(f"The run will take {forecast.describe(usd)}.")
     if warning := forecast.shortfall(budget, usd):
         search.observer.warn(warning)
@@ -89,15 +101,15 @@ def spare_rollouts(search: Search, work: Workload, budget: BudgetConfig) -> floa
     resumed run decides as the first did.
     """
     limits = [float("inf") if budget.rollouts is None else budget.rollouts]
-    if budget.usd is not None and (usd := _usd_a_rollout(search)):
+    if budget.usd is not None and (usd := usd_a_rollout(search)):
         limits.append(budget.usd / usd)
     return max(0, min(limits) - search.trials.count - _UNLUCKY * work.final)
 
 
-def _usd_a_rollout(search: Search) -> float:
+def usd_a_rollout(search: Search) -> float:
     """As billed for the agent. Once the stripped has run, it counts as most rollouts will."""
     traces = [r.trace for s in search.standings.values() for r in s.original[:1] + s.current[:2]]
-    return fmean(sum(search.price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
+    return fmean([sum(search.price.behind(t).usd(x.usage) for x in t.turns) for t in traces] or [0])
 
 
 def _usd(amount: float) -> str:

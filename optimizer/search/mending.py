@@ -31,7 +31,7 @@ class Lead:
 
 async def mend(search: Search, regressions: Sequence[Regression], rank: Rank) -> list[Finding]:
     """Confirmed edits that pay. They have yet to be checked for harm."""
-    findings: list[Finding] = []
+    findings = search.unchecked = []
     still_open = list(regressions)
     while worth_searching(search, still_open):
         base = search.incumbent.plus(edits_of(findings))

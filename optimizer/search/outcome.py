@@ -1,17 +1,19 @@
 """What a search is given, and what it comes to."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from optimizer.config import BudgetConfig
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea
-from optimizer.rollouts.rollout import Rollout
+from optimizer.rollouts.mix import Mix
+from optimizer.rollouts.rollout import Reserve, Rollout
 from optimizer.search.comparison import Comparison, Verdict
 from optimizer.search.frontier import Frontier
+from optimizer.search.memory import Lesson, Paths, Start
 from optimizer.search.proposer import Proposer
 from optimizer.search.regressions import Regression
-from optimizer.search.state import Search
+from optimizer.search.state import Search, edits_of
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Held
 from optimizer.surface.outline import Outline
@@ -35,6 +37,15 @@ class Problem:
     restored: Collection[Edit] = ()
     """Instructions that a reviewer put back. They are held."""
     rejected: Collection[Edit] = ()
+    start: Start | None = None
+    hold_back: Callable[[Reserve | None], None] = lambda _: None
+    """Tells the source of rollouts how much of the budget the search may not have."""
+
+    def seen(self, mix: Mix) -> set[str]:
+        """The keys of the cases that earlier runs fitted edits to."""
+        notes = [(c, self.start.memory.note(c)) for c in mix.pose(self.cases) if self.start]
+        searched = (case for case, note in notes if note and note.touched is not None)
+        return {*self.opened, *(mix.as_written(case).key for case in searched)}
 
 
 @dataclass
@@ -55,6 +66,24 @@ class Outcome:
     still_open: Sequence[Regression] = ()
     worse: Sequence[str] = ()
     doubtful: Sequence[str] = ()
+    cut_short: str | None = None
+    """The limit that ended the search early."""
+    touched: dict[str, Paths] = field(default_factory=dict)
+    """By search case."""
+    carried: list[Lesson] = field(default_factory=list)
+    """The last run's edits."""
+    skipped: list[Case] = field(default_factory=list)
+    """Search cases that were unreliable in the last run."""
+    given_up: set[str] = field(default_factory=set)
+    """Cases whose mending did not pay in the last run."""
+
+    @property
+    def has_news(self) -> bool:
+        """An edit was added to the last run's, or a saving is in doubt."""
+        kept = set(edits_of(self.search.kept))
+        savings = (x for x in self.carried if any(aim.prompt_tokens is None for aim in x.aims))
+        added = kept - {edit for lesson in self.carried for edit in lesson.edits}
+        return bool(added) or any(kept.isdisjoint(lesson.edits) for lesson in savings)
 
     @property
     def opened(self) -> list[Case]:
@@ -64,5 +93,10 @@ class Outcome:
         return [
             self.search.mix.as_written(case)
             for case in self.held_out
-            if case.id in mended or (case.id in standings and standings[case.id].searches)
+            if case.id in mended
+            or (
+                case.id in standings
+                and standings[case.id].searches
+                and case.id not in self.given_up
+            )
         ]

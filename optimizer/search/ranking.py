@@ -24,6 +24,7 @@ LEADING_IDEAS = 6  # Ahead of the original text. Each one more lengthens the sea
 MAX_IDEAS = 60  # For a case that only an idea can mend.
 WORDED_IDEAS = 3  # For each cluster, as each costs a request to the proposer.
 _WORDS_A_TOKEN, _FEWEST_WORDS = 0.7, 3
+_NEAR = ("unconfirmed", "obsolete")
 
 # Added to the text's similarity, which runs from 0 to 1.
 _ON_PARAMETER, _ON_TOOL, _ON_TOOL_IN_TRACE, _ON_ALL_TOOLS = 0.5, 0.3, 0.15, 0.1
@@ -67,7 +68,7 @@ class Ranking:
         scores = self._index.similarities(cluster.text)
         relevance = {e: scores[i] + _nearness(e, cluster) for i, e in enumerate(self._instructions)}
         # What seemed to mend another case, but not beyond doubt, may be confirmed on this one.
-        near = {e for r in self._search.refusals if r.ground == "unconfirmed" for e in r.edits}
+        near = {e for r in self._search.refusals if r.ground in _NEAR for e in r.edits}
         ranked = sorted(relevance, key=lambda edit: (edit not in near, -relevance[edit]))
         originals = self._allowed(ranked)
         if cluster.lead.standing.searches:
@@ -127,11 +128,13 @@ class Ranking:
         return sorted(self._allowed([*others]), key=lambda other: (other.tokens, other.id))
 
     def settings(self, edit: Edit) -> Mapping[str, Setting]:
-        return self._idea_of(edit).front.settings if edit.settings else {}
+        idea = self._idea_of(edit) if edit.settings else None
+        return idea.front.settings if idea else {}
 
     def with_settings(self, edit: Edit, values: Mapping[str, str]) -> Edit | None:
         """None if the text would then give a case away, or is not allowed."""
-        idea = self._idea_of(edit)
+        if not (idea := self._idea_of(edit)):
+            return None
         if edit.action:
             [filled] = edits_in(idea, [str(edit.places[0].tool)], values)
         else:
@@ -139,10 +142,8 @@ class Ranking:
         leaks = self._leaks.found_in(filled.text, idea.text)
         return filled if self._search.allows(filled) and not leaks else None
 
-    def _idea_of(self, edit: Edit) -> Idea:
-        return next(
-            idea for idea in (*self._ideas, *self._with_edits) if idea.origin == edit.origin
-        )
+    def _idea_of(self, edit: Edit) -> Idea | None:
+        return next((i for i in (*self._ideas, *self._with_edits) if i.origin == edit.origin), None)
 
     def _filled(self, idea: Idea, target: str, values: Mapping[str, str]) -> Edit:
         edit = self._outline.addition(fill(idea.front.instruction, values), target, idea.origin)

@@ -87,6 +87,11 @@ async def chance_worse(
 async def _examine(
     search: Search, incumbent: Candidate, standing: Standing, prior: float
 ) -> Regression | None:
+    if not standing.original:  # A run that follows another asks the original only when in doubt.
+        if standing.current and all(rollout.passed for rollout in standing.current):
+            return None
+        found = await search.trials.by_case(search.original, [standing.case], "triage")
+        standing.original = found[standing.case.id]
     sides = (search.original, standing.original), (incumbent, standing.current)
     goal = Goal(standing.case)
     chance = await chance_worse(search.trials, goal, *sides, prior)

@@ -1,6 +1,6 @@
 """Step 8: the held-out cases, once the final comparison has opened them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -15,16 +15,17 @@ from optimizer.search.mending import reject
 from optimizer.search.regressions import STRIPPING_HURTS, Regression, chance_worse
 from optimizer.search.rivals import unmet
 from optimizer.search.sequential import confirm
-from optimizer.search.state import Finding, Search, Standing
-
-_ON_COST = ("cost", "harm", "max_tokens", "max_seconds", "not_chosen")
+from optimizer.search.state import MAX_SEARCHES, ON_COST, Finding, Search, Standing
 
 
-def open_held_out(search: Search, held_out: Sequence[Case], comparison: Comparison) -> None:
+def open_held_out(
+    search: Search, held_out: Sequence[Case], comparison: Comparison, given_up: Collection[str]
+) -> None:
     """All cases are search cases from here on, and the final trials show which are worse."""
     for case in held_out:
         # A case that the original fails too is not worse, so no idea is fitted to it.
-        search.standings[case.id] = Standing(case, [], [], no_idea_helps=True)
+        searches = MAX_SEARCHES * (case.id in given_up)
+        search.standings[case.id] = Standing(case, [], [], searches, no_idea_helps=True)
     for name, standing in search.standings.items():
         standing.original = standing.original + comparison.original[name]
         # Passes under earlier incumbents must not hide that the last one fails the case.
@@ -108,7 +109,7 @@ async def confirmed_worse(
     search: Search, regressions: Sequence[Regression], final: Comparison
 ) -> list[str]:
     """The cases that stay worse than under the original, other than by a refusal on cost."""
-    excused = {name for r in search.refusals if r.ground in _ON_COST for name in r.cases}
+    excused = {name for r in search.refusals if r.ground in ON_COST for name in r.cases}
     goals = [r.goal for r in regressions if r.kind == "failed" and r.goal.case.id not in excused]
     if search.trials.deterministic:
         # Any edit flips a case or so in either direction, so only a net loss is confirmed.

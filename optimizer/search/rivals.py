@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from optimizer.errors import Incomplete
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.findings import confirm_edits, why_unconfirmed
 from optimizer.search.goals import Goal
@@ -57,9 +58,13 @@ async def challenge(search: Search, rivals: Sequence[Rival]) -> None:
             )
         else:
             winners.append((rival, outcome))
-    for rival, _ in winners:
-        search.kept = [finding for finding in search.kept if finding not in rival.replaces]
-    kept = await keep_unless_harmful(search, [found for _, found in winners], optional=True)
+    before = search.kept
+    search.kept = [f for f in before if not any(f in rival.replaces for rival, _ in winners)]
+    try:
+        kept = await keep_unless_harmful(search, [found for _, found in winners], optional=True)
+    except Incomplete:
+        search.kept = before
+        raise
     for rival, found in winners:
         if found.edits not in [finding.edits for finding in kept]:
             search.kept += rival.replaces

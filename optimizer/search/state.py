@@ -25,7 +25,9 @@ Ground = Literal[
     "max_tokens",
     "max_seconds",
     "not_chosen",
+    "obsolete",
 ]
+ON_COST = ("cost", "harm", "max_tokens", "max_seconds", "not_chosen")
 MAX_SEARCHES = 2  # For each case: after a failed confirmation, search once more.
 
 
@@ -126,6 +128,8 @@ class Search:
     stake: float = gate.CONFIRM_STAKE
     standings: dict[str, Standing] = field(default_factory=dict)
     kept: list[Finding] = field(default_factory=list)
+    unchecked: list[Finding] = field(default_factory=list)
+    """Those of this round that wait for the look for harm."""
     refusals: list[Refusal] = field(default_factory=list)
     banned: set[Edit] = field(default_factory=set)
     """Edits that no search tries again."""

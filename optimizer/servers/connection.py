@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import sys
 import tempfile
 from contextlib import AsyncExitStack
@@ -23,6 +22,7 @@ from mcp.shared.exceptions import (
 from mcp.types import CallToolResult
 
 from optimizer.config import Config
+from optimizer.config.secrets import HIDDEN, Secrets
 from optimizer.errors import Outage, one_line
 from optimizer.servers.toolfile import Listing, checked
 from optimizer.shaping.output import Output, text_block
@@ -194,9 +194,9 @@ class Connection:
         self._last_words = next((x for x in reversed(lines) if "rror" in x), "".join(lines[-1:]))
 
     def _will_not_start(self, error: Exception) -> str:
-        cause = self._cause(self._last_words or error)
-        if self._server.url:
-            return f"cannot connect to {self._server.url} ({cause}). Check url and headers."
+        cause, hide = self._cause(self._last_words or error), Secrets.credentials_of(self._config)
+        if url := self._server.url:
+            return f"cannot connect to {hide.in_text(url)} ({cause}). Check url and headers."
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         words = self._server.command or [self._server.python or ""]
@@ -205,19 +205,12 @@ class Connection:
                 f'there is no command "{words[0]}". Install it, or give its path, '
                 "with each argument as an item of its own."
             )
-        written = " ".join(words)
+        written = hide.in_text(" ".join(words))
         return f"`{written}` did not start as an MCP server ({cause}). Run it by hand to see why."
 
     def _cause(self, problem: object) -> str:
         text = "no answer in time" if isinstance(problem, TimeoutError) else one_line(problem, 2000)
-        written = " ".join([*(self._server.command or ()), *(self._server.reset or ())])
-        variables = re.findall(r"\$\{(\w+)\}", f"{written} {self._server.url}")
-        filled_in = [os.environ.get(variable, "") for variable in variables]
-        for value in (self.url, *self.env.values(), *self.headers.values(), *filled_in):
-            for word in value.split():
-                if len(word) >= 8:  # Shorter values are settings such as "1", not secrets.
-                    text = text.replace(word, "…")
-        return one_line(text)
+        return one_line(Secrets.of(self._config).in_text(text.replace(self.url or HIDDEN, HIDDEN)))
 
 
 async def _list(client: Client) -> Listing:

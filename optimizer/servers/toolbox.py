@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-import re
+import json
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from optimizer.config import Config, ServerConfig
+from optimizer.config.secrets import SECRET_NAME, Secrets
 from optimizer.errors import suggestion
 from optimizer.files import digest
 from optimizer.servers.toolfile import Listing, read_tool_file
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 BLOCKED = "This call was not run: the tool may change data, and writes are blocked here."
 NOT_RUN = "The call was recorded. No result is available here."
-_SECRET_NAME = re.compile(r"token|key|secret|password|auth|cookie|credential", re.I)
 _CODE_SUFFIXES = {".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".rb", ".java", ".jar", ".sh"}
 
 
@@ -142,7 +142,7 @@ class Toolbox:
                 parts += [
                     live.command,
                     live.url,
-                    [s for s in settings if not _SECRET_NAME.search(s[0])],
+                    [s for s in settings if not SECRET_NAME.search(s[0])],
                 ]
                 parts += filter(None, [live.code])
                 code = [self._config.folder / word for word in live.command]
@@ -190,6 +190,12 @@ async def _open(name: str, config: Config, stack: AsyncExitStack, strict: bool) 
     connection = Connection(name, config)
     stack.push_async_callback(connection.close)
     listing = await connection.open()
+    if Secrets.credentials_of(config).occur_in(json.dumps([listing.tools, listing.instructions])):
+        raise config.error(
+            f"servers.{name}",
+            "its tools or instructions quote a secret from this config, which would reach the "
+            "model and the report. Have the server leave it out.",
+        )
     names = [tool["name"] for tool in listing.tools]
     for listed in settings.read_only if strict else ():
         if listed not in names:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -55,6 +55,10 @@ class Coverage:
         self.paths: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         for call in calls:
             self.paths[call.tool].update([(), *_argument_paths(call.arguments)])
+
+    def add(self, paths: Mapping[str, Iterable[tuple[str, ...]]]) -> None:
+        for tool, passed in paths.items():
+            self.paths[tool].update(passed)
 
     def untouched(self, outline: Outline) -> set[Place]:
         passed = {

@@ -1,0 +1,64 @@
+"""What a run takes over from the last one, and how its result differs from that one's."""
+
+import os
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from optimizer.jobs.due import changes
+from optimizer.jobs.progress import Progress
+from optimizer.jobs.project import Project
+from optimizer.review.folder import RunFolder
+from optimizer.review.handover import Handover, Inputs, proposal_mark
+from optimizer.review.result import Result, Since
+from optimizer.search.memory import Memory, Start
+from optimizer.search.outcome import Outcome
+from optimizer.surface.outline import Outline
+
+
+class Predecessor(BaseModel):
+    """As it stood when this run began, so that a resumed run starts from the same."""
+
+    run: str
+    """Relative to this run's folder."""
+    changes: list[str]
+    memory: Memory
+    ideas: dict[str, str]
+    tried_all_ideas: bool
+    proposal: str | None
+    """None if it proposed nothing that could ship."""
+
+    @classmethod
+    def of(
+        cls, last: Path, folder: Path, project: Project, inputs: Inputs, progress: Progress
+    ) -> "Predecessor | None":
+        handover = Handover.read(last)
+        if handover.inputs.settings != inputs.settings:
+            progress.note(f"The settings are not those of {last}, so this run starts afresh.")
+            return None
+        run = RunFolder(last)
+        shippable = (run.measurement or run.result).verdict != "regressed"
+        return cls(
+            run=os.path.relpath(last, folder.resolve()),
+            changes=changes(project, inputs, last),
+            memory=handover.memory.reviewed({c.edit: c.ships for c in run.changes if c.kept}),
+            ideas=handover.inputs.ideas,
+            tried_all_ideas=handover.tried_all_ideas,
+            proposal=proposal_mark(run.outline, run.selection) if shippable else None,
+        )
+
+    def start(self, inputs: Inputs) -> Start:
+        same = {name for name, mark in inputs.ideas.items() if self.ideas.get(name) == mark}
+        new = inputs.ideas.keys() - (same if self.tried_all_ideas else ())
+        origins = ({f"idea:{name}" for name in names} for names in (new, self.ideas.keys() - same))
+        return Start(self.memory, *map(frozenset, origins))
+
+    def since(self, result: Result, outcome: Outcome, outline: Outline) -> Since:
+        mark = proposal_mark(outline, outcome.search.incumbent)
+        return Since(
+            run=self.run,
+            changes=self.changes,
+            same=result.verdict != "incomplete" and mark == self.proposal,
+            obsolete=[refused for refused in result.refused if refused.ground == "obsolete"],
+            skipped=[case.id for case in outcome.skipped],
+        )

@@ -1,0 +1,91 @@
+"""One model's requests: each try is reserved, a passing fault is retried, a rate limit is obeyed.
+
+The SDKs' own retries are off. They would send a request again with no new reservation, and each
+request would learn of a rate limit for itself.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from optimizer.errors import Incomplete, InputError, Outage
+from optimizer.models.faults import Fault
+from optimizer.models.meter import Meter
+
+T = TypeVar("T")
+RETRIES = 4
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0  # Seconds, where the provider names none.
+
+
+class Line:
+    def __init__(self, meter: Meter) -> None:
+        self.meter = meter
+        self._width = float("inf")
+        """How many requests may be in flight. A rate limit halves it, and replies widen it."""
+        self._in_flight = 0
+        self._paused_until = 0.0
+        self._turned_away: list[Fault] = []
+        """The rate limits that single requests have met since the last reply."""
+        self._freed = asyncio.Event()
+
+    async def send(self, most: float, request: Callable[[], Awaitable[tuple[T, float]]]) -> T:
+        """`request` gives its reply and what that cost, which is `most` USD at the most."""
+        failures = 0
+        while True:
+            await self._wait_for_a_turn()
+            self._in_flight += 1
+            alone = self._in_flight == 1
+            try:
+                reply = await self._metered(most, request)
+                self._width += 1 / self._width
+                self._turned_away = []
+                return reply
+            except Fault as fault:
+                wait = _backoff(failures) if fault.wait is None else fault.wait
+                if fault.is_rate_limit:
+                    self._slow_down(wait)
+                    self._turned_away += [fault] * alone
+                # A rate limit that our other requests may have caused is no failure of this one.
+                failures += alone or not fault.is_rate_limit
+                if failures > RETRIES:
+                    raise
+            finally:
+                self._in_flight -= 1
+                self._freed.set()
+                self._freed = asyncio.Event()
+            await asyncio.sleep(wait)
+
+    async def _metered(self, most: float, request: Callable[[], Awaitable[tuple[T, float]]]) -> T:
+        await self.meter.reserve(most)
+        billed = None
+        try:
+            reply, billed = await request()
+            return reply
+        except (Fault, InputError, Incomplete) as error:
+            billed = None if isinstance(error, Fault) and error.may_be_billed else 0.0
+            raise
+        finally:
+            self.meter.settle(most, billed)
+
+    async def _wait_for_a_turn(self) -> None:
+        while True:
+            if (pause := self._paused_until - time.monotonic()) > 0:
+                if len(self._turned_away) > 2 * RETRIES + 1:
+                    raise Outage(str(self._turned_away[-1]))  # It does not lift.
+                await asyncio.sleep(pause)
+            elif self._in_flight + 1 > self._width:
+                await self._freed.wait()
+            else:
+                return
+
+    def _slow_down(self, wait: float) -> None:
+        now = time.monotonic()
+        if now >= self._paused_until:  # Requests that are turned away together count once.
+            self._width = max(1.0, min(self._width, self._in_flight) / 2)
+        self._paused_until = max(self._paused_until, now + wait)
+
+
+def _backoff(failures: int) -> float:
+    return min(_LONGEST_WAIT, _FIRST_WAIT * 2.0**failures) * random.uniform(0.75, 1)
