@@ -1,7 +1,7 @@
 """The ways in which Stripback stops. Each message says what happened, where, and what to do."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class InputError(Exception):
@@ -32,6 +32,11 @@ def suggestion(word: str, known: Iterable[str], most: int = 15) -> str:
     if match := nearest(word, names):
         return f'Did you mean "{match}"?'
     return f"Use one of: {', '.join(names[:most])}{', …' if len(names) > most else ''}."
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def one_line(problem: object, most: int = 300) -> str:

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from optimizer.errors import InputError, one_line
 
 MAX_FILE_BYTES = 100_000_000  # Far above any real eval or tool list, and still quick to parse.
+MAX_DEPTH = 100  # Real schemas stay under 15; Python's recursion gives out near 1,000.
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_text(path: Path, what: str) -> str:
@@ -54,6 +58,30 @@ def parse_json(text: str, path: Path, first_line: int | None = None) -> Any:
         raise InputError(f"{where}: {one_line(error, 80)}. Correct it there.") from None
     except RecursionError:
         raise InputError(f"{where}: nested too deeply. Flatten it.") from None
+
+
+def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Values one after another, on a line each or spread over lines, with their first lines."""
+    position, line = 0, 1
+    while found := _NOT_SPACE.search(text, position):
+        start = found.start()
+        line += text.count("\n", position, start)
+        try:
+            value, position = JSON.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            first_line = text[start:].partition("\n")[0]
+            whole = first_line.rstrip().endswith(("{", "[", ","))
+            parse_json(text[start:] if whole else first_line, path, line)
+            raise
+        yield line, value
+        line += text.count("\n", start, position)
+
+
+def deeper_than(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(deeper_than(child, levels - 1) for child in children)
 
 
 def write_text(path: Path, text: str) -> None:

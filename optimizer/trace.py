@@ -17,6 +17,14 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class Message:
+    """One that came before the question."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     tool: str
     arguments: dict[str, Any]

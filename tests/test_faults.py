@@ -3,6 +3,7 @@
 import json
 import random
 import resource
+import shlex
 import subprocess
 import threading
 import time
@@ -268,7 +269,9 @@ def test_no_secret_reaches_the_store_a_report_or_the_log(tmp_path, serve):
     secrets.append(KEYS["OPENAI_API_KEY"])
     echo = json.dumps(secrets)
     spec = {"tools": [tool("env", "Shows it. Ask twice.")], "results": {"env": [{"text": echo}]}}
-    server = stdio_server(tmp_path, spec) | {
+    (elsewhere := tmp_path / "elsewhere").mkdir()  # The spec is no source to be patched.
+    server = {
+        "command": ["sh", "-c", shlex.join(stdio_server(elsewhere, spec)["command"])],
         "env": {"TOKEN": "${MY_TOKEN}", "PLACE": secrets[1], "DB_PASSWORD": secrets[3]},
         "headers": {"Authorization": f"Bearer {secrets[2]}"},
     }

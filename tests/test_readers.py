@@ -92,7 +92,7 @@ def test_cases_are_read_however_they_are_laid_out(file, name, text):
         ('{"id": 2, "question": "Q", "answer": 1, "answer": 2}', '"answer" is given twice'),
         ('{"id": 2, "question": "Q", "answer": 1, "tolerance": -1}', "tolerance: should be"),
         ('{"id": 2, "question": "Q", "answer": 1, "call": []}', 'Did you mean "calls"?'),
-        ('{"id": 2, "question": "Q", "calls": [{"name": "a"}]}', "calls.0.name: unknown key"),
+        ('{"id": 2, "question": "Q", "calls": [{"tol": "a"}]}', "calls.0.tol: unknown key"),
         ('{"id": 2, "question": "Q", "calls": {"tool": "a"}}', "calls: should be a list"),
         ('"What is it?"', "line 3: a case is an object"),
         pytest.param("[" * 5000, "line 3: nested too deeply", id="deep"),

@@ -21,12 +21,17 @@ class BuiltinAgent:
         self._model, self._settings, self._prompts = model, settings, prompts
 
     async def attempt(self, briefing: Briefing, case: Case) -> Trace:
-        system = prompt_for(briefing.surface, self._prompts, self._settings)
+        notes = [said.content for said in case.history if said.role == "system"]
+        history = tuple(said for said in case.history if said.role != "system")
+        prompt = prompt_for(briefing.surface, self._prompts, self._settings)
+        system = "\n\n".join(filter(None, [prompt, *notes]))
         steps: list[Step] = []
         seconds = 0.0
         ending: Ending | None = None
         while ending is None:
-            request = Request(case.question, system, briefing.dialect.functions, tuple(steps))
+            request = Request(
+                case.question, system, briefing.dialect.functions, tuple(steps), history
+            )
             reply = await self._model.reply(request)
             started = time.perf_counter()
             outcomes = await _run(briefing, () if reply.cut else reply.calls)

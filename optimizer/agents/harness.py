@@ -90,7 +90,7 @@ class HarnessAgent:
             folder = tempfile.TemporaryDirectory(prefix="stripback-", ignore_cleanup_errors=True)
             stack.push_async_callback(witness.close)
             launch = Launch(
-                question=case.question,
+                question=case.as_one_message,
                 prompt=prompt_for(inline, self._prompts, settings),
                 surface=surface,
                 server=self._server,

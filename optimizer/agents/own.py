@@ -89,7 +89,7 @@ class OwnAgent:
         server = await Proxy(briefing.front, send=watch.send).server("")
         async with self._loopback.host_mcp(server) as url:
             task = Task(
-                question=case.question,
+                question=case.as_one_message,
                 prompt=prompt_for(briefing.surface, self._prompts, settings),
                 tools=as_tools(briefing.dialect, send, loop),
                 mcp_url=url,

@@ -14,7 +14,9 @@ from optimizer.cli import (
     ablate,
     apply,
     audit,
+    cases,
     check,
+    compare,
     evaluate,
     idea,
     init,
@@ -41,12 +43,14 @@ app.command("strip")(strip.command)
 app.command("eval")(evaluate.command)
 app.command("run")(run.command)
 app.command("check")(check.command)
+app.command("compare")(compare.command)
 app.command("ablate")(ablate.command)
 app.command("audit")(audit.command)
 app.command("review")(review.command)
 app.command("measure")(measure.command)
 app.command("apply")(apply.command)
 app.command("serve")(serve.command)
+app.add_typer(cases.app, name="cases")
 app.add_typer(idea.app, name="idea")
 
 

@@ -31,12 +31,13 @@ def command(
     from optimizer.config import load_config
     from optimizer.jobs.evaluate import evaluate
     from optimizer.review import wording
+    from optimizer.review.caveats import faults
     from optimizer.review.summary import measured
 
     # What a user's scorer prints must not get into the JSON.
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):
         found = until_signalled(evaluate(load_config(config).only_agent(agent), stripped, progress))
-        for fault in wording.faults(found.errors, found.blocked):
+        for fault in faults(found.errors, found.blocked):
             progress.warn(fault)
         for ending, number in found.endings.items():
             if limit := _LIMITS.get(ending):

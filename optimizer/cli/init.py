@@ -8,30 +8,73 @@ from typing import Annotated
 
 import typer
 
+from optimizer.errors import InputError
+
+From = Annotated[
+    Path | None,
+    typer.Option(
+        "--from", metavar="FILE", help="A .mcp.json, or Claude Desktop's or Codex's config."
+    ),
+]
+Servers = Annotated[
+    list[str] | None,
+    typer.Option("--server", metavar="NAME", help="With --from: only this one. May be repeated."),
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TOOL", help="With --from: optimize only such tools, as in 'git_*'."),
+]
+
 
 def command(
     server: Annotated[
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="The command that starts a stdio server."),
     ] = None,
+    source: From = None,
+    chosen: Servers = None,
+    only: Only = None,
     url: Annotated[str | None, typer.Option(help="The address of an HTTP server.")] = None,
     tools: Annotated[Path | None, typer.Option(help="A JSON file of tool definitions.")] = None,
     model: Annotated[str, typer.Option(help="The agent's model.")] = "openai:gpt-5.5",
+    base_url: Annotated[str | None, typer.Option(help="Another server for its API.")] = None,
     folder: Annotated[Path, typer.Option("--dir", help="Where to write.")] = Path(),
 ) -> None:
     """Write a config for a server, with the starter ideas."""
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.strip import print_tools
     from optimizer.cli.terminal import say
-    from optimizer.jobs.init import init
+    from optimizer.jobs.init import Setup, init, init_from
 
     if server and len(server) == 1 and not os.path.exists(server[0]):  # noqa: PTH110
         with suppress(ValueError):  # The whole command in one pair of quotes.
             server = shlex.split(server[0])
     given = {"command": server, "url": url, "tools": tools and os.path.relpath(tools, folder)}
-    origin = {key: value for key, value in given.items() if value}
-    written = init(folder, origin or {"command": ["python", "server.py"]}, model)
+    origin, setup = {k: v for k, v in given.items() if v}, Setup(folder, model, base_url)
+    if origin and source:
+        raise InputError("--from names the servers. Leave out the command, --url and --tools.")
+    if (chosen or only) and not source:
+        raise InputError("--server and --only choose from a file. Name it with --from.")
+    if source:
+        written, imported, stripped = until_signalled(
+            init_from(setup, source, chosen or (), only or ())
+        )
+        print_tools(stripped)
+        for note in imported.notes:
+            say(note)
+        if imported.secrets:
+            names = ", ".join(imported.secrets)
+            say(
+                f"Export {names}. The values are in {source}, and were not copied.",
+                "bold",
+            )
+    else:
+        written = init(setup, {"main": origin or {"command": ["python", "server.py"]}})
     say(f"Wrote {', '.join(map(str, written))}.")
-    if not origin:
+    if not (origin or source):
         say(f"Set your server's command in {written[0]}.")
-    example = '{"id": "1", "question": "…", "answer": "…"}'
-    say(f"Put your cases in {folder / 'cases.jsonl'}, one a line: {example}")
-    say(f"Then: stripback run {shlex.quote(str(written[0]))}")
+    config = "" if folder == Path() else f" {shlex.quote(str(written[0]))}"
+    say("Name the eval that you have in eval.cases, or put cases in cases.jsonl, one a line:")
+    say('  {"id": "1", "question": "…", "answer": "…"}')
+    say(f"Or have some written: stripback cases draft{config}")
+    say(f"Then: stripback run{config}")

@@ -112,6 +112,7 @@ def _headline(ran: "Ran") -> str:
 def _print_result(ran: "Ran", to_stderr: bool) -> None:
     from optimizer.cli.terminal import console, print_table, say
     from optimizer.review import wording
+    from optimizer.review.caveats import caveats
     from optimizer.review.publishing import REPORT_NAME
 
     result, to = ran.result, console(to_stderr)
@@ -126,7 +127,7 @@ def _print_result(ran: "Ran", to_stderr: bool) -> None:
             print_table([agent.name for agent in result.agents], wording.agent_rows(result))
             say()
     say(_headline(ran), "bold", to)
-    for caveat in wording.caveats(result):
+    for caveat in caveats(result):
         say(caveat, to=to)
     report = ran.folder / REPORT_NAME
     say(f"Spent {wording.spent(result)}. The report and the diff: {report}", to=to)

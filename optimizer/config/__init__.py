@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,7 +19,7 @@ from optimizer.files import read_text
 from optimizer.validation import explain
 
 CONFIG_NAME = "stripback.toml"
-VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 class ServerConfig(Table):
@@ -27,6 +28,7 @@ class ServerConfig(Table):
     tools: ConfigPath | None = None
     python: PythonName | None = None
     source: ConfigPath | None = None
+    cwd: ConfigPath | None = None
     env: dict[str, str] = {}
     headers: dict[str, str] = {}
     read_only: list[str] = []
@@ -46,6 +48,11 @@ class EvalConfig(Table):
     trials: int = Field(default=3, gt=0)
     holdout: float = Field(default=0.3, ge=0, lt=1)
     scorer: str | None = None
+    rubric: str | None = None
+    columns: dict[str, str] = {}
+    ignore_assertions: list[str] = []
+    database: ConfigPath | None = None
+    answers: ConfigPath | None = None
 
 
 class SearchConfig(Table):
@@ -66,7 +73,13 @@ class SearchConfig(Table):
     ]
     untested: Literal["keep", "strip"] = "keep"
     protect: bool = True
+    tools: list[str] | None = None
     pin: list[Annotated[str, Field(min_length=1)]] = []
+
+    def optimizes(self, tool: str | None) -> bool:
+        if tool is None or self.tools is None or tool in self.tools:
+            return True
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools if "*" in pattern)
 
 
 class BudgetConfig(Table):
@@ -141,6 +154,8 @@ class Config(Table):
         """Fill in `${NAME}` at the moment of use, so that no secret sits in the config."""
 
         def value(match: re.Match[str]) -> str:
+            if match[2] is not None:
+                return os.environ.get(match[1]) or match[2]
             if match[1] not in os.environ:
                 raise self.error(place, f"the variable {match[1]} is not set. Export it.")
             return os.environ[match[1]]
@@ -152,10 +167,17 @@ def load_config(path: Path) -> Config:
     path = path / CONFIG_NAME if path.is_dir() else path
     if not path.exists():
         raise InputError(f"{path}: no such config. Check the path, or run `stripback init`.")
+    return parse_config(read_toml(path), path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        data = tomllib.loads(read_text(path, "the config"))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(read_text(path, "the config"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {one_line(error)}. Correct it there.") from None
+
+
+def parse_config(data: dict[str, Any], path: Path) -> Config:
     try:
         config = Config.model_validate(data, context={"folder": path.parent})
     except ValidationError as error:

@@ -63,8 +63,10 @@ def _settings(config: Config) -> Iterator[tuple[str, str]]:
     words += [word for agent in agents for word in agent.command or ()]
     words += [model.base_url for model in (*agents, config.proposer, config.judge) if model]
     for name, text in [*written, *((None, word) for word in words if word)]:
-        yield from ((variable, os.environ.get(variable, "")) for variable in VARIABLE.findall(text))
-        value = VARIABLE.sub(lambda found: os.environ.get(found[1], ""), text)
+        yield from (
+            (variable, os.environ.get(variable, "")) for variable, _ in VARIABLE.findall(text)
+        )
+        value = VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", text)
         yield from (("password", "".join(found)) for found in _IN_A_URL.findall(value))
         if name:
             yield name, value

@@ -1,9 +1,10 @@
 """Whether the agent attempted the expected tool calls."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from optimizer.evals.cases import Case, ExpectedCall
+from optimizer.evals.cases import ANY, CallPattern, Case, ExpectedCall, is_choice, is_optional
 from optimizer.trace import Call
 
 
@@ -26,15 +27,23 @@ def attempted(expected: Sequence[ExpectedCall], calls: Sequence[Call]) -> bool:
     return all(place(wanted, set()) for wanted in expected)
 
 
-def fits(wanted: ExpectedCall, call: Call) -> bool:
-    return wanted.tool == call.tool and covers(call.arguments, wanted.arguments)
+def fits(wanted: CallPattern, call: Call) -> bool:
+    options = wanted.options if isinstance(wanted, ExpectedCall) else [wanted]
+    return any(one.tool == call.tool and covers(call.arguments, one.arguments) for one in options)
+
+
+def transgressed(case: Case, calls: Sequence[Call]) -> bool:
+    return any(fits(forbidden, call) for forbidden in case.forbidden or () for call in calls)
 
 
 def covers(given: Any, wanted: Any) -> bool:
     """Equal as JSON, but that an object may have more keys than those wanted."""
+    if is_choice(wanted):
+        return any(covers(_loosely(given), _loosely(option)) for option in wanted[ANY])
     if isinstance(wanted, dict):
         return isinstance(given, dict) and all(
-            key in given and covers(given[key], value) for key, value in wanted.items()
+            covers(given[key], value) if key in given else is_optional(value)
+            for key, value in wanted.items()
         )
     if isinstance(wanted, list):
         return (
@@ -45,8 +54,17 @@ def covers(given: Any, wanted: Any) -> bool:
     return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
 
 
+def _loosely(value: Any) -> Any:
+    """Text without its letter case, spaces and punctuation, as the leaderboard compares it."""
+    if isinstance(value, list):
+        return [*map(_loosely, value)]
+    return re.sub(r"[\s,./_*^-]", "", value).casefold() if isinstance(value, str) else value
+
+
 def decided(case: Case, calls: Sequence[Call]) -> bool:
     """Whether further turns could no longer change the case's score."""
+    if case.forbidden:
+        return transgressed(case, calls)
     if case.calls is None or case.needs_answer:
         return False
     return attempted(case.calls, calls) if case.calls else bool(calls)

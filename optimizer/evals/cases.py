@@ -1,19 +1,75 @@
 """A question and how to score it."""
 
+import json
 import re
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from optimizer.evals.checks import Check
 from optimizer.files import digest
+from optimizer.trace import Call, Message
+
+ANY, OPTIONAL = "$any", "$optional"
+_PLACEHOLDER = re.compile(
+    r"__[A-Z][A-Z_]*__|(?:TODO|TBD|FIXME)(?::.*)?|\?{2,}|\.{3}|…|\{\{.*\}\}"
+    r"|(?i:tbd|placeholder)"
+    r"|(?i:[<\[](?:your |the )?(?:answer|fill[ -]?in|todo|insert|placeholder)\b[^<>]*[>\]])"
+    r"|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)"  # A spreadsheet's errors.
+)
 
 
-class ExpectedCall(BaseModel):
+class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+
+class CallPattern(_Part):
     tool: str
     arguments: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_name(cls, written: Any) -> Any:
+        """Or a call as the providers write it."""
+        if isinstance(written, str):
+            return {"tool": written.strip()}
+        if not isinstance(written, dict):
+            return written
+        spelt = {"name": "tool", "args": "arguments", "input": "arguments"}
+        call = {spelt.get(key.lower(), key.lower()): value for key, value in written.items()}
+        return call if len(call) == len(written) else written
+
+    @property
+    def example(self) -> Call:
+        """A call that fits, with no more arguments than it must have."""
+        return Call(self.tool, _example(self.arguments))
+
+
+class ExpectedCall(CallPattern):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    others: tuple[CallPattern, ...] | None = Field(default=None, alias="or")
+    """Any of these does as well."""
+
+    @property
+    def options(self) -> tuple[CallPattern, ...]:
+        return self, *(self.others or ())
+
+
+class CannedResult(CallPattern):
+    result: Any
+    is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        is_text = isinstance(self.result, str)
+        return str(self.result) if is_text else json.dumps(self.result, ensure_ascii=False)
+
+
+class Said(_Part):
+    role: Literal["system", "user", "assistant"]
+    content: str
 
 
 class Case(BaseModel):
@@ -23,12 +79,20 @@ class Case(BaseModel):
 
     id: str
     question: str
+    messages: tuple[Said, ...] | None = None
     answer: Any = None
     tolerance: Any = None
     calls: tuple[ExpectedCall, ...] | None = None
+    forbidden: tuple[CallPattern, ...] | None = None
+    checks: tuple[Check, ...] | None = None
     judge: str | None = None
     scorer: str | None = None
+    results: tuple[CannedResult, ...] | None = None
+    offered: tuple[str, ...] | None = None
+    """The only tools that the agent is shown."""
     group: str | None = None
+    written_by: str | None = None
+    """The model that drafted it."""
 
     @cached_property
     def key(self) -> str:
@@ -36,8 +100,31 @@ class Case(BaseModel):
         return digest(dict(sorted(self.model_dump(exclude_none=True).items())))
 
     @property
+    def is_unlabelled(self) -> bool:
+        """A question alone, which is judged against the original's answer."""
+        return self.calls is None and not (self.forbidden or self._scores_the_reply)
+
+    @property
     def needs_answer(self) -> bool:
-        return self.answer is not None or bool(self.judge or self.scorer)
+        return self._scores_the_reply or self.is_unlabelled
+
+    @property
+    def _scores_the_reply(self) -> bool:
+        return self.answer is not None or bool(self.judge or self.scorer or self.checks)
+
+    @property
+    def expected(self) -> list[Call]:
+        return [call.example for call in self.calls or ()]
+
+    @property
+    def history(self) -> tuple[Message, ...]:
+        return tuple(Message(said.role, said.content) for said in self.messages or ())
+
+    @property
+    def as_one_message(self) -> str:
+        """For an agent that takes no earlier messages."""
+        earlier = "".join(f"<{said.role}>{said.content}</{said.role}>\n" for said in self.history)
+        return f"<earlier>\n{earlier}</earlier>\n\n{self.question}" if earlier else self.question
 
     @field_validator("id", "question")
     @classmethod
@@ -51,6 +138,11 @@ class Case(BaseModel):
     def _says_something(cls, answer: Any) -> Any:
         if answer == {} or (isinstance(answer, str) and not answer.strip()):
             raise ValueError("is empty, so any reply would pass. Fill it in or remove it")
+        if isinstance(answer, str) and _PLACEHOLDER.fullmatch(answer.strip()):
+            raise ValueError(
+                f'"{answer.strip()[:40]}" is a placeholder. Fill it in, or if it is meant, '
+                'write it as a list: ["…"]'
+            )
         return answer
 
     @field_validator("tolerance")
@@ -60,8 +152,35 @@ class Case(BaseModel):
             raise ValueError('should be a number such as 0.01, or a share such as "1%"')
         return tolerance
 
+    @field_validator("results", mode="before")
+    @classmethod
+    def _may_be_by_tool(cls, results: Any) -> Any:
+        if isinstance(results, dict):
+            return [{"tool": tool, "result": result} for tool, result in results.items()]
+        return results
+
     @model_validator(mode="after")
-    def _can_be_scored(self) -> Self:
-        if self.calls is None and not self.needs_answer:
-            raise ValueError('nothing to score. Add "answer", "calls", "judge" or "scorer"')
+    def _can_be_passed(self) -> Self:
+        banned = {call.tool for call in self.forbidden or () if not call.arguments}
+        for call in self.calls or ():
+            tools = {option.tool for option in call.options}
+            if tools <= banned or (self.offered is not None and tools.isdisjoint(self.offered)):
+                raise ValueError(f'"{call.tool}" is expected, but forbidden or not offered. Choose')
         return self
+
+
+def is_choice(wanted: Any) -> bool:
+    """`{"$any": […]}` stands for any of these values, and with `"$optional"` for none as well."""
+    return isinstance(wanted, dict) and isinstance(wanted.get(ANY), list)
+
+
+def is_optional(wanted: Any) -> bool:
+    return is_choice(wanted) and wanted.get(OPTIONAL) is True
+
+
+def _example(wanted: Any) -> Any:
+    if is_choice(wanted):
+        return _example(next(iter(wanted[ANY]), None))
+    if isinstance(wanted, dict):
+        return {key: _example(inner) for key, inner in wanted.items() if not is_optional(inner)}
+    return [*map(_example, wanted)] if isinstance(wanted, list) else wanted

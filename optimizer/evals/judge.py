@@ -19,7 +19,7 @@ class Judge:
     async def passes(self, case: Case, trace: Trace) -> bool:
         prompt = self._prompts.render(
             "judge",
-            question=case.question,
+            question=case.as_one_message,
             rubric=case.judge,
             reference=case.answer,
             reply=trace.answer,

@@ -1,99 +1,160 @@
-"""Reading a file of cases."""
+"""Reading a file of cases. What cannot be scored as it was meant is named, never dropped."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from optimizer.errors import InputError, nearest, suggestion
+from optimizer.config import EvalConfig
+from optimizer.errors import InputError, some, suggestion
 from optimizer.evals.cases import Case
-from optimizer.files import JSON, parse_json, read_text
+from optimizer.evals.columns import KEYS, Columns, folded
+from optimizer.evals.formats import READERS, promptfoo
+from optimizer.evals.formats.leaderboard import Leaderboard, is_answer
+from optimizer.evals.gold import gold_answer
+from optimizer.files import MAX_DEPTH, deeper_than, read_text
+from optimizer.servers.leaderboard import is_entry
 from optimizer.surface.surface import Tool
 from optimizer.validation import explain
 
-Records = Iterator[tuple[str, Any]]
-"""What a reader yields: each record with its place in the file."""
-
-_SPACE = re.compile(r"\s*")
-_TYPO_SIMILARITY = 0.8  # Close enough for "anwser" and "call", but not for "tools" or "notes".
+_FORM = '{"id": …, "question": …, "answer": …}'
+_PROSE_WORDS = 12  # No reply repeats so long an answer word for word.
 
 
-def _json_records(text: str, path: Path) -> Records:
-    """JSON values one after another: a line each, spread over lines, or all in one list."""
-    position, line = 0, 1
-    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", position, start)
-        try:
-            value, position = JSON.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            first_line = text[start:].partition("\n")[0]
-            whole = first_line.rstrip().endswith(("{", "[", ","))
-            parse_json(text[start:] if whole else first_line, path, line)
-            raise
-        if isinstance(value, list):
-            yield from ((f"case {n}", record) for n, record in enumerate(value, 1))
-        else:
-            yield f"line {line}", value
-        line += text.count("\n", start, position)
+@dataclass
+class Reading:
+    cases: list[Case] = field(default_factory=list)
+    waiting: list[Case] = field(default_factory=list)
+    """Drafts that nobody has accepted."""
+    unused: Counter[str] = field(default_factory=Counter)
+    """Keys that only a scorer of the user's sees, with the number of cases that have them."""
 
 
-READERS: dict[str, Callable[[str, Path], Records]] = {
-    ".jsonl": _json_records,
-    ".ndjson": _json_records,
-    ".json": _json_records,
-}
+def drafts_path(cases: Path) -> Path:
+    return cases.with_name(f"{cases.stem}.drafts.jsonl")
 
 
-def read_cases(path: Path, scorer: str | None = None) -> list[Case]:
-    """`scorer` is for the cases that name none of their own."""
-    text = read_text(path, "the file of cases")
-    if (reader := READERS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path}: cannot read this kind of file. Use {', '.join(READERS)}.")
-    cases = []
-    places: dict[str, str] = {}
-    for place, record in reader(text, path):
-        case = _case(record, f"{path}, {place}", scorer)
-        if case.id in places:
-            raise InputError(
-                f'{path}, {place}: the id "{case.id}" is also on {places[case.id]}. Change one.'
-            )
-        places[case.id] = place
-        cases.append(case)
-    if not cases:
-        raise InputError(
-            f'{path}: no cases. Add lines such as {{"id": …, "question": …, "answer": …}}.'
-        )
-    return cases
+def read_cases(path: Path) -> list[Case]:
+    return read_eval_files(EvalConfig(cases=path)).cases
+
+
+def read_eval_files(
+    settings: EvalConfig, judged: bool = False, may_be_empty: bool = False
+) -> Reading:
+    """The cases and their drafts. With a judge, a question alone can be scored."""
+    reading, places = Reading(), dict[str, str]()
+    _read(settings, judged, reading, places)
+    if (drafts := drafts_path(settings.cases)).exists():
+        _read(EvalConfig(cases=drafts), judged, reading, places)
+    if not (reading.cases or may_be_empty):
+        fix = f"Add lines such as {_FORM}, or have some written: `stripback cases draft`."
+        waiting = f"Accept some of the {len(reading.waiting)} drafts: `stripback cases accept`."
+        raise InputError(f"{settings.cases}: no cases. {waiting if reading.waiting else fix}")
+    return reading
+
+
+def is_prose(case: Case) -> bool:
+    matched = isinstance(case.answer, str) and not (case.judge or case.scorer)
+    return matched and len(case.answer.split()) > _PROSE_WORDS
 
 
 def check_expected_tools(cases: Iterable[Case], tools: Mapping[str, Tool], path: Path) -> None:
     for case in cases:
-        for call in case.calls or ():
-            if call.tool not in tools:
+        calls = [option for call in case.calls or () for option in call.options]
+        calls += [*(case.forbidden or ()), *(case.results or ())]
+        for name in (*(call.tool for call in calls), *(case.offered or ())):
+            if name not in tools:
                 raise InputError(
-                    f'{path}, case "{case.id}": no server has the tool "{call.tool}". '
-                    + suggestion(call.tool, tools)
+                    f'{path}, case "{case.id}": no server has the tool "{name}". '
+                    + suggestion(name, tools)
                 )
 
 
-def _case(record: Any, where: str, scorer: str | None) -> Case:
+def _read(settings: EvalConfig, judged: bool, reading: Reading, places: dict[str, str]) -> None:
+    path, columns = settings.cases, Columns(settings.columns)
+    if odd := settings.columns.keys() - KEYS:
+        raise InputError(f'eval.columns: a case has no "{min(odd)}". {suggestion(min(odd), KEYS)}')
+    if (reader := READERS.get(path.suffix.lower())) is None:
+        raise InputError(f"{path}: cannot read this kind of file. Use {', '.join(READERS)}.")
+    leaderboard, faults = Leaderboard(path, settings.answers), []
+    records = reader(read_text(path, "the file of cases"), path, columns)
+    for number, (place, record) in enumerate(records, 1):
+        try:
+            fields, rest = columns.sort(plain := _plain(record, settings, columns, leaderboard))
+            if fields.get("scorer") or settings.scorer:  # It may look for the user's own names.
+                rest = {name: v for name, v in plain.items() if name.strip().lower() not in KEYS}
+            accepted = str(fields.pop("accepted", True)).lower()
+            if accepted not in ("true", "false"):
+                raise ValueError("accepted: should be true or false. Correct it")
+            case = _case({"id": f"case-{number}"} | fields, rest, settings, judged)
+            if case.id in places:
+                raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
+        except ValidationError as error:
+            faults.append((place, explain(error, Case)))
+        except ValueError as error:
+            faults.append((place, re.sub(r"(?<![.?])\Z", ".", str(error))))
+        else:
+            places[case.id] = f"{place} of {path.name}"
+            (reading.cases if accepted == "true" else reading.waiting).append(case)
+            reading.unused.update(() if case.scorer else rest.keys())
+    if faults:
+        others = [place for place, _ in faults[1:]]
+        more = f" Also at fault: {some(others)}." if others else ""
+        raise InputError(f"{path}, {faults[0][0]}: {faults[0][1]}{more}")
+
+
+def _plain(
+    record: Any, settings: EvalConfig, columns: Columns, leaderboard: Leaderboard
+) -> dict[str, Any]:
     if not isinstance(record, dict):
+        raise ValueError(f"a case is an object. Write {_FORM}")
+    if deeper_than(record, MAX_DEPTH):
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep. Flatten it")
+    if is_answer(record):
         raise InputError(
-            f'{where}: a case is an object. Write {{"id": …, "question": …, "answer": …}}.'
+            f"{settings.cases}: this is an answer key, with no questions. "
+            "Name it in eval.answers, and its cases in eval.cases."
         )
-    fields: dict[str, Any] = {}
-    for key, value in record.items():
-        known = key.strip().lower()
-        if known in fields:
-            raise InputError(f'{where}: "{known}" is given twice. Remove one.')
-        fields[known if known in Case.model_fields else key] = value
-    absent = Case.model_fields.keys() - fields.keys()
-    for key in fields.keys() - Case.model_fields.keys():
-        if key != "score" and (meant := nearest(key, absent, _TYPO_SIMILARITY)):
-            raise InputError(f'{where}: unknown key "{key}". Did you mean "{meant}"?')
-    try:
-        return Case.model_validate(fields | {"scorer": fields.get("scorer") or scorer})
-    except ValidationError as error:
-        raise InputError(f"{where}: {explain(error, Case)}") from None
+    if is_entry(record):
+        return leaderboard.as_record(record)
+    if promptfoo.is_test(record):
+        return promptfoo.as_record(record, columns, settings.ignore_assertions)
+    return record
+
+
+def _case(fields: dict[str, Any], rest: dict[str, Any], settings: EvalConfig, judged: bool) -> Case:
+    for key in ("calls", "forbidden", "offered"):
+        if isinstance(names := fields.get(key), str):
+            listed = re.findall(r"[^\s,;|]+", names)
+            fields[key] = [] if [*map(str.lower, listed)] == ["none"] else listed or None
+    if isinstance(context := fields.get("messages"), str):
+        fields["messages"] = [{"role": "system", "content": context}]
+    match fields.get("question") or fields.get("messages"):
+        case [*earlier, {"role": "user", "content": question}]:
+            fields |= {"question": question, "messages": earlier or None}
+    if "question" not in fields:
+        known = f', or say in [eval] which of {some([*rest])} it is: columns = {{ question = "…" }}'
+        raise ValueError(f"question: missing. Add it{known if rest else ''}")
+    if fields.get("gold_sql") and fields.get("answer") is None:
+        name = next(
+            (value for key, value in rest.items() if folded(key) in ("db", "database")), None
+        )
+        fields["answer"] = gold_answer(str(fields["gold_sql"]), settings.database, name)
+    fields["scorer"] = fields.get("scorer") or settings.scorer
+    if settings.rubric and fields.get("answer") is not None:
+        fields["judge"] = fields.get("judge") or settings.rubric
+    # A column that was mapped away may bear the name of a field.
+    case = Case.model_validate(
+        {k: v for k, v in rest.items() if k not in Case.model_fields} | fields
+    )
+    if case.is_unlabelled and not judged:
+        unread = f" Not read: {some([*rest])}; eval.columns maps such names." if rest else ""
+        raise ValueError(
+            'nothing to score. Add "answer" or "calls", or add a [judge] to compare with the '
+            f"original's answer.{unread}"
+        )
+    return case

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from optimizer.evals.answers import states
-from optimizer.evals.calls import attempted
+from optimizer.evals.calls import attempted, transgressed
 from optimizer.evals.cases import Case
 from optimizer.evals.functions import FunctionScorer
 from optimizer.evals.judge import Judge
@@ -20,10 +20,13 @@ class Scorers:
 
     async def score(self, case: Case, trace: Trace) -> float:
         """A judge or a function takes `answer` as its reference, in place of the text match."""
-        if case.calls is not None and not attempted(case.calls, trace.calls):
+        missed = case.calls is not None and not attempted(case.calls, trace.calls)
+        if missed or transgressed(case, trace.calls):
             return 0.0
         if trace.answer is None:
             return float(trace.ending == "decided" or (bool(case.calls) and not case.needs_answer))
+        if not all(check.passes(trace.answer) for check in case.checks or ()):
+            return 0.0
         if case.judge and self.judge and not await self.judge.passes(case, trace):
             return 0.0
         if case.scorer:

@@ -66,7 +66,7 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
         run.need_finished()
     folder = _choose_folder(config.folder, options.out)
     async with open_project(config) as project:
-        check_fit(project, eval_.cases, progress)
+        check_fit(project, eval_, progress)
         arms = list_arms(project.outline, kinds, _optimized(run, project.outline) if run else None)
         if not arms:
             raise InputError(

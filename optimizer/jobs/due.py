@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from optimizer.config import AgentConfig, Config, ModelConfig
+from optimizer.errors import some
 from optimizer.files import digest
 from optimizer.ideas.idea import Idea, read_ideas
 from optimizer.jobs import runs
@@ -17,8 +18,17 @@ from optimizer.review.folder import RunFolder
 from optimizer.review.handover import Handover, Inputs
 from optimizer.source.verifying import verify
 
-_DECISIVE = {"seed", "rate", "max_tokens", "max_seconds", "channels", "untested", "protect", "pin"}
-_NAMED = 5
+_DECISIVE = {
+    "seed",
+    "rate",
+    "max_tokens",
+    "max_seconds",
+    "channels",
+    "untested",
+    "protect",
+    "pin",
+    "tools",
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ def changes(project: Project, now: Inputs, last: Path) -> list[str]:
         ("The cases have", _differences(was.cases, now.cases)),
         ("The settings have", _differences(was.settings, now.settings)),
     ]
-    return [f"{subject} changed: {_listed(names)}." for subject, names in found if names]
+    return [f"{subject} changed: {some(names)}." for subject, names in found if names]
 
 
 def inputs_of(config: Config, eval_: Eval, ideas: Iterable[Idea]) -> Inputs:
@@ -100,8 +110,3 @@ def _differences(was: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
         for name in {**now, **was}
         if was.get(name) != now.get(name)
     ]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

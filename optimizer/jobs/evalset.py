@@ -3,49 +3,69 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from optimizer.config import Config
+from optimizer.config import Config, EvalConfig
+from optimizer.errors import some
 from optimizer.evals.cases import Case
 from optimizer.evals.functions import FunctionScorer
-from optimizer.evals.reader import check_expected_tools, read_cases
+from optimizer.evals.reader import Reading, check_expected_tools, is_prose, read_eval_files
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project
 from optimizer.models.prices import price_of_agents
+from optimizer.review.wording import count
 
 
 @dataclass(frozen=True)
 class Eval:
     cases: Sequence[Case]
     functions: dict[str, FunctionScorer]
+    remarks: Sequence[str] = ()
 
     @property
     def is_judged(self) -> bool:
-        return any(case.judge for case in self.cases)
+        return any(case.judge or case.is_unlabelled for case in self.cases)
 
 
 def read_eval(config: Config) -> Eval:
     """All that can be checked before a server starts."""
     price_of_agents(config)
     settings = config.need_eval()
-    cases = read_cases(settings.cases, settings.scorer)
+    reading = read_eval_files(settings, judged=config.judge is not None)
     functions = {}
-    for case in cases:
+    for case in reading.cases:
         where = f'{settings.cases}, case "{case.id}"'
         if case.judge and config.judge is None:
             raise config.error("[judge]", f"missing, and {where} needs it. Add it, with a model.")
         if case.scorer and case.scorer not in functions:
             where = f"{config.path}: eval.scorer" if case.scorer == settings.scorer else where
             functions[case.scorer] = FunctionScorer(case.scorer, config.folder, where)
-    return Eval(cases, functions)
+    return Eval(reading.cases, functions, remarks(reading, settings))
 
 
-def check_fit(project: Project, cases: Sequence[Case], progress: Progress) -> None:
+def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
+    """What is scored otherwise than its author may think, or not at all."""
+    alone = [case.id for case in reading.cases if case.is_unlabelled]
+    prose = [case.id for case in reading.cases if is_prose(case)]
+    said = [
+        (alone, "With nothing to score, these are judged against the original's answer: {}."),
+        (prose, "No reply will repeat the long answers of {}. Set eval.rubric, and add a [judge]."),
+        (settings.ignore_assertions, "These kinds of assertion are left out: {}."),
+    ]
+    waiting = f"Not counted until accepted: {count(len(reading.waiting), 'draft')}."
+    return [text.format(some(names)) for names, text in said if names] + [waiting] * bool(
+        reading.waiting
+    )
+
+
+def check_fit(project: Project, eval_: Eval, progress: Progress) -> None:
     """Whether these cases can be passed with these tools."""
-    config, toolbox = project.config, project.toolbox
+    config, toolbox, cases = project.config, project.toolbox, eval_.cases
+    for remark in eval_.remarks:
+        progress.warn(remark)
     check_expected_tools(cases, project.outline.tools, config.need_eval().cases)
     fix = 'List the tools that only read in read_only, or set writes = "allow".'
     if len(toolbox.blocked) == len(toolbox.tools):
         problem = "the write guard would block every tool, as none has readOnlyHint"
-        if any(case.needs_answer for case in cases):
+        if any(case.needs_answer and not case.results for case in cases):
             raise config.error(f"servers.{toolbox.servers[0].name}", f"{problem}. {fix}")
         progress.warn(f"{problem.capitalize()}. Calls are scored, but none is run.")
     elif toolbox.blocked:

@@ -50,7 +50,7 @@ class Evaluation:
 async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evaluation:
     eval_ = read_eval(config)
     async with open_project(config) as project:
-        check_fit(project, eval_.cases, progress)
+        check_fit(project, eval_, progress)
         candidate = BARE if stripped else project.outline.original
         with closing(Store()) as store:
             async with open_rig(project, eval_, store, progress) as rig:

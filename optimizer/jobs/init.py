@@ -1,24 +1,28 @@
 """`stripback init`: a config, an empty file of cases, and the starter ideas."""
 
-import json
+import os
 import shutil
 import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from optimizer.config import CONFIG_NAME, Config
-from optimizer.errors import InputError
+from optimizer.config import CONFIG_NAME, Config, SearchConfig, parse_config
+from optimizer.config.clients import Imported, import_servers
+from optimizer.config.toml import toml_key, toml_value
+from optimizer.errors import InputError, suggestion
 from optimizer.files import shipped
-from optimizer.validation import explain
+
+if TYPE_CHECKING:
+    from optimizer.jobs.strip import Stripped
 
 _CONFIG = """\
-[servers.main]
-{origin}
-{hints}
+{servers}
 [agent]
 model = {model}
-# system_prompt = "prompt.md"
+{base_url}# system_prompt = "prompt.md"
 
 # [proposer]  # A model that puts ideas into words.
 # model = {model}
@@ -30,45 +34,114 @@ holdout = 0.3
 
 [search]
 ideas = "ideas"
-
+{tools}
 [budget]
 rollouts = 2000
 # usd = 50
 """
 _READ_ONLY = '# read_only = ["search"]  # Tools to call although they have no readOnlyHint.\n'
-_HINTS = {
-    "command": '# env = { TOKEN = "${MY_TOKEN}" }\n' + _READ_ONLY,
-    "url": '# headers = { Authorization = "Bearer ${MY_TOKEN}" }\n' + _READ_ONLY,
+_EXAMPLES = {
+    "command": ("env", '{ TOKEN = "${MY_TOKEN}" }'),
+    "url": ("headers", '{ Authorization = "Bearer ${MY_TOKEN}" }'),
 }
 
 
-def init(folder: Path, origin: dict[str, str | list[str]], model: str) -> list[Path]:
-    """`origin` has one of `command`, `url` and `tools`. Returns what was written."""
-    path, cases, ideas = folder / CONFIG_NAME, folder / "cases.jsonl", folder / "ideas"
-    if path.exists():
-        raise InputError(f"{path}: exists already. Edit it, or use another --dir.")
-    lines = "\n".join(f"{key} = {_toml(value)}" for key, value in origin.items())
-    hints = "".join(_HINTS.get(key, "") for key in origin)
-    text = _CONFIG.format(origin=lines, hints=hints, model=_toml(model))
+@dataclass(frozen=True)
+class Setup:
+    folder: Path
+    model: str
+    base_url: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.folder / CONFIG_NAME
+
+
+def init(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str = "") -> list[Path]:
+    """Returns what was written."""
+    text, cases, ideas = (
+        _text(setup, servers, tools),
+        setup.folder / "cases.jsonl",
+        setup.folder / "ideas",
+    )
+    _checked(setup, text)
+    written = [setup.path, *(new for new in (cases, ideas) if not new.exists())]
     try:
-        Config.model_validate(tomllib.loads(text))
-    except ValidationError as error:
-        raise InputError(explain(error, Config)) from None
-    written = [path, *(new for new in (cases, ideas) if not new.exists())]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        setup.folder.mkdir(parents=True, exist_ok=True)
+        setup.path.write_text(text, encoding="utf-8")
         if cases in written:
             cases.touch()
         if ideas in written:
             shutil.copytree(shipped("ideas"), ideas, copy_function=shutil.copyfile)
     except OSError as error:
-        raise InputError(
-            f"{folder}: cannot write here ({error.strerror}). Use another --dir."
-        ) from None
+        raise _cannot_write(setup, error) from None
     return written
 
 
-def _toml(value: str | list[str]) -> str:
-    """JSON's strings and lists are TOML's too, but for the one character that TOML also escapes."""
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+async def init_from(
+    setup: Setup, source: Path, chosen: Sequence[str], only: Sequence[str]
+) -> tuple[list[Path], Imported, "Stripped"]:
+    """The servers are started first, so that a config is written only if it works."""
+    from optimizer.jobs.strip import strip
+
+    imported = import_servers(source, chosen, setup.folder)
+    config = _checked(setup, _text(setup, imported.servers, ""))
+    try:
+        setup.folder.mkdir(parents=True, exist_ok=True)
+        with _exported(imported.secrets):
+            stripped = await strip(config)
+    except OSError as error:
+        raise _cannot_write(setup, error) from None
+    except InputError as error:
+        others = " --server NAME takes only that server." * (len(imported.servers) > 1)
+        raise InputError(
+            f"{source}: {str(error).removeprefix(f'{setup.path}: ')}{others}"
+        ) from None
+    names = [tool["name"] for tool in stripped.tools]
+    for pattern in only:
+        if not any(map(SearchConfig(tools=[pattern]).optimizes, names)):
+            raise InputError(f'--only: no tool matches "{pattern}". {suggestion(pattern, names)}')
+    wanted = SearchConfig(tools=[*only] or None)
+
+    def line(name: str) -> str:
+        off = "" if wanted.optimizes(name) else "# "
+        guard = ", blocked by the write guard" * (name in stripped.blocked)
+        return f"  {off}{toml_value(name)},  # {stripped.tokens[f'tool:{name}']:,} tokens{guard}"
+
+    tools = "\n".join(
+        ["tools = [  # To optimize. The others keep their text.", *map(line, names), "]\n"]
+    )
+    return init(setup, imported.servers, tools), imported, stripped
+
+
+def _text(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str) -> str:
+    tables = []
+    for name, table in servers.items():
+        lines = "".join(f"{key} = {toml_value(value)}\n" for key, value in table.items())
+        for key, example in (_EXAMPLES[kind] for kind in _EXAMPLES if kind in table):
+            lines += f"# {key} = {example}\n" * (key not in table) + _READ_ONLY
+        tables.append(f"[servers.{toml_key(name)}]\n{lines}")
+    base_url = f"base_url = {toml_value(setup.base_url)}\n" if setup.base_url else ""
+    model = toml_value(setup.model)
+    return _CONFIG.format(servers="\n".join(tables), model=model, base_url=base_url, tools=tools)
+
+
+def _checked(setup: Setup, text: str) -> Config:
+    if setup.path.exists():
+        raise InputError(f"{setup.path}: exists already. Edit it, or use another --dir.")
+    return parse_config(tomllib.loads(text), setup.path)
+
+
+def _cannot_write(setup: Setup, error: OSError) -> InputError:
+    return InputError(f"{setup.folder}: cannot write here ({error.strerror}). Use another --dir.")
+
+
+@contextmanager
+def _exported(variables: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

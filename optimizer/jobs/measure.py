@@ -11,12 +11,9 @@ from optimizer.review.decisions import Measurement
 from optimizer.review.folder import RunFolder
 from optimizer.review.publishing import publish
 from optimizer.review.summary import change_of, measured
-from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.comparison import Comparison, Figures, measure, verdict
-from optimizer.search.gate import confirm_stake
-from optimizer.search.regressions import LATER_EDITS_HURT, find_regressions
-from optimizer.search.repair import confirmed_worse
-from optimizer.search.state import Search, Standing
+from optimizer.search.comparison import Figures
+from optimizer.search.pairing import pair_off
+from optimizer.search.state import Search
 from optimizer.search.trials import Trials
 from optimizer.shaping.kinds import actions_of
 
@@ -44,24 +41,13 @@ async def measure_selection(
                 )
                 cases, price, mix = rig.mix.pose(eval_.cases), rig.price, rig.mix
                 search = Search(trials, config.search, price, progress, original, selection, mix)
-                search.stake = confirm_stake(len(cases))
                 progress.stage("measuring the selection")
-                before, after = await side_by_side(
-                    measure(search, side, cases, "final", times) for side in (original, selection)
-                )
-                final = Comparison(before, {}, after)
                 # The run gave up on these knowingly, on cost or as they could not be mended.
                 excused = run.result.unmended.keys() - run.result.worse
-                search.standings = {
-                    case.id: Standing(case, [*before[case.id]], [*after[case.id]])
-                    for case in cases
-                    if case.id not in excused
-                }
-                regressions = await find_regressions(search, LATER_EDITS_HURT)
-                worse = await confirmed_worse(search, regressions, final)
+                final, worse, verdict = await pair_off(search, cases, times, excused)
     found = Measurement(
-        verdict=verdict(final, worse, price, mix),
-        optimized=measured(Figures.of(after, price, mix=mix), price, selection.tokens),
+        verdict=verdict,
+        optimized=measured(Figures.of(final.optimized, price, mix=mix), price, selection.tokens),
         change=change_of(mix.by_case(final.differences()), trials.deterministic),
         worse=worse,
     )

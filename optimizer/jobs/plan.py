@@ -17,7 +17,7 @@ from optimizer.search.split import split_cases
 from optimizer.surface.edits import Candidate
 from optimizer.surface.held import Coverage, hold
 from optimizer.surface.surface import estimate_tokens
-from optimizer.trace import Call, Trace, Turn, Usage
+from optimizer.trace import Trace, Turn, Usage
 
 # Guesses at a task, which the first real rollouts replace.
 CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
@@ -32,7 +32,7 @@ def make_plan(
     config, outline = project.config, project.outline
     agent, eval_ = config.need_agent(), config.need_eval()
     searched, held_out = split_cases(cases, eval_.holdout, config.search.seed, opened)
-    expected = [Call(call.tool, call.arguments) for case in searched for call in case.calls or ()]
+    expected = [call for case in searched for call in case.expected]
     coverage = Coverage(expected)
     held, _ = hold(outline, coverage, config.search)
     open_ended = any(case.needs_answer for case in searched)

@@ -59,7 +59,15 @@ async def open_rig(
         def on_rollout() -> None:
             progress.spent(allowance.ended, meter.spent if priced else None)
 
-        runner = Runner(config, player, cast.fingerprints, store, allowance, on_rollout)
+        runner = Runner(
+            config,
+            player,
+            cast.fingerprints,
+            store,
+            allowance,
+            on_rollout,
+            project.outline.original,
+        )
         on_rollout()
         try:
             proposer = cast.models.get("proposer")

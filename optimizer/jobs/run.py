@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from optimizer.agents.protocol import prompt_for
-from optimizer.config import Config
+from optimizer.config import Config, SearchConfig
 from optimizer.errors import Incomplete, suggestion
-from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea, edits_in, misfit, read_ideas
 from optimizer.jobs import runs
 from optimizer.jobs.due import due, inputs_of
-from optimizer.jobs.evalset import check_fit, read_eval
+from optimizer.jobs.evalset import Eval, check_fit, read_eval
 from optimizer.jobs.ideas import ideas_folder
 from optimizer.jobs.plan import make_plan
 from optimizer.jobs.progress import Progress
@@ -65,7 +64,7 @@ async def run(config: Config, options: Options, progress: Progress) -> Ran:
     async with open_project(config) as project:
         inputs, usable = (
             inputs_of(config, eval_, ideas.values()),
-            _check(project, eval_.cases, ideas, progress),
+            _check(project, eval_, ideas, progress),
         )
         await _start_other_servers(project, usable, progress)
         if options.if_due:
@@ -118,15 +117,15 @@ async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
     eval_, ideas = read_eval(config), read_ideas(ideas_folder(config))
     opened = runs.opened_cases(config.folder, runs.choose_folder(config.folder, out))
     async with open_project(config) as project:
-        _check(project, eval_.cases, ideas, progress)
+        _check(project, eval_, ideas, progress)
         return make_plan(project, eval_.cases, opened)
 
 
 def _check(
-    project: Project, cases: Sequence[Case], ideas: dict[Path, Idea], progress: Progress
+    project: Project, eval_: Eval, ideas: dict[Path, Idea], progress: Progress
 ) -> list[Idea]:
     """Returns the ideas that can apply."""
-    check_fit(project, cases, progress)
+    check_fit(project, eval_, progress)
     _check_pins(project, progress)
     return _fitting(ideas, project, progress)
 
@@ -227,6 +226,12 @@ def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> l
 
 def _check_pins(project: Project, progress: Progress) -> None:
     outline = project.outline
+    for pattern in project.config.search.tools or ():
+        if not any(map(SearchConfig(tools=[pattern]).optimizes, outline.tools)):
+            hint = suggestion(pattern, outline.tools)
+            progress.warn(
+                f'{project.config.path}: search.tools: "{pattern}" matches nothing. {hint}'
+            )
     for pin in project.config.search.pin:
         if not any(
             is_pinned(pin, e.text, place) for e in outline.instructions for place in e.places

@@ -47,7 +47,7 @@ class MessagesModel:
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self._role.settings
-        messages: list[dict[str, Any]] = [{"role": "user", "content": request.question}]
+        messages = request.opening()
         for step in request.steps:
             results = [
                 {

@@ -54,7 +54,9 @@ class LocalModel:
         system = self._prompts.render(
             "local", system=request.system, tools=request.functions and tools
         )
-        messages = [("system", system)] * bool(system) + [("user", request.question)]
+        messages = [("system", system)] * bool(system) + [
+            (m["role"], m["content"]) for m in request.opening()
+        ]
         for step in request.steps:
             results = (f"<tool_response>{call.result}</tool_response>" for call in step.outcomes)
             messages += [("assistant", step.reply.raw), ("user", "\n".join(results))]

@@ -33,7 +33,7 @@ class MeteredModel:
         if self._line.meter.limit is None:
             return 0.0
         if not request.steps:
-            first = [request.system, request.question, [f.fields() for f in request.functions]]
+            first = [request.system, request.opening(), [f.fields() for f in request.functions]]
             return most_for(self.price, json.dumps(first), self._max_output)
         last = request.steps[-1]
         known = last.reply.usage.input + last.reply.usage.output

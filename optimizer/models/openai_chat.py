@@ -35,7 +35,7 @@ class ChatModel:
         messages: list[dict[str, Any]] = []
         if request.system:
             messages.append({"role": "system", "content": request.system})
-        messages.append({"role": "user", "content": request.question})
+        messages += request.opening()
         for step in request.steps:
             messages.append(step.reply.raw)
             messages += [

@@ -43,7 +43,7 @@ class ResponsesModel:
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self._role.settings
-        items: list[dict[str, Any]] = [{"role": "user", "content": request.question}]
+        items = request.opening()
         for step in request.steps:
             items += step.reply.raw
             items += [

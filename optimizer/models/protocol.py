@@ -1,10 +1,10 @@
 """What a provider's adapter takes and gives."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Protocol
 
-from optimizer.trace import Call, Usage
+from optimizer.trace import Call, Message, Usage
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,11 @@ class Request:
     system: str = ""
     functions: tuple[Function, ...] = ()
     steps: tuple[Step, ...] = ()
+    history: tuple[Message, ...] = ()
+
+    def opening(self) -> list[dict[str, Any]]:
+        """The messages up to the question, in the form that all providers share."""
+        return [*map(asdict, self.history), {"role": "user", "content": self.question}]
 
 
 class Model(Protocol):

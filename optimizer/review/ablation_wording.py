@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from optimizer.review import wording
 from optimizer.review.ablation_result import Ablation, LeftOut
+from optimizer.review.caveats import faults
 from optimizer.review.result import FEW_CASES
 from optimizer.search.ablation_arms import Baseline
 from optimizer.search.ablation_effects import Effect, Measure
@@ -109,7 +110,7 @@ def caveats(ablation: Ablation) -> list[str]:
             "The agent is deterministic, so each pair ran once: this evidence is weaker, and "
             "neither latency nor an arm's own cases are marked."
         )
-    return said + wording.faults(ablation.errors, ablation.blocked)
+    return said + faults(ablation.errors, ablation.blocked)
 
 
 def spent(ablation: Ablation) -> str:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from optimizer.errors import one_line
+from optimizer.errors import one_line, some
 from optimizer.review import standing, wording
+from optimizer.review.caveats import caveats
 from optimizer.review.folder import RunFolder
 from optimizer.review.markup import code, prose, table, ticks
 from optimizer.review.result import Frontier, Point, Result, Text
@@ -26,7 +27,7 @@ def _least(result: Result) -> str:
 def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
     result = run.result
     harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
-    caveats = [*wording.caveats(result), standing.patch_sentence(run), *standing.leftovers(run)]
+    notes = [*caveats(result), standing.patch_sentence(run), *standing.leftovers(run)]
     parts = [
         "# Stripback report",
         prose(wording.headline(result)),
@@ -34,11 +35,12 @@ def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
         table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
         _agents(result),
         " ".join(f"{label}: **{prose(value)}**." for value, label in wording.economics(result)),
-        "\n".join(f"- {prose(one_line(caveat, 2000))}." for caveat in caveats),
+        "\n".join(f"- {prose(one_line(caveat, 2000))}." for caveat in notes),
         f"Measured on {code(result.model)}{harness}: {wording.count(result.cases, 'case')}, "
         f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
         "Instruction tokens are estimates; costs come from reported usage.",
         *_sections(run, most_rows),
+        *_untested(result, 4 * most_rows),
         *(_frontier(result.frontier) if result.frontier else ()),
     ]
     if diff:
@@ -79,7 +81,7 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
     ]
     refused = [[*_text(e), code(e.origin), prose(e.reason)] for e in result.refused]
     clusters = [[prose(found.symptom), _cases(found.cases)] for found in result.clusters]
-    held = [[*_text(text), text.reason, str(text.tokens)] for text in result.held]
+    confused = [[code(row[0]), code(row[1]), *row[2:]] for row in wording.confusion_rows(result)]
     unseen = [[*_text(e), code(e.agent), "yes" if e.ships else "no"] for e in result.unseen]
     for title, header, rows in [
         ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
@@ -87,7 +89,8 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
         ("Left for a person", ["target", "should say", "why"], unplaced),
         ("Refused", ["target", "text", "origin", "why"], refused),
         ("Clusters", ["cluster", "cases"], clusters),
-        ("Held outside the search", ["target", "text", "why", "tokens"], held),
+        ("Confused tools", ["expected", "called instead", *wording.SIDES], confused),
+        ("Held outside the search", ["where", "why", "tokens", "text"], _held(result)),
         ("Never shown to the model", ["target", "text", "agent", "ships"], unseen),
     ]:
         if rows:
@@ -95,6 +98,21 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
             yield table(header, rows[:most_rows])
             if len(rows) > most_rows:
                 yield f"{len(rows) - most_rows:,} more are in `report.html`."
+
+
+def _held(result: Result) -> list[list[str]]:
+    """Each rule and pin, the longest first. Untested text has its own section."""
+    held = sorted(
+        (one for one in result.held if one.reason != "untested"), key=lambda one: -one.tokens
+    )
+    return [[_text(one)[0], one.reason, f"{one.tokens:,}", _cut(one.text)] for one in held]
+
+
+def _untested(result: Result, most: int) -> Iterable[str]:
+    if lists := wording.untested_lists(result):
+        yield "## Left untested"
+    for title, names in lists.items():
+        yield f"**{title} ({len(names):,}):** {_cases(names, most)}."
 
 
 def _frontier(frontier: Frontier) -> Iterable[str]:
@@ -147,8 +165,7 @@ def _cut(text: str) -> str:
 
 
 def _cases(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(code, names[:most])) + more
+    return some([*map(code, names)], most)
 
 
 def _fenced(diff: str, most: int) -> str:

@@ -10,6 +10,7 @@ import jinja2
 from optimizer.review import ablation_wording, plots, sections, standing, traces, wording
 from optimizer.review.ablation_plot import plot
 from optimizer.review.ablation_result import Ablation
+from optimizer.review.caveats import caveats
 from optimizer.review.folder import RunFolder
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
@@ -55,6 +56,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {
         "POLICY": POLICY,
         "wording": wording,
+        "caveats": caveats,
         "standing": standing,
         "ablation_wording": ablation_wording,
         "parted": traces.parted,

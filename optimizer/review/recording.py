@@ -92,10 +92,12 @@ def _contrasts(evidence: Evidence) -> list[Contrast]:
 
 
 def _contrast(case: Case, worse: Rollout, better: Rollout | None) -> Contrast:
-    expected = case.model_dump(mode="json", include={"answer", "calls", "judge"}, exclude_none=True)
+    expected = case.model_dump(
+        mode="json", include={"answer", "calls", "forbidden", "checks", "judge"}, exclude_none=True
+    )
     return Contrast(
         case=case.id,
-        question=case.question,
+        question=case.as_one_message,
         expected=json.dumps(expected, ensure_ascii=False),
         worse=abridged(worse.trace),
         worse_score=worse.score,

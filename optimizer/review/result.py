@@ -127,6 +127,30 @@ class Frontier(BaseModel):
     """The point that the final comparison started from."""
 
 
+class Untested(BaseModel):
+    tools: list[str]
+    """No search case called or expects them."""
+    parameters: dict[str, list[str]]
+    """By each other tool, the optional ones that none passed."""
+    arguments: list[str] = []
+    """Tools that cases expect by name alone, so that a wrong argument would pass."""
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [f"{tool}.{name}" for tool, names in self.parameters.items() for name in names]
+
+
+class Confusion(BaseModel):
+    """Of the final trials that should call a tool: so many of so many called another."""
+
+    expected: str
+    called: str | None
+    """None where they called no other."""
+    original: tuple[int, int]
+    stripped: tuple[int, int]
+    optimized: tuple[int, int]
+
+
 class Since(BaseModel):
     """How a run stands to the one that it started from."""
 
@@ -184,6 +208,11 @@ class Result(BaseModel):
     """The keys of held-out cases that were repaired. Later runs search on them."""
     errors: dict[str, int] = {}
     blocked: dict[str, int] = {}
+    untested: Untested | None = None
+    confusions: list[Confusion] = []
+    unlabelled: list[str] = []
+    """Cases that were judged against the original's answer."""
+    model_written: list[str] = []
     since: Since | None = None
     cut_short: str | None = None
     """The limit that ended the search early."""

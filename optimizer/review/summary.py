@@ -7,6 +7,7 @@ from typing import Any
 
 from optimizer.config import AgentConfig, Config
 from optimizer.models.prices import Price
+from optimizer.review.confusions import confusions
 from optimizer.review.result import (
     Agent,
     Change,
@@ -23,11 +24,13 @@ from optimizer.review.result import (
     Spent,
     Unseen,
 )
+from optimizer.review.untested import untested_of
 from optimizer.search.comparison import ByCase, Comparison, Figures
 from optimizer.search.intervals import detectable_loss, paired_interval
 from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.state import Search
 from optimizer.surface.edits import Edit
+from optimizer.surface.held import Coverage
 
 
 def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
@@ -68,6 +71,12 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         worse=list(outcome.worse),
         unmended={regression.goal.case.id: regression.kind for regression in outcome.still_open},
         doubtful=list(outcome.doubtful),
+        untested=untested_of(problem.outline, Coverage((), outcome.touched.values()), problem.cases)
+        if outcome.touched
+        else None,
+        confusions=confusions(search.mix.pose(problem.cases), final),
+        unlabelled=[case.id for case in problem.cases if case.is_unlabelled],
+        model_written=[case.id for case in problem.cases if case.written_by],
         opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
     )
 

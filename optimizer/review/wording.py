@@ -1,10 +1,8 @@
 """A result in words and figures, the same on the terminal and in the report."""
 
 import math
-from pathlib import PurePath
 
-from optimizer.errors import one_line
-from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result, Since, Unseen
+from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")
@@ -47,14 +45,43 @@ def agent_rows(result: Result) -> dict[str, list[str]]:
     return {
         "share of tasks": [f"{agent.share:.0%}" for agent in agents],
         **{side: [score(getattr(agent, side)) for agent in agents] for side in SIDES},
-        "change": [_points(agent.change) if agent.change else "" for agent in agents],
+        "change": [points(agent.change) if agent.change else "" for agent in agents],
         **{COLUMNS[column]: before_and_after(column) for column in (1, 2, 3)},
     }
 
 
-def _points(change: Change) -> str:
+def points(change: Change) -> str:
     low, high = (100 * bound for bound in change.interval)
     return f"{100 * change.score:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
+
+
+def detectable(change: Change, cases: int) -> str:
+    few = f"; under {FEW_CASES} cases are too few to vouch" if cases < FEW_CASES else ""
+    loss = 100 * change.detectable_loss
+    return f"The smallest loss that this eval could detect is {loss:.0f} points{few}."
+
+
+def confusion_rows(result: Result) -> list[list[str]]:
+    """The expected tool, the one that was called, and how often on each of `SIDES`."""
+    return [
+        [
+            one.expected,
+            one.called or "(no other)",
+            *("{} of {}".format(*getattr(one, side)) for side in SIDES),
+        ]
+        for one in result.confusions
+    ]
+
+
+def untested_lists(result: Result) -> dict[str, list[str]]:
+    if not (untested := result.untested):
+        return {}
+    lists = {
+        "Tools that no search case called or expects": untested.tools,
+        "Optional parameters of the others that none passed": untested.parameter_names,
+        "Tools whose arguments no case checks": untested.arguments,
+    }
+    return {title: names for title, names in lists.items() if names}
 
 
 def headline(result: Result) -> str:
@@ -65,7 +92,7 @@ def headline(result: Result) -> str:
     saved = f"cost {now / was - 1:+.0%}, " if was else ""
     return (
         f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
-        f"{after.instruction_tokens:,}, {saved}score {_points(result.change)}."
+        f"{after.instruction_tokens:,}, {saved}score {points(result.change)}."
     )
 
 
@@ -92,87 +119,3 @@ def economics(result: Result) -> list[tuple[str, str]]:
         else:
             figures.append(("needs a price", "The run pays for itself"))
     return [*figures, (spent(result), "The run spent")]
-
-
-def caveats(result: Result) -> list[str]:
-    """What a reader must know before trusting the figures."""
-    said = _news(result.since) if result.since and result.change else []
-    if result.cut_short and result.change:
-        said.append(
-            f"{result.cut_short} ended the search early, so more may be gained. "
-            "Raise it, and run again with --out and this run's folder."
-        )
-    if held_out := result.held_out:
-        said.append(
-            f"On {count(len(held_out.cases), 'held-out case')}, before any repair: "
-            f"original {score(held_out.original)}, optimized {score(held_out.optimized)}."
-        )
-    elif result.change:
-        said.append("No case was held out, so the score is that of cases which the search saw.")
-    if result.worse:
-        said.append(f"Confirmed worse than under the original: {', '.join(result.worse)}.")
-    lost = [name for name, kind in result.unmended.items() if kind == "failed"]
-    if lost := [name for name in lost if name not in result.worse]:
-        said.append(f"Worse than under the original, but not confirmed: {', '.join(lost)}.")
-    if result.doubtful:
-        said.append(f"Possibly worse, though noise could explain it: {', '.join(result.doubtful)}.")
-    if (limit := result.max_seconds) and (seconds := result.optimized.seconds or 0) > limit:
-        said.append(f"A task takes {seconds:.1f} s, which is over search.max_seconds ({limit:g}).")
-    if (frontier := result.frontier) and frontier.chosen != frontier.recommended:
-        said.append(
-            f"This is point {frontier.chosen} of the frontier. Recommended: {frontier.recommended}."
-        )
-    if result.change:
-        few = f"; under {FEW_CASES} cases are too few to vouch" if result.cases < FEW_CASES else ""
-        loss = 100 * result.change.detectable_loss
-        said.append(f"The smallest loss that this eval could detect is {loss:.0f} points{few}.")
-    if shaped := sum(edit.channel != "text" for edit in result.kept):
-        said.append(f"Not text: {count(shaped, 'kept edit')}. The proxy ships those too.")
-    if result.deterministic:
-        said.append("The agent is deterministic, so each pair ran once: this evidence is weaker.")
-    if untested := sum(held.tokens for held in result.held if held.reason == "untested"):
-        said.append(f"{count(untested, 'token')} stay untested. More cases could free them.")
-    return said + _never_shown(result.unseen) + faults(result.errors, result.blocked)
-
-
-def _news(since: Since) -> list[str]:
-    last = PurePath(since.run).name
-    said = [
-        f"Nothing new is proposed since the run {last}."
-        if since.same
-        else f"It started from the run {last}."
-    ]
-    said[0] = " ".join([said[0], *since.changes])
-    if since.obsolete:
-        texts = ", ".join(
-            f'"{one_line(edit.text, 80)}" on {edit.target}' for edit in since.obsolete[:5]
-        )
-        said.append(f"Obsolete, and so dropped: {count(len(since.obsolete), 'edit')}: {texts}.")
-    if since.skipped:
-        said.append(f"The search skipped {count(len(since.skipped), 'unreliable case')}.")
-    return said
-
-
-def _never_shown(unseen: list[Unseen]) -> list[str]:
-    said = []
-    for agent in dict.fromkeys(text.agent for text in unseen):
-        texts = [text for text in unseen if text.agent == agent]
-        tokens = count(sum(text.tokens for text in texts), "token")
-        said.append(
-            f"{agent} never showed its model {count(len(texts), 'instruction')} ({tokens}; "
-            f"{sum(text.ships for text in texts)} would ship), such as on {texts[0].target}. "
-            "This run says nothing of what they do in another harness."
-        )
-    return said
-
-
-def faults(errors: dict[str, int], blocked: dict[str, int]) -> list[str]:
-    said = []
-    if errors:
-        commonest = max(errors, key=errors.__getitem__)
-        failed = count(sum(errors.values()), "rollout")
-        said.append(f"{failed} ended in errors, outside every score. The commonest: {commonest}.")
-    if blocked:
-        calls = ", ".join(f"{tool} ({count(n, 'call')})" for tool, n in sorted(blocked.items()))
-        said.append(f"The write guard blocked: {calls}.")
-    return said

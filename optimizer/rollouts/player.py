@@ -9,13 +9,16 @@ from optimizer.agents.protocol import Agent, Briefing
 from optimizer.config import Config
 from optimizer.config.secrets import Secrets
 from optimizer.errors import Outage, ScorerError
+from optimizer.evals.calls import fits
 from optimizer.evals.cases import Case
 from optimizer.evals.scoring import Scorers
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.rollout import Rollout
 from optimizer.servers.toolbox import Toolbox
+from optimizer.shaping.action import Arguments
+from optimizer.shaping.output import Output
 from optimizer.surface.edits import Candidate
-from optimizer.trace import Trace
+from optimizer.trace import Call, Trace
 
 ATTEMPTS = 2  # On top of each request's retries. The second also finds a restarted server.
 
@@ -45,13 +48,27 @@ class LocalPlayer:
             rollout, trace=_hidden(rollout.trace, hide), error=hide.in_data(rollout.error)
         )
 
+    def _briefing(self, candidate: Candidate, case: Case) -> Briefing:
+        if case.offered is not None:
+            others = self._toolbox.digests.keys() - case.offered
+            candidate = replace(candidate, hidden=candidate.hidden | others)
+        briefing = self._brief(candidate)
+
+        def canned(tool: str, arguments: Arguments) -> Output | None:
+            fitting = (one for one in case.results or () if fits(one, Call(tool, arguments)))
+            return next((Output.saying(one.text, one.is_error) for one in fitting), None)
+
+        return (
+            replace(briefing, front=briefing.front.answering(canned)) if case.results else briefing
+        )
+
     async def _attempt(self, agent: Agent, candidate: Candidate, case: Case) -> Rollout:
         trace, error, written = Trace(), "", self._mix.as_written(case)
         for _ in range(ATTEMPTS):
             try:
                 # Scoring is inside, since a user's scorer may look at what the agent wrote.
                 async with self._toolbox.fresh():
-                    trace = await agent.attempt(self._brief(candidate), written)
+                    trace = await agent.attempt(self._briefing(candidate, case), written)
                     trace = replace(trace, agent=self._mix.agent(case.id))
                     return Rollout(case.id, trace, await self._scorers.score(written, trace))
             except Outage as outage:

@@ -16,10 +16,12 @@ from optimizer.rollouts.rollout import Draw, Rollout
 from optimizer.rollouts.store import Store
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.surface.edits import Candidate, Edit
+from optimizer.trace import Trace
 
 # So many errors among the latest rollouts are an outage, and going on would only waste the budget.
 OUTAGE_ERRORS, OUTAGE_WINDOW = 8, 16
 OUTAGE_CASES = 3  # The trials of one case come in a row, and a filter may refuse them all.
+SAME_ANSWER = "In substance, the reply gives the same answer as this earlier one:"
 
 
 class Runner:
@@ -31,10 +33,13 @@ class Runner:
         store: Store,
         allowance: Allowance,
         on_rollout: Callable[[], None],
+        original: Candidate,
     ) -> None:
         """By agent, a fingerprint stands for all that decides a rollout but the arguments below."""
         self._player, self._fingerprints, self._mix = player, fingerprints, Mix.of(config)
         self._store, self._allowance, self._on_rollout = store, allowance, on_rollout
+        self._original, self.references_from = original, self
+        self._references: dict[str, asyncio.Future[Rollout]] = {}
         self._slots = asyncio.Semaphore(config.search.concurrency)
         self._latest: deque[str | None] = deque(maxlen=OUTAGE_WINDOW)
         self._stopped: Incomplete | InputError | None = None
@@ -49,7 +54,7 @@ class Runner:
     async def rollouts(
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
-        return await side_by_side(self._rollout(candidate, case, draw) for case in cases)
+        return await side_by_side(self._labelled(candidate, case, draw) for case in cases)
 
     def never_shown(self) -> dict[str, list[Edit]]:
         """By agent, the text that its harness kept from the model in every rollout."""
@@ -57,6 +62,28 @@ class Runner:
             name: [edit for edit, shown in edits.items() if not shown]
             for name, edits in self._shown.items()
         }
+
+    async def reference(self, case: Case) -> Rollout:
+        """The original's one attempt at a question that has no answer of its own."""
+        if case.id not in self._references:
+            asked = self._rollout(self._original, case, Draw("reference"))
+            self._references[case.id] = asyncio.ensure_future(asked)
+        try:
+            return await self._references[case.id]
+        except Incomplete:
+            self._references.pop(case.id, None)
+            raise
+
+    async def _labelled(self, candidate: Candidate, case: Case, draw: Draw) -> Rollout:
+        if case.is_unlabelled:
+            reference = await self.references_from.reference(case)
+            if reference.error or not (answer := (reference.trace.answer or "").strip()):
+                error = reference.error or "the original gave no answer to judge by"
+                self.errors[error] += 1
+                return Rollout(case.id, Trace(), error=error)
+            label = {"judge": f"{SAME_ANSWER}\n{answer}"}
+            case = Case.model_validate(case.model_dump(exclude_unset=True) | label)
+        return await self._rollout(candidate, case, draw)
 
     async def _rollout(self, candidate: Candidate, case: Case, draw: Draw) -> Rollout:
         name = self._mix.agent(case.id) or next(iter(self._fingerprints))

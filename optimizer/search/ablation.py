@@ -145,7 +145,9 @@ class Study:
             if candidate == watched:
                 self._attempts.append((case, rollout.trace))
             # A scorer counts any attempt at an expected call, even one at a tool that is not there.
-            impossible = any(call.tool in candidate.hidden for call in case.calls or ())
+            impossible = any(
+                {one.tool for one in call.options} <= candidate.hidden for call in case.calls or ()
+            )
             return {
                 "score": 0.0 if impossible else rollout.score,
                 "cost": self.price.cost(rollout.trace),

@@ -48,7 +48,7 @@ def abandoned(case: Case, trace: Trace) -> set[str]:
     sources: dict[str, set[str]] = {}
     # A blocked call never had its chance, and an expected one is what the case asks for.
     useful = {call.tool for call in trace.calls if call.blocked}
-    useful |= {call.tool for call in case.calls or ()}
+    useful |= {one.tool for call in case.calls or () for one in call.options}
     latest: set[str] = set()
     for turn in trace.turns:
         said = _words(_values([c.arguments for c in turn.calls]) if turn.calls else turn.text)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from optimizer.evals.calls import covers, fits
+from optimizer.evals.calls import covers, fits, transgressed
 from optimizer.search.regressions import Regression
 from optimizer.search.words import Index
 from optimizer.trace import Call
@@ -68,6 +68,8 @@ def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
 def symptom(regression: Regression) -> Symptom:
     made, wanted = regression.failing.calls, _wanted(regression)
     last = made[-1] if made else None
+    if banned := [c for c in made if transgressed(regression.goal.case, [c])]:
+        return Symptom("wrong tool", banned[0].tool)
     if regression.kind == "dearer" and last:
         size_now, size_before = (sum(len(c.result) for c in calls) for calls in (made, wanted))
         if len(made) <= len(wanted) and size_now > OVERSIZED * size_before:
@@ -97,7 +99,7 @@ def _wanted(regression: Regression) -> list[Call]:
     """The calls that a pass takes: those expected and still missing, else those of a pass."""
     expected, made = regression.goal.case.calls or (), regression.failing.calls
     if missing := [e for e in expected if not any(fits(e, call) for call in made)]:
-        return [Call(call.tool, call.arguments) for call in missing]
+        return [call.example for call in missing]
     passing = regression.passing
     return [call for call in passing.calls if not call.is_error] if passing else []
 

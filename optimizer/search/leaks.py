@@ -27,7 +27,7 @@ class Leaks:
             if len(question) >= SHORTEST_QUESTION:
                 for phrase in _runs(question, min(SHARED_WORDS, len(question))):
                     self._phrases[phrase] = f'it repeats the question of case "{case.id}"'
-            for phrase in _values(case.answer):
+            for phrase in _values([case.answer, *(check.value for check in case.checks or ())]):
                 self._phrases[phrase] = f'it carries the answer to case "{case.id}"'
             for phrase in _values([call.arguments for call in case.calls or ()]):
                 self._arguments[phrase] = f'it carries an argument that case "{case.id}" expects'
@@ -56,7 +56,7 @@ def _runs(words: list[Token], size: int) -> Iterator[Phrase]:
 
 
 def _values(value: Any) -> Iterator[Phrase]:
-    if isinstance(value, list | dict):
+    if isinstance(value, list | tuple | dict):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _values(inner)
     elif value is not None:

@@ -14,7 +14,6 @@ from optimizer.search.sequential import met_once
 from optimizer.search.state import MAX_SEARCHES, Finding, Search, Standing
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Coverage, hold
-from optimizer.trace import Call
 
 COST_SAMPLE = 3  # Cases under the original, to have a cost that an edit's can be a share of.
 
@@ -34,9 +33,7 @@ async def run_original(problem: Problem, outcome: Outcome, cases: Sequence[Case]
     await catch_up(search, new)
     for case in new:
         outcome.touched[case.id] = _touched(search.standings[case.id])
-    coverage = Coverage(())
-    for paths in outcome.touched.values():
-        coverage.add(paths)
+    coverage = Coverage((), outcome.touched.values())
     outcome.held, instructions = hold(problem.outline, coverage, search.config, problem.restored)
     search.stripped = Candidate(frozenset(held.instruction for held in outcome.held))
     return instructions
@@ -59,7 +56,7 @@ async def catch_up(search: Search, cases: Sequence[Case]) -> None:
 
 def _touched(standing: Standing) -> Paths:
     calls = [call for rollout in standing.original[:1] for call in rollout.trace.calls]
-    calls += [Call(call.tool, call.arguments) for call in standing.case.calls or ()]
+    calls += standing.case.expected
     return {tool: sorted(paths) for tool, paths in Coverage(calls).paths.items()}
 
 

@@ -151,7 +151,9 @@ class Search:
 
     def allows(self, edit: Edit) -> bool:
         """A rejection holds for the same words in any of its places, whoever proposes them."""
-        return edit not in self.banned and not any(
+        if edit in self.banned or not all(self.config.optimizes(at.tool) for at in edit.places):
+            return False
+        return not any(
             (edit.text, edit.action) == (other.text, other.action)
             and not set(edit.places).isdisjoint(other.places)
             for other in self.rejected

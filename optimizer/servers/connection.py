@@ -105,7 +105,7 @@ class Connection:
         try:
             process = await asyncio.create_subprocess_exec(
                 *command,
-                cwd=self._config.folder,
+                cwd=self._server.cwd or self._config.folder,
                 env=os.environ | self._environment(),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
@@ -164,7 +164,7 @@ class Connection:
                     command=self.command[0],
                     args=self.command[1:],
                     env=self._environment(),
-                    cwd=self._config.folder,
+                    cwd=self._server.cwd or self._config.folder,
                 )
                 transport = stdio_client(parameters, errlog=stderr)
             # A result that breaks its output schema is the server's answer, not an outage.

@@ -1,12 +1,13 @@
 """Optimized tools in front of live ones: what a rollout's agent and a proxy's client both get."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
 
 from optimizer.servers.toolbox import Toolbox
 from optimizer.shaping.action import Arguments
 from optimizer.shaping.kinds import ToolAction
 from optimizer.shaping.output import Output
-from optimizer.shaping.shaper import Shaper
+from optimizer.shaping.shaper import Shaper, Upstream
 from optimizer.surface.surface import Tool
 from optimizer.trace import Call
 
@@ -24,18 +25,29 @@ class Front:
         A tool that has changed since then, or is new, stays as its server lists it.
         """
         self.toolbox = toolbox
+        self._upstream: Upstream = toolbox.send
         known, live = made_for or toolbox.digests, toolbox.digests
         self.changed = [name for name in live if known.get(name) != live[name]]
         self.gone = [name for name in known if name not in live]
         self.unshaped, self.actions = carry_over(toolbox.tools, self.changed, tools, actions)
         self.shaper = Shaper(self.unshaped, self.actions, toolbox.read_only)
 
+    def answering(self, answer: Callable[[str, Arguments], Output | None]) -> "Front":
+        """A copy in which `answer` stands in for the servers, for the calls that it knows."""
+
+        async def upstream(tool: str, arguments: Arguments) -> Output:
+            return answer(tool, arguments) or await self._upstream(tool, arguments)
+
+        front = copy(self)
+        front._upstream = upstream
+        return front
+
     async def call(self, name: str, arguments: Arguments) -> Call:
         return self.noted(name, arguments, await self.send(name, arguments))
 
     async def send(self, name: str, arguments: Arguments) -> Output:
         """Behind the write guard."""
-        return await self.shaper.call(name, arguments, self.toolbox.send)
+        return await self.shaper.call(name, arguments, self._upstream)
 
     def noted(self, name: str, arguments: Arguments, output: Output) -> Call:
         """As the server got it, so that cases hold under any renaming."""

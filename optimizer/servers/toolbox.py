@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from optimizer.servers.connection import Connection
 
 BLOCKED = "This call was not run: the tool may change data, and writes are blocked here."
+MAX_RESULT_CHARACTERS = 5_000_000  # More than a million tokens, which no context holds.
+TOO_LARGE = f"The result is over the limit of {MAX_RESULT_CHARACTERS:,} characters. Ask for less."
 NOT_RUN = "The call was recorded. No result is available here."
 _CODE_SUFFIXES = {".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".rb", ".java", ".jar", ".sh"}
 
@@ -51,7 +53,7 @@ class Toolbox:
     def __init__(self, servers: list[Server], config: Config, stack: AsyncExitStack) -> None:
         self.servers = servers
         self._config, self._stack = config, stack
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
         self._others: dict[tuple[str, tuple[str, ...]], Server] = {}
         uses = Counter(tool["name"] for server in servers for tool in server.listing.tools)
         self._routes = {
@@ -79,7 +81,10 @@ class Toolbox:
             return Output((text_block(NOT_RUN),))
         if server.blocks(tool):
             return Output((text_block(BLOCKED),), is_error=True, blocked=True)
-        return await server.connection.call(tool["name"], arguments, server.config.timeout)
+        output = await server.connection.call(tool["name"], arguments, server.config.timeout)
+        if len(output.shown) > MAX_RESULT_CHARACTERS:
+            return Output.saying(TOO_LARGE, is_error=True)
+        return output
 
     async def relay(self, name: str, arguments: dict[str, Any], progress: Any) -> Output:
         """For a proxy's client, who may write, and who decides how long to wait."""
@@ -126,7 +131,7 @@ class Toolbox:
         to_reset = [s.connection for s in self.servers if s.connection and s.config.reset]
         async with AsyncExitStack() as stack:
             if to_reset:
-                await stack.enter_async_context(self._turn)
+                await stack.enter_async_context(self.turn)
             for connection in to_reset:
                 await connection.reset()
             yield
@@ -145,7 +150,7 @@ class Toolbox:
                     [s for s in settings if not SECRET_NAME.search(s[0])],
                 ]
                 parts += filter(None, [live.code])
-                code = [self._config.folder / word for word in live.command]
+                code = [(server.config.cwd or self._config.folder) / word for word in live.command]
                 if source := server.config.source:
                     code += [source, *sorted(source.rglob("*"))]
                 parts += [

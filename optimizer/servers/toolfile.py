@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from optimizer.errors import InputError, nearest
-from optimizer.files import parse_json, read_text
+from optimizer.files import MAX_DEPTH, deeper_than, json_values, parse_json, read_text
+from optimizer.servers.leaderboard import Functions, is_entry
 from optimizer.surface.surface import Tool
 
-MAX_SCHEMA_DEPTH = 100  # Real schemas stay under 15; Python's recursion gives out near 1,000.
 _SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
 _KEYS = ("name", "title", "description", "annotations", "outputSchema", *_SCHEMA_KEYS)
 _TYPO_SIMILARITY = 0.85  # Close enough for "parameter", but not for "input_examples".
@@ -24,7 +24,8 @@ class Listing:
 
 
 def read_tool_file(path: Path) -> Listing:
-    data = parse_json(read_text(path, "the tool file"), path)
+    text = read_text(path, "the tool file")
+    data = _leaderboard_tools(text, path) or parse_json(text, path)
     if isinstance(data, dict) and isinstance(data.get("result"), dict):
         data = data["result"]  # A saved JSON-RPC response.
     entries = data.get("tools", data.get("functions")) if isinstance(data, dict) else data
@@ -37,16 +38,29 @@ def read_tool_file(path: Path) -> Listing:
     return checked(Listing(tuple(tools), instructions), str(path))
 
 
+def _leaderboard_tools(text: str, path: Path) -> list[Tool]:
+    functions = Functions()
+    for line, value in json_values(text, path):
+        for entry in value if isinstance(value, list) else [value]:
+            if not is_entry(entry) or deeper_than(entry, MAX_DEPTH):
+                return []
+            try:
+                functions.add(entry["function"])
+            except ValueError as error:
+                raise InputError(f"{path}, line {line}: {error}.") from None
+    return functions.tools
+
+
 def checked(listing: Listing, where: str) -> Listing:
     seen = set()
     for tool in listing.tools:
         if tool["name"] in seen:
             raise InputError(f'{where}: two tools are named "{tool["name"]}". Rename one.')
         seen.add(tool["name"])
-        if _deeper_than(tool, MAX_SCHEMA_DEPTH):
+        if deeper_than(tool, MAX_DEPTH):
             raise InputError(
                 f'{where}: the schema of "{tool["name"]}" is nested more than '
-                f"{MAX_SCHEMA_DEPTH} levels deep. Flatten it, or use $ref."
+                f"{MAX_DEPTH} levels deep. Flatten it, or use $ref."
             )
     return listing
 
@@ -92,10 +106,3 @@ def _refuse_typos(entry: dict[str, Any], where: str) -> None:
     for key in entry:
         if key not in _KEYS and (meant := nearest(key, absent, _TYPO_SIMILARITY)):
             raise InputError(f'{where}: unknown key "{key}". Did you mean "{meant}"?')
-
-
-def _deeper_than(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    children = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_deeper_than(child, levels - 1) for child in children)

@@ -37,7 +37,7 @@ class Sources:
         self.problems: list[str] = []
         self.entry_points = {(s.python or "").rpartition(":")[2] for s in config.servers.values()}
         for name, server in config.servers.items():
-            for root in _roots(server, config.folder):
+            for root in _roots(server, server.cwd or config.folder):
                 try:
                     self._load(name, root)
                 except Unplaceable as problem:

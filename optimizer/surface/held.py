@@ -51,13 +51,13 @@ class Held:
 class Coverage:
     """The tools and parameters that some calls touched."""
 
-    def __init__(self, calls: Iterable[Call]) -> None:
+    def __init__(
+        self, calls: Iterable[Call], known: Iterable[Mapping[str, Iterable[tuple[str, ...]]]] = ()
+    ) -> None:
         self.paths: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         for call in calls:
             self.paths[call.tool].update([(), *_argument_paths(call.arguments)])
-
-    def add(self, paths: Mapping[str, Iterable[tuple[str, ...]]]) -> None:
-        for tool, passed in paths.items():
+        for tool, passed in (pair for paths in known for pair in paths.items()):
             self.paths[tool].update(passed)
 
     def untouched(self, outline: Outline) -> set[Place]:
@@ -113,7 +113,7 @@ def is_pinned(pin: str, text: str, place: Place) -> bool:
 def _reason(
     text: str, place: Place, outline: Outline, untested: set[Place], config: SearchConfig
 ) -> Reason | None:
-    if any(is_pinned(pin, text, place) for pin in config.pin):
+    if not config.optimizes(place.tool) or any(is_pinned(pin, text, place) for pin in config.pin):
         return "pinned"
     hints = outline.tools.get(place.tool, {}).get("annotations") or {}
     # MCP gives destructiveHint a meaning only on tools that are not read-only.

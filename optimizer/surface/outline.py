@@ -1,7 +1,7 @@
 """A surface taken apart into instructions, and put together again for any candidate."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -46,6 +46,15 @@ class Outline:
     @property
     def targets(self) -> list[str]:
         return list(self._homes)
+
+    @staticmethod
+    def tokens_by_owner(edits: Iterable[Edit]) -> Counter[str]:
+        """By `tool:NAME` (with its parameters), `system`, `server` or `skill:NAME`."""
+        tokens: Counter[str] = Counter()
+        for edit in edits:
+            for place in edit.places:
+                tokens[place.owner] += edit.tokens // len(edit.places)
+        return tokens
 
     def addition(self, text: str, target: str, origin: str) -> Edit:
         """An edit that appends `text` to the description of `target`, one of `targets`."""

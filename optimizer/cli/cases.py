@@ -1,0 +1,167 @@
+"""`stripback cases`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.errors import Incomplete, InputError, some
+
+if TYPE_CHECKING:
+    from optimizer.evals.cases import Case
+    from optimizer.jobs.coverage import Checked
+
+app = typer.Typer(help="Check, draft and accept cases.", no_args_is_help=True)
+
+
+@app.command("check")
+def check(
+    path: Annotated[Path, typer.Argument(metavar="CONFIG", help="Or a file of cases.")] = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Show what was read, and which tools and text the cases cover. Calls no model."""
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import say
+    from optimizer.jobs.coverage import check_cases
+    from optimizer.review.wording import count
+    from optimizer.usercode import take_stdout
+
+    json_to = take_stdout() if as_json else None
+    found = until_signalled(check_cases(path))
+    if json_to:
+        print(json.dumps(found.model_dump(), indent=2), file=json_to, flush=True)
+        return
+    having = ", ".join(f"{number:,} with {key}" for key, number in found.having.items())
+    say(f"{found.file}: {count(found.cases, 'case')}{': ' * bool(having)}{having}.", "bold")
+    if found.unused:
+        say(
+            f"Not used: {some([*found.unused], 15)}. eval.columns maps such names to a case's keys."
+        )
+    for remark in found.remarks:
+        say(remark, "yellow")
+    if found.untested:
+        _print_coverage(found)
+
+
+def _print_coverage(found: "Checked") -> None:
+    from optimizer.cli.terminal import print_table, say
+    from optimizer.review.wording import count
+
+    assert found.untested
+    covered, untested = [tool for tool in found.tools if tool.cases], found.untested
+    if covered:
+        say()
+        rows = {
+            t.name: [f"{n:,}" for n in (t.cases, len(t.parameters), t.tokens, t.untested_tokens)]
+            for t in covered
+        }
+        print_table(["cases", "parameters passed", "tokens", "untested tokens"], rows)
+    rest = ", ".join(
+        f"{n:,} are {reason}" for reason, n in found.tokens.items() if reason != "covered"
+    )
+    say(
+        f"\nThe cases cover {len(covered):,} of {count(len(found.tools), 'tool')}, and "
+        f"{found.tokens['covered']:,} of {count(sum(found.tokens.values()), 'instruction token')}"
+        f"{'; ' * bool(rest)}{rest}."
+    )
+    if untested.tools:
+        say(f"No case calls: {some(untested.tools, 40)}.")
+    if parameters := untested.parameter_names:
+        say(f"No case passes: {some(parameters, 40)}.")
+    if found.unknown:
+        say(f"Only a run can show the calls of {count(found.unknown, 'case')}.")
+
+
+@app.command("draft")
+def draft(
+    config: ConfigFile = HERE,
+    number: Annotated[int, typer.Option("--count", min=1, max=1000, help="How many to try.")] = 40,
+    logs: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Take them from an agent's messages.")
+    ] = None,
+    agent: OneAgent = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write cases for the text that is still untested. They count once you accept them."""
+    from optimizer.cli.progress import TerminalProgress
+    from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import console, say
+    from optimizer.config import load_config
+    from optimizer.jobs import draft as job
+    from optimizer.review.wording import count
+    from optimizer.usercode import take_stdout
+
+    json_to = take_stdout() if as_json else None
+    with TerminalProgress() as progress:
+        found = until_signalled(
+            job.draft(load_config(config).only_agent(agent), logs or (), number, progress)
+        )
+        for reason in found.dropped:
+            progress.note(f"dropped {reason}.")
+    assert found.spent
+    if json_to:
+        cases = [case.model_dump(mode="json", exclude_defaults=True) for case in found.cases]
+        told = {"file": str(found.path), "drafts": cases, "dropped": found.dropped}
+        print(
+            json.dumps(told | {"spent": found.spent.model_dump()}, indent=2),
+            file=json_to,
+            flush=True,
+        )
+    where = f" They are in {found.path}, and count after `stripback cases accept`." * bool(
+        found.cases
+    )
+    passed = (
+        f"{count(len(found.cases), 'model-written draft')} passed once, for ${found.spent.usd:.2f}."
+    )
+    say(passed + where, to=console(stderr=as_json))
+    if found.stopped or not found.cases:
+        raise Incomplete(
+            found.stopped or "No draft passed. See why above, or try another [proposer]."
+        )
+
+
+@app.command("accept")
+def accept(
+    config: ConfigFile = HERE,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="May be repeated.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every draft that waits.")] = False,
+) -> None:
+    """Accept drafts. With no option, it shows each one and asks."""
+    from optimizer.cli.terminal import say
+    from optimizer.config import load_config
+    from optimizer.evals.drafts import accept_drafts
+    from optimizer.evals.reader import drafts_path, read_eval_files
+    from optimizer.review.wording import count
+
+    loaded = load_config(config)
+    settings = loaded.need_eval()
+    waiting = read_eval_files(settings, loaded.judge is not None, may_be_empty=True).waiting
+    path = drafts_path(settings.cases)
+    if not waiting:
+        raise InputError(f"{path}: no draft waits. Have some written: `stripback cases draft`.")
+    if not (ids or everything or sys.stdin.isatty()):
+        raise InputError(f"Read {path}, and give --all, or --id for each draft that is right.")
+    accepted = 0
+    for chosen in (
+        [ids or [case.id for case in waiting]]
+        if ids or everything
+        else ([c.id] for c in waiting if _is_wanted(c))
+    ):
+        accept_drafts(path, chosen)
+        accepted += len(chosen)
+    say(f"Accepted {count(accepted, 'draft')}. Next: stripback run --dry-run")
+
+
+def _is_wanted(case: "Case") -> bool:
+    from optimizer.cli.terminal import say
+
+    say(f"\n{case.id}", "bold")
+    say(case.as_one_message)
+    expected = case.model_dump(mode="json", include={"answer", "calls"}, exclude_defaults=True)
+    say(f"  expects {json.dumps(expected, ensure_ascii=False)}")
+    return typer.confirm("Accept it?")

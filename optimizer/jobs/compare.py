@@ -1,0 +1,154 @@
+"""`stripback compare`: two surfaces on one eval, with a run's own verdict rule."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from pydantic import BaseModel
+
+from optimizer.config import BudgetConfig, Config, ServerConfig, load_config
+from optimizer.errors import InputError, some
+from optimizer.evals.cases import Case
+from optimizer.jobs.evalset import check_fit, read_eval
+from optimizer.jobs.progress import Progress
+from optimizer.jobs.project import Project, open_project
+from optimizer.jobs.rig import Rig, open_rig
+from optimizer.review.result import Change, Measured, Spent
+from optimizer.review.summary import change_of, measured
+from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.rollouts.store import Store
+from optimizer.search.comparison import Figures, Verdict
+from optimizer.search.intervals import mean_interval
+from optimizer.search.pairing import pair_off
+from optimizer.search.state import Search
+from optimizer.search.trials import Trials
+from optimizer.servers.toolfile import read_tool_file
+from optimizer.surface.edits import BARE, Candidate
+from optimizer.surface.outline import Outline
+
+# They only tell the sides apart. Each side's runner is asked for its own whole surface.
+_OLD, _NEW = BARE, Candidate()
+
+
+class Compared(BaseModel):
+    verdict: Verdict
+    old: Measured
+    new: Measured
+    change: Change | None
+    cost_change: float
+    """As a share of the old cost, paired by case."""
+    cost_interval: tuple[float, float] | None
+    worse: list[str]
+    cases: int
+    errors: dict[str, int]
+    spent: Spent
+
+
+class _Sides:
+    def __init__(self, old: tuple[Project, Rig], new: tuple[Project, Rig]) -> None:
+        self._sides = {_OLD: old, _NEW: new}
+        new[1].runner.references_from = old[1].runner
+
+    async def rollouts(
+        self, candidate: Candidate, cases: Sequence[Case], draw: Draw
+    ) -> list[Rollout]:
+        project, rig = self._sides[candidate]
+        return await rig.runner.rollouts(project.outline.original, cases, draw)
+
+
+async def compare(
+    old: Path, new: Path, given: Path | None, agent: str | None, progress: Progress
+) -> Compared:
+    """Each side is a config or a tool file. The agent and the eval are the same for both."""
+    default = Path("stripback.toml") if _is_tools(new) else new
+    config = load_config(given or default).only_agent(agent)
+    eval_ = read_eval(config)
+    async with AsyncExitStack() as stack:
+        projects = [await stack.enter_async_context(_open(side, config)) for side in (old, new)]
+        check_fit(projects[1], eval_, progress)
+        projects[1].toolbox.turn = projects[0].toolbox.turn  # They may reset the same data.
+        stores = [stack.enter_context(closing(Store())) for _ in projects]
+        rigs = [
+            await stack.enter_async_context(open_rig(project, eval_, store, progress))
+            for project, store in zip(projects, stores, strict=True)
+        ]
+        price, mix = rigs[1].price, rigs[1].mix
+        trials = Trials(
+            _Sides(*zip(projects, rigs, strict=True)), config.need_agent().deterministic
+        )
+        search = Search(trials, config.search, price, progress, _OLD, _NEW, mix)
+        progress.stage("running both")
+        final, worse, verdict = await pair_off(
+            search, mix.pose(eval_.cases), config.need_eval().trials
+        )
+        spent = [store.spent() for store in stores]
+    figures = [Figures.of(side, price, mix=mix) for side in (final.original, final.optimized)]
+    costs = mix.by_case(final.differences(lambda rollout: price.cost(rollout.trace)))
+    was = (figures[0] and figures[0].cost) or 1
+    low, high = mean_interval(costs)
+    before, after = (
+        measured(f, price, p.outline.original.tokens)
+        for f, p in zip(figures, projects, strict=True)
+    )
+    return Compared(
+        verdict=verdict,
+        old=before,
+        new=after,
+        change=change_of(mix.by_case(final.differences()), trials.deterministic),
+        cost_change=fmean(costs) / was,
+        cost_interval=(low / was, high / was) if len(costs) > 1 else None,
+        worse=worse,
+        cases=len(eval_.cases),
+        errors=rigs[0].runner.errors + rigs[1].runner.errors,
+        spent=Spent(rollouts=sum(n for n, _ in spent), usd=sum(usd for _, usd in spent)),
+    )
+
+
+def _is_tools(side: Path) -> bool:
+    return side.suffix.lower() == ".json"
+
+
+@asynccontextmanager
+async def _open(side: Path, shared: Config) -> AsyncIterator[Project]:
+    """A tool file gives the text. Its calls go to the servers of the shared config."""
+    listing = read_tool_file(side) if _is_tools(side) else None
+    own = shared if listing else load_config(side)
+    if listing and all(server.tools for server in shared.servers.values()):
+        own = shared.model_copy(update={"servers": {"main": ServerConfig(tools=side)}})
+    async with open_project(_for_one_side(own, shared)) as project:
+        if listing:
+            if gone := [t["name"] for t in listing.tools if t["name"] not in project.outline.tools]:
+                raise InputError(
+                    f"{side}: no server has {some(gone)}. Compare two configs instead."
+                )
+            said = {"main": listing.instructions}
+            surface = replace(
+                project.outline.surface, tools=listing.tools, server_instructions=said
+            )
+            project = replace(project, outline=Outline(surface))
+        yield project
+
+
+def _for_one_side(own: Config, shared: Config) -> Config:
+    """Its own servers and prompt files, and half of the budget and of the concurrency."""
+    files = {
+        key: getattr(own.any_agent, key) for key in ("system_prompt", "skills") if own.any_agent
+    }
+    usd, rollouts = shared.budget.usd, shared.budget.rollouts
+    search = {"scheduler": None, "concurrency": max(1, shared.search.concurrency // 2)}
+    return own.model_copy(
+        update={
+            "agent": shared.agent and shared.agent.model_copy(update=files),
+            "agents": {name: one.model_copy(update=files) for name, one in shared.agents.items()},
+            "judge": shared.judge,
+            "eval": shared.eval,
+            "search": shared.search.model_copy(update=search),
+            "budget": BudgetConfig(
+                usd=usd and usd / 2,
+                rollouts=rollouts and rollouts // 2,
+                minutes=shared.budget.minutes,
+            ),
+        }
+    )
