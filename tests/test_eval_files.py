@@ -10,7 +10,8 @@ from optimizer.config import EvalConfig
 from optimizer.errors import InputError
 from optimizer.evals.answers import states
 from optimizer.evals.calls import attempted
-from optimizer.evals.reader import check_expected_tools, read_eval_files
+from optimizer.evals.reader import Reading, check_expected_tools, read_eval_files
+from optimizer.jobs.evalset import remarks
 from optimizer.servers.toolfile import read_tool_file
 from optimizer.trace import Call
 from tests.projects import public_data
@@ -262,3 +263,12 @@ def test_gold_sql_gives_the_public_gold_rows():
         rows = case.answer if isinstance(case.answer, list) else [[case.answer]]
         assert len(rows) == len(case.gold_rows)
         assert states(json.dumps(rows), case.gold_rows, "0.1%"), case.id
+
+
+def test_a_date_is_understood_or_named(read, tmp_path):
+    rows = ["When did it end?,45356", "When?,2024/3/5", "How many?,45356"]
+    cases = read("a.csv", "\n".join(["question,answer", *rows]))
+    assert states("On 5 March 2024.", cases[1].answer)
+    cases += read("a.yaml", "- {id: local, question: Due, answer: 05/03/2024}")
+    [said] = remarks(Reading(cases), EvalConfig(cases=tmp_path))
+    assert said.startswith("The answers of case-1, local look like dates")

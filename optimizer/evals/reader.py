@@ -15,6 +15,7 @@ from optimizer.evals.cases import Case
 from optimizer.evals.columns import KEYS, Columns, folded
 from optimizer.evals.formats import READERS, promptfoo
 from optimizer.evals.formats.leaderboard import Leaderboard, is_answer
+from optimizer.evals.formats.tables import LOCAL_DATE
 from optimizer.evals.gold import gold_answer
 from optimizer.files import MAX_DEPTH, deeper_than, read_text
 from optimizer.servers.leaderboard import is_entry
@@ -60,6 +61,17 @@ def read_eval_files(
 def is_prose(case: Case) -> bool:
     matched = isinstance(case.answer, str) and not (case.judge or case.scorer)
     return matched and len(case.answer.split()) > _PROSE_WORDS
+
+
+def is_odd_date(case: Case) -> bool:
+    """One in a local spelling, or a spreadsheet's count of days."""
+    answer, asks_when = (
+        str(case.answer),
+        re.search(r"(?i)^when\b|\b(?:what|which) da(?:te|y)\b", case.question),
+    )
+    return bool(
+        re.fullmatch(LOCAL_DATE, answer) or (asks_when and re.fullmatch(r"[2-5]\d{4}", answer))
+    )
 
 
 def check_expected_tools(cases: Iterable[Case], tools: Mapping[str, Tool], path: Path) -> None:

@@ -25,6 +25,7 @@ _DATES_IN_WORDS = [
     re.compile(rf"\b{first} (?:of )?{second},? (?P<year>\d{{4}})\b", re.I | re.A)
     for first, second in [(_MONTH, _DAY), (_DAY, _MONTH)]
 ]
+_YEAR_FIRST = re.compile(r"\b((?:19|20)\d\d)([/-])(\d\d?)\2(\d\d?)\b", re.A)
 _WHOLE_HOUR = re.compile(r"(?<![\d:.])(\d\d?) ?(?=[ap]\.?m\b)", re.I)
 _FLOAT_NOISE = Decimal("1e-12")  # 0.1 + 0.2 in a gold answer is still 0.3.
 
@@ -79,7 +80,7 @@ def fold(text: str) -> str:
 
 
 def in_figures(text: str) -> str:
-    """With "April 1, 2023" as 2023-04-01, and "3 pm" as 3:00 pm."""
+    """With "April 1, 2023" and 2023/4/1 as 2023-04-01, and "3 pm" as 3:00 pm."""
 
     def date(match: re.Match[str]) -> str:
         month = _MONTHS.index(match["month"].casefold()) + 1
@@ -87,4 +88,5 @@ def in_figures(text: str) -> str:
 
     for pattern in _DATES_IN_WORDS:
         text = pattern.sub(date, text)
+    text = _YEAR_FIRST.sub(lambda m: f"{m[1]}-{int(m[3]):02}-{int(m[4]):02}", text)
     return _WHOLE_HOUR.sub(r"\1:00 ", text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from optimizer.audit.probes import probes
 from optimizer.audit.sample import Context, Sample
 from optimizer.audit.sources import read_calls, read_log
 from optimizer.config import Config
+from optimizer.config.secrets import Secrets
 from optimizer.errors import Incomplete, InputError, Outage
 from optimizer.files import write_text
 from optimizer.ideas.idea import Idea, as_file
@@ -86,13 +87,19 @@ def _from_run(folder: Path) -> list[Sample]:
 async def _call_live(
     config: Config, toolbox: Toolbox, sources: Sources, found: _Gathered, progress: Progress
 ) -> None:
+    secrets = Secrets.of(config)
+
     async def call(tool: str, arguments: dict[str, Any]) -> Sample | None:
         # Even where rollouts may write, an audit only reads.
         if tool not in toolbox.read_only:
             found.skipped.add(tool)
             return None
         try:
-            return Sample(tool, arguments, await toolbox.send(tool, arguments))
+            output = await toolbox.send(tool, arguments)
+            blocks, structured = secrets.in_data([[*output.blocks], output.structured])
+            return Sample(
+                tool, arguments, replace(output, blocks=(*blocks,), structured=structured)
+            )
         except Outage as outage:
             progress.warn(f"{outage}. That call is left out.")
             return None

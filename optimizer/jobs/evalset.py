@@ -7,7 +7,13 @@ from optimizer.config import Config, EvalConfig
 from optimizer.errors import some
 from optimizer.evals.cases import Case
 from optimizer.evals.functions import FunctionScorer
-from optimizer.evals.reader import Reading, check_expected_tools, is_prose, read_eval_files
+from optimizer.evals.reader import (
+    Reading,
+    check_expected_tools,
+    is_odd_date,
+    is_prose,
+    read_eval_files,
+)
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project
 from optimizer.models.prices import price_of_agents
@@ -45,7 +51,9 @@ def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
     """What is scored otherwise than its author may think, or not at all."""
     alone = [case.id for case in reading.cases if case.is_unlabelled]
     prose = [case.id for case in reading.cases if is_prose(case)]
+    dates = [case.id for case in reading.cases if is_odd_date(case)]
     said = [
+        (dates, "The answers of {} look like dates, and match only as typed. Write 2026-01-31."),
         (alone, "With nothing to score, these are judged against the original's answer: {}."),
         (prose, "No reply will repeat the long answers of {}. Set eval.rubric, and add a [judge]."),
         (settings.ignore_assertions, "These kinds of assertion are left out: {}."),

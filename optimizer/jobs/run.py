@@ -3,41 +3,39 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from optimizer.agents.protocol import prompt_for
-from optimizer.config import Config, SearchConfig
-from optimizer.errors import Incomplete, suggestion
-from optimizer.ideas.idea import Idea, edits_in, misfit, read_ideas
+from optimizer.config import Config
+from optimizer.errors import Incomplete
+from optimizer.evals.cases import Case
+from optimizer.ideas.idea import Idea, read_ideas
 from optimizer.jobs import runs
 from optimizer.jobs.due import due, inputs_of
-from optimizer.jobs.evalset import Eval, check_fit, read_eval
+from optimizer.jobs.evalset import read_eval
 from optimizer.jobs.ideas import ideas_folder
 from optimizer.jobs.plan import make_plan
+from optimizer.jobs.preflight import preflight, start_other_servers
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
 from optimizer.jobs.rejections import Rejections
 from optimizer.jobs.rig import Rig, open_rig, proposer_for
-from optimizer.jobs.succession import Predecessor
-from optimizer.review.handover import Handover, Inputs
+from optimizer.jobs.succession import Predecessor, handover_of
+from optimizer.review.handover import Inputs
 from optimizer.review.outputs import write_outputs
 from optimizer.review.plan import Plan
 from optimizer.review.proxy_file import ProxyFile
-from optimizer.review.record import Record
 from optimizer.review.recording import Timeline, record_of
 from optimizer.review.result import Result, Spent
 from optimizer.review.summary import summarize, unseen
 from optimizer.review.wording import count
 from optimizer.rollouts.store import Store
 from optimizer.search.loop import optimize
+from optimizer.search.memory import Start
 from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.remembering import remember
 from optimizer.search.state import Search
 from optimizer.search.trials import Trials
-from optimizer.shaping.kinds import action_of, actions_of
-from optimizer.shaping.structure import OtherServer
-from optimizer.surface.held import is_pinned
+from optimizer.surface.edits import Candidate
 
 
 @dataclass(frozen=True)
@@ -62,54 +60,22 @@ async def run(config: Config, options: Options, progress: Progress) -> Ran:
     if options.point is not None:
         runs.check_point(options.out, options.point)
     async with open_project(config) as project:
-        inputs, usable = (
-            inputs_of(config, eval_, ideas.values()),
-            _check(project, eval_, ideas, progress),
-        )
-        await _start_other_servers(project, usable, progress)
+        inputs = inputs_of(config, eval_, ideas.values())
         if options.if_due:
             found = due(project, inputs, runs.choose_folder(config.folder, options.out))
             if found.last and not found.reasons:
                 return Ran(Result.read(found.last), found.last, was_due=False)
             progress.note(" ".join(["A run is due.", *found.reasons]))
+        usable = preflight(project, eval_, ideas, progress)
+        await start_other_servers(project, usable, progress)
         # Chosen only now, as another job may have begun while the servers started.
         folder = runs.choose_folder(config.folder, options.out)
         with runs.open_store(folder) as store:
             if paid := store.spent()[0]:
                 progress.note(f"Resuming {folder}, with {paid} rollouts paid for.")
             async with open_rig(project, eval_, store, progress, propose=True) as rig:
-                before = _predecessor(project, inputs, folder, options, store, progress)
-                opened = store.settle("opened", runs.opened_cases(config.folder, folder))
-                for warning in make_plan(
-                    project, eval_.cases, opened, follows=bool(before)
-                ).warnings:
-                    progress.warn(warning)
-                rejections = _rejections(config, folder, store, progress)
-                problem = Problem(
-                    project.outline,
-                    eval_.cases,
-                    list(filter(rejections.allows, usable)),
-                    proposer_for(project, rig, store),
-                    config.need_eval().trials,
-                    config.need_eval().holdout,
-                    opened,
-                    config.budget,
-                    options.point,
-                    project.toolbox.read_only,
-                    rejections.restored,
-                    rejections.edits,
-                    before.start(inputs) if before else None,
-                    rig.allowance.hold_back,
-                )
-                result, outcome, record = await _search(
-                    project, problem, rig, store, folder, progress
-                )
-                result.since = before.since(result, outcome, project.outline) if before else None
-                study = outcome.frontier.study if outcome.frontier else None
-                write_outputs(
-                    folder, result, record, _handover(outcome, inputs, store), study, config
-                )
-                return Ran(result, folder)
+                job = _Job(project, rig, store, folder, inputs, options, progress)
+                return Ran(await job.optimize(eval_.cases, usable), folder)
 
 
 async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
@@ -117,124 +83,111 @@ async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
     eval_, ideas = read_eval(config), read_ideas(ideas_folder(config))
     opened = runs.opened_cases(config.folder, runs.choose_folder(config.folder, out))
     async with open_project(config) as project:
-        _check(project, eval_, ideas, progress)
+        preflight(project, eval_, ideas, progress)
         return make_plan(project, eval_.cases, opened)
 
 
-def _check(
-    project: Project, eval_: Eval, ideas: dict[Path, Idea], progress: Progress
-) -> list[Idea]:
-    """Returns the ideas that can apply."""
-    check_fit(project, eval_, progress)
-    _check_pins(project, progress)
-    return _fitting(ideas, project, progress)
+@dataclass(frozen=True)
+class _Job:
+    project: Project
+    rig: Rig
+    store: Store
+    folder: Path
+    inputs: Inputs
+    options: Options
+    progress: Progress
 
-
-async def _search(
-    project: Project, problem: Problem, rig: Rig, store: Store, folder: Path, progress: Progress
-) -> tuple[Result, Outcome, Record]:
-    config, runner = project.config, rig.runner
-    trials = Trials(runner, config.need_agent().deterministic)
-    original = project.outline.original
-    outcome = Outcome(Search(trials, config.search, rig.price, progress, original, mix=rig.mix))
-    timeline, stopped = Timeline(outcome.search), None
-    try:
-        await optimize(problem, outcome)
-    except Incomplete as stop:
-        stopped = str(stop)
-    except asyncio.CancelledError:
-        stopped = "Interrupted."
-    rollouts, usd = store.spent()
-    result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd))
-    result.stopped, result.errors, result.blocked = stopped, {**runner.errors}, {**runner.blocked}
-    result.unseen = unseen(runner.never_shown(), outcome.search, config)
-    result.tried = store.origins()
-    optimized = outcome.search.incumbent
-    front, surface = project.front(optimized), project.outline.render(optimized)
-    prompt = prompt_for(surface, rig.prompts)
-    proxy = ProxyFile.of(front, surface.instructions, prompt, config.path, folder)
-    return result, outcome, record_of(problem, outcome, proxy, timeline)
-
-
-def _predecessor(
-    project: Project,
-    inputs: Inputs,
-    folder: Path,
-    options: Options,
-    store: Store,
-    progress: Progress,
-) -> Predecessor | None:
-    """A run in a folder of the user's choosing stands alone, unless it is scheduled."""
-    config, found = project.config, None
-    in_series = options.if_due or folder.resolve().parent == (config.folder / runs.RUNS).resolve()
-    is_new = not (store.spent()[0] or options.fresh)
-    if in_series and is_new and (last := runs.last_finished(config.folder, folder)):
-        found = Predecessor.of(last, folder, project, inputs, progress)
-    if not (settled := store.settle("predecessor", found and found.model_dump(mode="json"))):
-        return None
-    found = Predecessor.model_validate(settled)
-    progress.note(
-        f"Starting from the run {Path(found.run).name}. --fresh would start from nothing."
-    )
-    return found
-
-
-def _handover(outcome: Outcome, inputs: Inputs, store: Store) -> Handover | None:
-    if outcome.verdict == "incomplete":
-        return None
-    # A run that is only written anew, from its store, is no younger for it.
-    ended = store.settle(f"ended after {store.spent()[0]}", datetime.now(UTC).isoformat())
-    return Handover(
-        ended=ended, inputs=inputs, tried_all_ideas=not outcome.cut_short, memory=remember(outcome)
-    )
-
-
-def _rejections(config: Config, folder: Path, store: Store, progress: Progress) -> Rejections:
-    today = Rejections.of(runs.others(config.folder, folder)).model_dump(mode="json")
-    found = Rejections.model_validate(store.settle("rejections", today))
-    if found.edits or found.restored:
-        progress.note(
-            f"From earlier reviews: {count(len(found.edits), 'rejected edit')} will not be tried, "
-            f"and {count(len(found.restored), 'restored instruction')} will be held."
+    async def optimize(self, cases: Sequence[Case], ideas: Sequence[Idea]) -> Result:
+        config, rig, before = self.project.config, self.rig, self._predecessor()
+        problem = self._problem(cases, ideas, before.start(self.inputs) if before else None)
+        trials, original = (
+            Trials(rig.runner, config.need_agent().deterministic),
+            problem.outline.original,
         )
-    return found
-
-
-async def _start_other_servers(project: Project, ideas: Sequence[Idea], progress: Progress) -> None:
-    """Now, so that a command which will not start is found before any money is spent."""
-    for idea in ideas if "structure" in project.config.search.channels else ():
-        for edit in edits_in(idea, project.outline.tools):
-            if isinstance(action := action_of(edit), OtherServer):
-                progress.note(f"Starting `{' '.join(action.command)}` for {idea.origin}.")
-                await project.toolbox.start_others(actions_of([edit]))
-
-
-def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> list[Idea]:
-    fitting, outline = [], project.outline
-    for path, idea in ideas.items():
-        if problem := misfit(idea, outline.tools, outline.targets, project.toolbox.read_only):
-            progress.warn(f"{path} is skipped: {problem}")
-        else:
-            fitting.append(idea)
-    unworded = sum(not (idea.front.instruction or idea.front.edit) for idea in fitting)
-    if unworded and project.config.proposer is None:
-        progress.note(
-            f"{unworded} of {len(fitting)} ideas have no instruction, and need a [proposer]."
+        outcome = Outcome(
+            Search(trials, config.search, rig.price, self.progress, original, mix=rig.mix)
         )
-    return fitting
+        timeline, stopped = Timeline(outcome.search), None
+        try:
+            await optimize(problem, outcome)
+        except Incomplete as stop:
+            stopped = str(stop)
+        except asyncio.CancelledError:
+            stopped = "Interrupted."
+        result = self._result(problem, outcome)
+        result.stopped = stopped
+        result.since = before.since(result, outcome, problem.outline) if before else None
+        record = record_of(problem, outcome, self._proxy(outcome.search.incumbent), timeline)
+        handover = handover_of(outcome, self.inputs, self.store)
+        study = outcome.frontier.study if outcome.frontier else None
+        write_outputs(self.folder, result, record, handover, study, config)
+        return result
 
-
-def _check_pins(project: Project, progress: Progress) -> None:
-    outline = project.outline
-    for pattern in project.config.search.tools or ():
-        if not any(map(SearchConfig(tools=[pattern]).optimizes, outline.tools)):
-            hint = suggestion(pattern, outline.tools)
-            progress.warn(
-                f'{project.config.path}: search.tools: "{pattern}" matches nothing. {hint}'
-            )
-    for pin in project.config.search.pin:
-        if not any(
-            is_pinned(pin, e.text, place) for e in outline.instructions for place in e.places
+    def _predecessor(self) -> Predecessor | None:
+        """A run in a folder of the user's choosing stands alone, unless it is scheduled."""
+        home, options, found = self.project.config.folder, self.options, None
+        in_series = options.if_due or self.folder.resolve().parent == (home / runs.RUNS).resolve()
+        is_new = not (self.store.spent()[0] or options.fresh)
+        if in_series and is_new and (last := runs.last_finished(home, self.folder)):
+            found = Predecessor.of(last, self.folder, self.project, self.inputs, self.progress)
+        if not (
+            settled := self.store.settle("predecessor", found and found.model_dump(mode="json"))
         ):
-            hint = suggestion(pin, outline.targets) if ":" in pin else "Quote part of one sentence."
-            progress.warn(f'{project.config.path}: search.pin: "{pin}" matches nothing. {hint}')
+            return None
+        found = Predecessor.model_validate(settled)
+        self.progress.note(
+            f"Starting from the run {Path(found.run).name}. --fresh starts from nothing."
+        )
+        return found
+
+    def _problem(
+        self, cases: Sequence[Case], ideas: Sequence[Idea], start: Start | None
+    ) -> Problem:
+        project, config, rejections = self.project, self.project.config, self._rejections()
+        opened = self.store.settle("opened", runs.opened_cases(config.folder, self.folder))
+        for warning in make_plan(project, cases, opened, follows=bool(start)).warnings:
+            self.progress.warn(warning)
+        return Problem(
+            outline=project.outline,
+            cases=cases,
+            ideas=[*filter(rejections.allows, ideas)],
+            proposer=proposer_for(project, self.rig, self.store),
+            trials=config.need_eval().trials,
+            holdout=config.need_eval().holdout,
+            opened=opened,
+            budget=config.budget,
+            point=self.options.point,
+            read_only=project.toolbox.read_only,
+            restored=rejections.restored,
+            rejected=rejections.edits,
+            start=start,
+            hold_back=self.rig.allowance.hold_back,
+        )
+
+    def _rejections(self) -> Rejections:
+        today = Rejections.of(runs.others(self.project.config.folder, self.folder))
+        found = Rejections.model_validate(
+            self.store.settle("rejections", today.model_dump(mode="json"))
+        )
+        if found.edits or found.restored:
+            self.progress.note(
+                f"From earlier reviews: {count(len(found.edits), 'rejected edit')} will not be "
+                f"tried, and {count(len(found.restored), 'restored instruction')} will be held."
+            )
+        return found
+
+    def _result(self, problem: Problem, outcome: Outcome) -> Result:
+        config, runner, (rollouts, usd) = self.project.config, self.rig.runner, self.store.spent()
+        result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd))
+        result.errors, result.blocked = {**runner.errors}, {**runner.blocked}
+        result.unseen = unseen(runner.never_shown(), outcome.search, config)
+        result.tried = self.store.origins()
+        return result
+
+    def _proxy(self, optimized: Candidate) -> ProxyFile:
+        surface, path = self.project.outline.render(optimized), self.project.config.path
+        front, prompt = (
+            self.project.front(optimized, surface),
+            prompt_for(surface, self.rig.prompts),
+        )
+        return ProxyFile.of(front, surface.instructions, prompt, path, self.folder)

@@ -1,6 +1,7 @@
 """What a run takes over from the last one, and how its result differs from that one's."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -11,8 +12,10 @@ from optimizer.jobs.project import Project
 from optimizer.review.folder import RunFolder
 from optimizer.review.handover import Handover, Inputs, proposal_mark
 from optimizer.review.result import Result, Since
+from optimizer.rollouts.store import Store
 from optimizer.search.memory import Memory, Start
 from optimizer.search.outcome import Outcome
+from optimizer.search.remembering import remember
 from optimizer.surface.outline import Outline
 
 
@@ -62,3 +65,13 @@ class Predecessor(BaseModel):
             obsolete=[refused for refused in result.refused if refused.ground == "obsolete"],
             skipped=[case.id for case in outcome.skipped],
         )
+
+
+def handover_of(outcome: Outcome, inputs: Inputs, store: Store) -> Handover | None:
+    if outcome.verdict == "incomplete":
+        return None
+    # A run that is only written anew, from its store, is no younger for it.
+    ended = store.settle(f"ended after {store.spent()[0]}", datetime.now(UTC).isoformat())
+    return Handover(
+        ended=ended, inputs=inputs, tried_all_ideas=not outcome.cut_short, memory=remember(outcome)
+    )

@@ -1,5 +1,7 @@
 """`report.md`."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from optimizer.errors import one_line, some
@@ -7,10 +9,10 @@ from optimizer.review import standing, wording
 from optimizer.review.caveats import caveats
 from optimizer.review.folder import RunFolder
 from optimizer.review.markup import code, prose, table, ticks
-from optimizer.review.result import Frontier, Point, Result, Text
+from optimizer.review.result import Frontier, HeldText, Point, Result, Text
 
 MAX_CHARACTERS = 60_000  # A pull request's description holds 65,536.
-MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT = 12, 4, 400
+MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT, MAX_HELD = 12, 4, 400, 25
 _SIZES = ((50, 30_000), (20, 15_000), (5, 5_000), (0, 0))  # Rows a table, characters of the diff.
 
 
@@ -101,11 +103,26 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
 
 
 def _held(result: Result) -> list[list[str]]:
-    """Each rule and pin, the longest first. Untested text has its own section."""
-    held = sorted(
-        (one for one in result.held if one.reason != "untested"), key=lambda one: -one.tokens
-    )
-    return [[_text(one)[0], one.reason, f"{one.tokens:,}", _cut(one.text)] for one in held]
+    """Many are summed by tool, less the untested, which have their own section."""
+    if len(result.held) <= MAX_HELD:
+        return [
+            [_text(one)[0], one.reason, f"{one.tokens:,}", _cut(one.text)] for one in result.held
+        ]
+    groups: dict[tuple[str, str], list[HeldText]] = defaultdict(list)
+    for one in (one for one in result.held if one.reason != "untested"):
+        kind, _, name = one.target.partition(":")
+        groups[
+            f"tool:{name.partition('.')[0]}" if kind == "param" else one.target, one.reason
+        ].append(one)
+    return [
+        [
+            code(owner),
+            reason,
+            f"{sum(one.tokens for one in held):,}",
+            _cut(held[0].text) if len(held) == 1 else wording.count(len(held), "instruction"),
+        ]
+        for (owner, reason), held in groups.items()
+    ]
 
 
 def _untested(result: Result, most: int) -> Iterable[str]:
@@ -169,7 +186,10 @@ def _cases(names: Sequence[str], most: int = 8) -> str:
 
 
 def _fenced(diff: str, most: int) -> str:
-    shown = diff[: diff.rfind("\n", 0, most) + 1]
+    """Of a diff that is too long, the places that do not change go first."""
+    hunks = re.split(r"(?m)^(?=@@ )", diff)
+    changed = "".join(h for h in hunks if len(diff) <= most or re.search(r"(?m)^[-+]", h))
+    shown = changed[: changed.rfind("\n", 0, most) + 1]
     fence = ticks(shown, least=3)
     rest = "" if shown == diff else "\n\nThe rest is in `instructions.diff`."
     return f"{fence}diff\n{shown}{fence}{rest}"

@@ -19,10 +19,10 @@ _TITLE_ROWS = 20  # The most that may stand above the header.
 _HOLD_JSON = ("calls", "forbidden", "checks", "messages", "results", "offered")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+ ?%?")
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+LOCAL_DATE = r"\d\d?([/.-])\d\d?\1\d{4}(?: [\d: APM]+)?"
+LOCAL_DATE += r"|\d\d?/\d\d?/\d\d|\d\d?-[A-Z][a-z]{2}-\d{2,4}"
 _RESPELT = {
-    r"\d\d?([/.-])\d\d?\1\d{4}(?: [\d: APM]+)?|\d\d?/\d\d?/\d\d|\d\d?-[A-Z][a-z]{2}-\d{2,4}": (
-        "a date in a local spelling. Write it as 2026-01-31"
-    ),
+    LOCAL_DATE: "a date in a local spelling. Write it as 2026-01-31",
     r"\d[.,]\d+E\+\d\d": "a number that a spreadsheet has cut short. Write it out, in a text cell",
     r"-?\d{1,3}(?:[ '\xa0\u202f\u2019]\d{3})+(?:\.\d+)?": "a spaced number. Close it up",
     r"\(\$?[\d,]+\.\d+\)|[\d,]+\.\d+-": "an accountant's negative. Use a minus in front",
