@@ -19,10 +19,11 @@ MARK = "proposed"
 
 def main(config: str, branch: str) -> int:
     # The agent and the user's own code have no use for the token.
-    variables = {name: value for name, value in os.environ.items() if name != "GH_TOKEN"}
-    ran = subprocess.run(["stripback", "run", config, "--if-due"], env=variables, check=False)
+    token = {"GH_TOKEN": os.environ.pop("GH_TOKEN", "")}
+    ran = subprocess.run(["stripback", "run", config, "--if-due"], check=False)
     if ran.returncode == 0:
         folder = Path(json.loads(output("stripback", "check", config, "--json"))["last"])
+        os.environ.update(token)
         if not (folder / MARK).exists():
             propose(folder, Path(config).parent, branch)
             (folder / MARK).touch()
@@ -39,20 +40,27 @@ def propose(run: Path, project: Path, branch: str) -> None:
     listed: list[dict[str, Any]] = json.loads(output("gh", "pr", "list", "--head", branch, *fields))
     ours = [one for one in listed if not one["isCrossRepository"]]
     number = next((str(one["number"]) for one in ours if one["state"] == "OPEN"), None)
-    patch = run / "changes.patch"
-    if result["verdict"] != "improved" or not (patch.exists() and patch.stat().st_size):
-        if number:
+    patch, since = run / "changes.patch", result["since"] or {}
+    is_empty = not (patch.exists() and patch.stat().st_size)
+    if is_empty or result["verdict"] != "improved":
+        if number and (is_empty or not since.get("same")):
             output("gh", "pr", "close", number, "--comment", "The latest run proposes no change.")
     elif number:
         push(patch, project, branch)
         output("gh", "pr", "edit", number, "--body-file", report)
-    elif not (ours and (result["since"] or {}).get("same")):  # Else people have answered this.
+    elif not (ours and since.get("same") and was_offered(run / since["run"])):
         push(patch, project, branch)
         base = output("git", "branch", "--show-current")
         more = ["--base", base] if base else []
         output(
             "gh", "pr", "create", "--head", branch, *more, "--title", TITLE, "--body-file", report
         )
+
+
+def was_offered(run: Path) -> bool:
+    """If so, people have closed or merged what it proposed."""
+    result = run / "result.json"
+    return not result.exists() or bool(json.loads(result.read_bytes())["verdict"] == "improved")
 
 
 def push(patch: Path, project: Path, branch: str) -> None:

@@ -73,16 +73,19 @@ def follow_up(seed: int, stale: bool) -> FollowUp | None:
     if kept != {text for effect in world.effects for text in effect.texts} or len(kept) != 2:
         return None
     later = replace(world, seed=f"{world.seed} later", effects=world.effects[stale:])
-    second = _run(later, Start(remember(first.outcome)))
+    second = _run(later, Start(remember(_problem(world), first.outcome)))
     wanted = {text for effect in later.effects for text in effect.texts}
     obsolete = {edit.text for edit in second.result.refused if edit.ground == "obsolete"}
     right = {edit.text for edit in second.result.kept} == wanted and obsolete == kept - wanted
     return FollowUp(first.search_rollouts, second.search_rollouts, right)
 
 
+def _problem(world: World, start: Start | None = None) -> Problem:
+    return Problem(world.outline, world.cases, world.ideas, start=start)
+
+
 def _run(world: World, start: Start | None = None) -> ours.Run:
-    problem = Problem(world.outline, world.cases, world.ideas, start=start)
-    return ours.run(problem, SimulatedAgent(world), PRICE)
+    return ours.run(_problem(world, start), SimulatedAgent(world), PRICE)
 
 
 def spend(seed: int) -> Spending:

@@ -203,6 +203,15 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
             "expected, but forbidden",
         ),
         ("a.jsonl", '{"question": "Q", "gold_sql": "SELECT 1"}', "needs its database"),
+        ("a.yaml", "- {question: Q, answer: !!bool maybe}", "not valid YAML"),
+        ("a.yaml", "defaultTest: file://d.yaml\ntests: [{vars: {q: Q}}]", "are not read"),
+        ("a.yaml", "- {vars: {q: Q}, threshold: 0.5}", "a threshold"),
+        ("a.yaml", "- {vars: {q: Q}, assert: [{type: equals, value: 3.10}]}", "Put it in quotes"),
+        (
+            "a.xml",
+            '<e><task><prompt>Q</prompt><calls><c tool="x"/></calls></task></e>',
+            "more than",
+        ),
         ("a.xlsx", b"PK\x03\x04\xff", "cannot read this kind of file"),
     ],
 )
@@ -271,4 +280,27 @@ def test_a_date_is_understood_or_named(read, tmp_path):
     assert states("On 5 March 2024.", cases[1].answer)
     cases += read("a.yaml", "- {id: local, question: Due, answer: 05/03/2024}")
     [said] = remarks(Reading(cases), EvalConfig(cases=tmp_path))
-    assert said.startswith("The answers of case-1, local look like dates")
+    assert said.startswith(f"The answers of {cases[0].id}, local look like dates")
+
+
+def test_short_forms_keep_their_meaning(read):
+    suite = "prompts: ['Weather in {{city}}?']\ntests:\n- vars: {city: Paris}\n  assert: "
+    [case] = read("a.yaml", suite + "[{type: contains, value: a}, {type: python, weight: 0}]")
+    assert (case.question, len(case.checks)) == ("Weather in Paris?", 1)
+    [case] = read("a.xml", "<task><prompt>Q</prompt><answer><i>12</i><i>34</i></answer></task>")
+    assert case.answer == ["12", "34"]
+    [case] = read(
+        "a.jsonl", '{"input": [{"role": "user", "content": "Q"}], "ideal": ["NYC", "Big"]}'
+    )
+    assert (case.question, case.checks[0].passes("It is nyc.")) == ("Q", True)
+    [case] = read("a.csv", 'question,expected_tool,expected_args\nQ,find,"{""n"": 1}"')
+    assert case.expected == [Call("find", {"n": 1})]
+
+
+def test_a_case_with_no_id_keeps_its_name_when_others_move(read):
+    rows = ["Who won the cup?,Ada", "Who lost?,Bo", "Who lost?,Cy"]
+    ids = [case.id for case in read("a.csv", "\n".join(["question,answer", *rows]))]
+    assert len({*ids}) == 3
+    assert [case.id for case in read("a.csv", f"question,answer\n{rows[1]}\n{rows[0]}")] == ids[
+        1::-1
+    ]

@@ -247,6 +247,23 @@ def test_a_tight_budget_ends_the_search_and_still_measures_the_result(tmp_path, 
     assert resumed["spent"]["rollouts"] == rollouts_begun(model)
 
 
+def test_an_error_in_a_finished_search_does_not_undo_that_search_on_a_resume(tmp_path, serve):
+    def brain(seen):
+        if 50 <= len(model.requests) < 60:
+            return Fail(500)
+        return Fail(402) if len(model.requests) == stop else shop.agent(seen)
+
+    model, stop = serve(brain), None
+    shop.write_shop(tmp_path, model, search={"concurrency": 1}, **shop.SMALL)
+    whole = run(tmp_path, "--out", "elsewhere/whole")
+    stop = len(model.requests) - 10
+    model.requests.clear()
+    run(tmp_path, status=3)
+    resumed = run(tmp_path)
+    assert resumed["errors"] == whole["errors"] != {}
+    assert resumed["spent"]["rollouts"] == whole["spent"]["rollouts"]
+
+
 def test_a_search_that_was_cut_short_with_no_loss_has_a_verdict(tmp_path, serve):
     shop.write_shop(tmp_path, serve(shop.agent), cases=shop.CASES[16:], budget={"rollouts": 160})
     result = run(tmp_path)

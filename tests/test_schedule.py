@@ -10,7 +10,7 @@ import pytest
 from benchmarks.unattended import follow_up
 from optimizer.review.folder import RunFolder
 from tests import shop
-from tests.loopback import LoopbackModel
+from tests.loopback import Fail, LoopbackModel, Say
 from tests.projects import json_of, stripback
 
 
@@ -63,6 +63,13 @@ def project(first, tmp_path):
 def searching(run):
     with closing(sqlite3.connect(run / "store.sqlite")) as store:
         return store.execute("SELECT count(*) FROM rollouts WHERE purpose != 'final'").fetchone()[0]
+
+
+def needing(sentence):
+    """An agent that gives up on invoices unless it is told this too."""
+    return lambda seen: (
+        Say("?") if "invoice" in seen.question and sentence not in seen.told else shop.agent(seen)
+    )
 
 
 def texts(edits):
@@ -152,15 +159,40 @@ def test_a_new_idea_is_tried_and_is_still_known_once_it_is_in_the_source(project
 
 
 def test_a_sentence_that_a_new_model_needs_is_found(project):
-    def needs_more(seen):
-        return (
-            shop.agent(seen)
-            if "Tax is" in seen.told or "invoice" not in seen.question
-            else shop.Say("?")
-        )
-
-    project.model.brain = needs_more
+    project.model.brain = needing("Tax is included.")
     assert texts(project.run()["kept"]) == {shop.PADDING, shop.CENTS, "Tax is included."}
+
+
+def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(project):
+    assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
+    project.model.brain = needing("Tax is included.")
+    result = project.run()
+    assert texts(result["kept"]) == {shop.PADDING, "Tax is included."}
+    assert (result["optimized"]["score"], result["since"]["obsolete"]) == (0.75, [])
+    assert shop.CENTS in texts(result["held"])
+
+
+def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(project):
+    project.model.brain = needing("What nobody wrote.")
+    result = project.run()
+    assert (result["since"]["obsolete"], result["since"]["same"]) == ([], True)
+    assert "invoice-30" in result["since"]["unsolved"]
+    project.model.brain = shop.agent
+    assert shop.kept(project.run()) == shop.RESTORED
+
+
+def test_an_outage_makes_no_sentence_obsolete(project):
+    project.write(cases=shop.CASES[:10] + shop.CASES[16:])
+    project.model.brain = lambda seen: Fail(500) if "invoice" in seen.question else shop.agent(seen)
+    result = json_of(stripback("run", "--json", cwd=project.folder), status=3)
+    assert "errors" in result["stopped"]
+    assert result["since"]["obsolete"] == []
+
+
+def test_a_run_that_is_due_by_age_is_never_a_replay(project):
+    project.write(schedule={"max_age_days": 0})
+    process = stripback("run", "--if-due", "--out", project.runs[0], cwd=project.folder)
+    assert (process.returncode, "Leave out --out" in process.stderr) == (2, True)
 
 
 def test_a_reviewers_wording_carries_over(project):

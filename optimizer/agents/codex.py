@@ -133,7 +133,7 @@ def _plain_catalog(deferred: bool) -> str:
         command = [str(codex_cli_bin.bundled_codex_path()), "debug", "models", "--bundled"]
         listed = subprocess.run(command, env={"HOME": home}, capture_output=True, check=True)
     # Newer models reach deferred tools through a JavaScript tool, which `tool_mode` gives them.
-    off = ["apply_patch_tool_type", "multi_agent_version", *["tool_mode"] * (not deferred)]
+    off = ["apply_patch_tool_type", "multi_agent_version", *(["tool_mode"] if not deferred else [])]
     plain: dict[str, Any] = dict.fromkeys(off) | {"experimental_supported_tools": []}
     return json.dumps({"models": [model | plain for model in json.loads(listed.stdout)["models"]]})
 

@@ -34,7 +34,9 @@ class Finding:
             return None
         front = {"tools": [self.tool], "when": self.worst.why, "edit": edit}
         plain = re.sub(r"[^\w-]", "_", self.tool, flags=re.A)[:80]
-        name = f"{self.rule.name}-{plain}" + f"-{digest(self.tool)[:6]}" * (plain != self.tool)
+        name = f"{self.rule.name}-{plain}" + (
+            f"-{digest(self.tool)[:6]}" if plain != self.tool else ""
+        )
         given = FrontMatter.model_validate(front | {"settings": self.worst.settings})
         return Idea(name, given, f"The audit found {self.rule.name}. {self.rule.fix}")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from optimizer.audit.sample import Sample
 from optimizer.errors import InputError, suggestion
-from optimizer.files import JSON, parse_json, read_text
+from optimizer.files import json_values, read_text
 from optimizer.shaping.output import Output, text_block
 from optimizer.shaping.values import objects
 
@@ -65,18 +65,11 @@ def read_log(path: Path) -> list[Sample]:
 
 
 def _entries(path: Path, what: str) -> Iterator[tuple[str, Any]]:
-    """One JSON value, or one on each line."""
-    text = read_text(path, what)
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-    try:
-        by_line = len(lines) < 2 or JSON.decode(lines[0][1]) is not None
-    except (ValueError, RecursionError):
-        by_line = lines[0][1].strip() not in ("[", "{") and not lines[0][1].lstrip().startswith("[")
-    for number, part in lines if by_line else [(0, text)]:
-        value, where = parse_json(part, path, number), f"{path}, line {number}" if number else path
-        listed = value if isinstance(value, list) else [value]
-        for index, entry in enumerate(listed, 1):
-            yield f"{where}, entry {index}" if listed is value else str(where), entry
+    for line, value in json_values(read_text(path, what), path):
+        if isinstance(value, list):
+            yield from ((f"{path}, entry {number}", entry) for number, entry in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
 
 
 def _blocks(content: Any) -> tuple[dict[str, Any], ...]:

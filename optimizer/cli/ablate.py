@@ -86,7 +86,7 @@ def _print_tables(ablation: "Ablation") -> None:
     for name in ablation.baselines:
         rows: dict[str, list[str]] = {}
         for arm in ablation.against(name):
-            label, cells = words.label(arm, most=40) + f"\n{arm.target}" * bool(arm.target), []
+            label, cells = words.label(arm, most=40) + (f"\n{arm.target}" if arm.target else ""), []
             for measure, effect in arm.changes.items():
                 change, *bounds = words.figures(effect, measure)
                 cells.append(f"{'* ' * effect.real}{change}\n{'…'.join(bounds)}")

@@ -24,15 +24,14 @@ def check(
 ) -> None:
     """Show what was read, and which tools and text the cases cover. Calls no model."""
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import say
+    from optimizer.cli.terminal import json_printer, say
     from optimizer.jobs.coverage import check_cases
     from optimizer.review.wording import count
-    from optimizer.usercode import take_stdout
 
-    json_to = take_stdout() if as_json else None
+    print_json = json_printer() if as_json else None
     found = until_signalled(check_cases(path))
-    if json_to:
-        print(json.dumps(found.model_dump(), indent=2), file=json_to, flush=True)
+    if print_json:
+        print_json(found.model_dump())
         return
     having = ", ".join(f"{number:,} with {key}" for key, number in found.having.items())
     say(f"{found.file}: {count(found.cases, 'case')}{': ' * bool(having)}{having}.", "bold")
@@ -88,13 +87,12 @@ def draft(
     """Write cases for the text that is still untested. They count once you accept them."""
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, say
+    from optimizer.cli.terminal import console, json_printer, say
     from optimizer.config import load_config
     from optimizer.jobs import draft as job
     from optimizer.review.wording import count
-    from optimizer.usercode import take_stdout
 
-    json_to = take_stdout() if as_json else None
+    print_json = json_printer() if as_json else None
     with TerminalProgress() as progress:
         found = until_signalled(
             job.draft(load_config(config).only_agent(agent), logs or (), number, progress)
@@ -102,16 +100,14 @@ def draft(
         for reason in found.dropped:
             progress.note(f"dropped {reason}.")
     assert found.spent
-    if json_to:
+    if print_json:
         cases = [case.model_dump(mode="json", exclude_defaults=True) for case in found.cases]
         told = {"file": str(found.path), "drafts": cases, "dropped": found.dropped}
-        print(
-            json.dumps(told | {"spent": found.spent.model_dump()}, indent=2),
-            file=json_to,
-            flush=True,
-        )
-    where = f" They are in {found.path}, and count after `stripback cases accept`." * bool(
-        found.cases
+        print_json(told | {"spent": found.spent.model_dump()})
+    where = (
+        f" They are in {found.path}, and count after `stripback cases accept`."
+        if found.cases
+        else ""
     )
     passed = (
         f"{count(len(found.cases), 'model-written draft')} passed once, for ${found.spent.usd:.2f}."

@@ -1,24 +1,21 @@
 """`stripback check`."""
 
-import json
-
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 
 
 def command(config: ConfigFile = HERE, agent: OneAgent = None, as_json: AsJson = False) -> None:
     """Say whether a new run is due. Calls no model."""
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import say
+    from optimizer.cli.terminal import json_printer, say
     from optimizer.config import load_config
     from optimizer.jobs.due import check
-    from optimizer.usercode import take_stdout
 
-    json_to = take_stdout() if as_json else None
+    print_json = json_printer() if as_json else None
     found = until_signalled(check(load_config(config).only_agent(agent)))
-    if json_to:
+    if print_json:
         last = found.last and str(found.last)
         answer = {"due": bool(found.reasons), "reasons": found.reasons, "last": last}
-        print(json.dumps(answer, indent=2), file=json_to, flush=True)
+        print_json(answer)
         return
     say(
         "A run is due."

@@ -1,6 +1,5 @@
 """`stripback compare`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -22,19 +21,18 @@ def command(
     """Measure two surfaces on the same cases. Exits with 1 if the new one has regressed."""
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import print_table, say
+    from optimizer.cli.terminal import json_printer, print_table, say
     from optimizer.jobs.compare import compare
     from optimizer.review import wording
     from optimizer.review.caveats import faults
-    from optimizer.usercode import take_stdout
 
-    json_to = take_stdout() if as_json else None
+    print_json = json_printer() if as_json else None
     with TerminalProgress() as progress:
         found = until_signalled(compare(old, new, config, agent, progress))
         for fault in faults(found.errors, {}):
             progress.warn(fault)
-    if json_to:
-        print(json.dumps(found.model_dump(), indent=2), file=json_to, flush=True)
+    if print_json:
+        print_json(found.model_dump())
     elif found.change:
         print_table(
             wording.COLUMNS, {"old": wording.cells(found.old), "new": wording.cells(found.new)}

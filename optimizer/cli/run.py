@@ -1,6 +1,5 @@
 """`stripback run`."""
 
-import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -47,11 +46,10 @@ def command(
     from optimizer.cli.json_log import JsonLog
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
+    from optimizer.cli.terminal import json_printer
     from optimizer.config import load_config
-    from optimizer.usercode import take_stdout
 
-    # What the user's tools, agent or scorer print must not get into the JSON.
-    json_to = take_stdout() if as_json else None
+    print_json = json_printer() if as_json else None
     json_log = JsonLog() if log == "json" else None
     try:
         loaded = load_config(config).only_agent(agent)
@@ -71,13 +69,9 @@ def command(
             raise
         json_log.write("error", str(error))
         raise typer.Exit(status_of(error)) from None
-    if json_to:
-        print(
-            json.dumps((plan if dry_run else ran.result).model_dump(), indent=2),
-            file=json_to,
-            flush=True,
-        )
-    quiet = bool(json_log and json_to)
+    if print_json:
+        print_json((plan if dry_run else ran.result).model_dump())
+    quiet = bool(json_log and print_json)
     if dry_run:
         if not quiet:
             _print_plan(plan, as_json)

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from optimizer.usercode import take_stdout
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _WIDTH_IN_A_LOG = 100
@@ -30,6 +32,12 @@ def say(text: str = "", style: str = "", to: Console | None = None) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def json_printer() -> Callable[[object], None]:
+    """From now on only it prints to standard output, and not the user's tools, agent or scorer."""
+    taken = take_stdout()
+    return lambda value: print(json.dumps(value, indent=2), file=taken, flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Mapping[str, Sequence[str]]) -> None:

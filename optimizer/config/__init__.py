@@ -145,6 +145,12 @@ class Config(Table):
             raise self.error(f"[agents.{name}]", f"missing. {fix}")
         return self.model_copy(update={"agents": {name: self.agents[name]}})
 
+    def on_one_machine(self) -> Self:
+        """For a job that changes the config, which a cluster's workers read from its file."""
+        return self.model_copy(
+            update={"search": self.search.model_copy(update={"scheduler": None})}
+        )
+
     def need_eval(self) -> EvalConfig:
         if self.eval is None:
             raise self.error("[eval]", 'missing. Add it, with cases = "cases.jsonl".')

@@ -17,9 +17,10 @@ from optimizer.validation import explain
 
 # A value stays in the open only if neither its name nor its looks are a secret's.
 _LOOKS_SECRET = re.compile(
-    r"://[^/\s]*@|://.*\?.*=|\b(?:bearer|basic) \S|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}"
+    r"://[^/\s]*[^/\s:]@|://.*\?.*=[^&]|\b(?:bearer|basic) \S|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}"
     r"|[a-f\d]{8}(?:-[a-f\d]{4}){3}-"
-    r"|\b(?:sk|ghp|gho|github_pat|glpat|xox[a-z])[-_]",
+    r"|\b(?:sk|ghp|gho|github_pat|glpat|xox[a-z])[-_]"
+    rf"""|(?:{SECRET_NAME.pattern})\w*["']? ?[=:] ?["']?[^\s"';,]""",
     re.I,
 )
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
@@ -164,22 +165,22 @@ class _Translation:
     def _value(self, name: str, written: str, by_name: bool = True, variable: str = "") -> str:
         value = self._ours(written)
         is_path = value.startswith(("/", "./", "../", "~/")) and os.path.lexists(self._home / value)
-        named = by_name and SECRET_NAME.search(name) and len(value) > len("false")
-        named = named or (by_name and "password" in name.lower())
-        if (
-            not value
-            or VARIABLE.search(value)
-            or is_path
-            or not (named or _LOOKS_SECRET.search(value))
-        ):
+        # A reference gives nothing away, but its default and the text around it may.
+        open_ = VARIABLE.sub(lambda found: found[2] or "", value).removeprefix("Bearer ")
+        is_setting = open_.lower() in ("", "true", "false", "none") or (
+            open_.isdigit() and "pass" not in name.lower()
+        )
+        is_secret = _LOOKS_SECRET.search(open_) or (by_name and SECRET_NAME.search(name))
+        if is_path or is_setting or not is_secret:
             return value
-        return self.imported.hide(value, variable or name)
+        whole = VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", value)
+        return self.imported.hide(whole, variable or name)
 
     def _header(self, name: str, written: str) -> str:
         value = self._ours(written)
         if name.lower() in _PLAIN_HEADERS or VARIABLE.search(value) or not value:
-            return value
-        scheme = "Bearer " * value.startswith("Bearer ")
+            return self._value(name, value, by_name=False, variable=f"{self.server}_{name}")
+        scheme = "Bearer " if value.startswith("Bearer ") else ""
         suffix = "token" if scheme else name
         return scheme + self.imported.hide(value.removeprefix(scheme), f"{self.server}_{suffix}")
 

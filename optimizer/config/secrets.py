@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from optimizer.config import VARIABLE, Config
 
-SECRET_NAME = re.compile(r"token|key|secret|password|auth|cookie|credential", re.I)
+SECRET_NAME = re.compile(r"token|key|secret|passw|pass(?![a-z])|pwd|auth|cookie|credential", re.I)
 KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 HIDDEN = "…"
 # Shorter values are settings such as "1", or a filler for a server that takes no key.

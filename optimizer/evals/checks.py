@@ -61,7 +61,7 @@ class Check(BaseModel):
             )
         try:
             re.compile(str(self.value) if kind == "regex" else "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(
                 f"not a regular expression that Python reads ({error}). Correct it"
             ) from None

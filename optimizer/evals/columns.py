@@ -7,7 +7,7 @@ from typing import Any
 from optimizer.errors import nearest
 from optimizer.evals.cases import Case
 
-KEYS = (*Case.model_fields, "gold_sql", "accepted")
+KEYS = (*Case.model_fields, "gold_sql", "arguments", "accepted")
 # A name that could mean something else counts only where no plainer one is given.
 _PLAIN, _VAGUE = 1, 2
 _ALIASES = {
@@ -20,6 +20,7 @@ _ALIASES = {
     ),
     "calls": ("expectedcalls expectedtool expectedtools expectedtoolcalls", "tool toolcalls"),
     "forbidden": ("forbiddentool forbiddentools forbiddencalls", ""),
+    "arguments": ("expectedarguments expectedargs expectedparameters expectedparams", ""),
     "judge": ("rubric", ""),
     "messages": ("history", ""),
 }

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from optimizer.evals.formats import READERS, promptfoo
 from optimizer.evals.formats.leaderboard import Leaderboard, is_answer
 from optimizer.evals.formats.tables import LOCAL_DATE
 from optimizer.evals.gold import gold_answer
-from optimizer.files import MAX_DEPTH, deeper_than, read_text
+from optimizer.files import MAX_DEPTH, deeper_than, digest, read_text
 from optimizer.servers.leaderboard import is_entry
 from optimizer.surface.surface import Tool
 from optimizer.validation import explain
@@ -94,7 +95,7 @@ def _read(settings: EvalConfig, judged: bool, reading: Reading, places: dict[str
         raise InputError(f"{path}: cannot read this kind of file. Use {', '.join(READERS)}.")
     leaderboard, faults = Leaderboard(path, settings.answers), []
     records = reader(read_text(path, "the file of cases"), path, columns)
-    for number, (place, record) in enumerate(records, 1):
+    for place, record in records:
         try:
             fields, rest = columns.sort(plain := _plain(record, settings, columns, leaderboard))
             if fields.get("scorer") or settings.scorer:  # It may look for the user's own names.
@@ -102,7 +103,7 @@ def _read(settings: EvalConfig, judged: bool, reading: Reading, places: dict[str
             accepted = str(fields.pop("accepted", True)).lower()
             if accepted not in ("true", "false"):
                 raise ValueError("accepted: should be true or false. Correct it")
-            case = _case({"id": f"case-{number}"} | fields, rest, settings, judged)
+            case = _case(fields, rest, settings, judged, places)
             if case.id in places:
                 raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
         except ValidationError as error:
@@ -135,22 +136,24 @@ def _plain(
         return leaderboard.as_record(record)
     if promptfoo.is_test(record):
         return promptfoo.as_record(record, columns, settings.ignore_assertions)
+    if isinstance(record.get("ideal"), list):  # In OpenAI's evals, any of them will do.
+        checks = [{"type": "icontains-any", "value": record["ideal"]}]
+        return {key: value for key, value in record.items() if key != "ideal"} | {"checks": checks}
     return record
 
 
-def _case(fields: dict[str, Any], rest: dict[str, Any], settings: EvalConfig, judged: bool) -> Case:
-    for key in ("calls", "forbidden", "offered"):
-        if isinstance(names := fields.get(key), str):
-            listed = re.findall(r"[^\s,;|]+", names)
-            fields[key] = [] if [*map(str.lower, listed)] == ["none"] else listed or None
-    if isinstance(context := fields.get("messages"), str):
-        fields["messages"] = [{"role": "system", "content": context}]
-    match fields.get("question") or fields.get("messages"):
-        case [*earlier, {"role": "user", "content": question}]:
-            fields |= {"question": question, "messages": earlier or None}
+def _case(
+    fields: dict[str, Any],
+    rest: dict[str, Any],
+    settings: EvalConfig,
+    judged: bool,
+    taken: Collection[str],
+) -> Case:
+    fields = _spelt_out(fields)
     if "question" not in fields:
         known = f', or say in [eval] which of {some([*rest])} it is: columns = {{ question = "…" }}'
         raise ValueError(f"question: missing. Add it{known if rest else ''}")
+    fields = {"id": _id_for(fields["question"], taken)} | fields
     if fields.get("gold_sql") and fields.get("answer") is None:
         name = next(
             (value for key, value in rest.items() if folded(key) in ("db", "database")), None
@@ -170,3 +173,30 @@ def _case(fields: dict[str, Any], rest: dict[str, Any], settings: EvalConfig, ju
             f"original's answer.{unread}"
         )
     return case
+
+
+def _spelt_out(fields: dict[str, Any]) -> dict[str, Any]:
+    """The short forms that tables and other tools have for lists."""
+    for key in ("calls", "forbidden", "offered"):
+        if isinstance(names := fields.get(key), str):
+            listed = re.findall(r"[^\s,;|]+", names)
+            fields[key] = [] if [*map(str.lower, listed)] == ["none"] else listed or None
+    if isinstance(context := fields.get("messages"), str):
+        fields["messages"] = [{"role": "system", "content": context}]
+    match fields.get("question") or fields.get("messages"):
+        case [*earlier, {"role": "user", "content": question}]:
+            fields |= {"question": question, "messages": earlier or None}
+    match fields.get("calls"), fields.get("arguments"):
+        case [str(tool)], {**arguments}:
+            fields["calls"] = [{"tool": tool, "arguments": arguments}]
+            del fields["arguments"]
+        case [_, *_], given if given:
+            raise ValueError("arguments belong to one expected tool, as a JSON object. Use calls")
+    return fields
+
+
+def _id_for(question: object, taken: Collection[str]) -> str:
+    """It stays the same when other cases come and go."""
+    stem = "-".join([*re.findall(r"\w{1,12}", str(question).casefold())[:3], digest(question)[:4]])
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)

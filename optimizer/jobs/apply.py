@@ -50,7 +50,7 @@ async def apply(folder: Path, config_path: Path | None, progress: Progress) -> R
 
 async def _verify(run: RunFolder, applied: Applied, config: Config, undone: bool) -> list[str]:
     """Returns the targets that are still as they were."""
-    outcome = " The source is left as it was." * undone
+    outcome = " The source is left as it was." if undone else ""
     try:
         async with open_project(config) as project:
             today, toolbox = project.outline, project.toolbox

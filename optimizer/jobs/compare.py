@@ -2,15 +2,16 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
 from pydantic import BaseModel
 
 from optimizer.config import BudgetConfig, Config, ServerConfig, load_config
-from optimizer.errors import InputError, some
+from optimizer.errors import Incomplete, InputError, some
 from optimizer.evals.cases import Case
+from optimizer.files import digest
 from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
@@ -55,7 +56,11 @@ class _Sides:
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
         project, rig = self._sides[candidate]
-        return await rig.runner.rollouts(project.outline.original, cases, draw)
+        try:
+            return await rig.runner.rollouts(project.outline.original, cases, draw)
+        except Incomplete as stop:
+            halved = " Each side has half of it." if "budget." in str(stop) else ""
+            raise Incomplete(f"{stop}{halved}") from None
 
 
 async def compare(
@@ -63,7 +68,7 @@ async def compare(
 ) -> Compared:
     """Each side is a config or a tool file. The agent and the eval are the same for both."""
     default = Path("stripback.toml") if _is_tools(new) else new
-    config = load_config(given or default).only_agent(agent)
+    config = load_config(given or default).only_agent(agent).on_one_machine()
     eval_ = read_eval(config)
     async with AsyncExitStack() as stack:
         projects = [await stack.enter_async_context(_open(side, config)) for side in (old, new)]
@@ -83,6 +88,11 @@ async def compare(
         final, worse, verdict = await pair_off(
             search, mix.pose(eval_.cases), config.need_eval().trials
         )
+        if (
+            len({digest([asdict(p.outline.surface), p.toolbox.fingerprint()]) for p in projects})
+            == 1
+        ):
+            verdict, worse = "unchanged", []  # Any difference is noise.
         spent = [store.spent() for store in stores]
     figures = [Figures.of(side, price, mix=mix) for side in (final.original, final.optimized)]
     costs = mix.by_case(final.differences(lambda rollout: price.cost(rollout.trace)))
@@ -137,7 +147,7 @@ def _for_one_side(own: Config, shared: Config) -> Config:
         key: getattr(own.any_agent, key) for key in ("system_prompt", "skills") if own.any_agent
     }
     usd, rollouts = shared.budget.usd, shared.budget.rollouts
-    search = {"scheduler": None, "concurrency": max(1, shared.search.concurrency // 2)}
+    search = {"concurrency": max(1, shared.search.concurrency // 2)}
     return own.model_copy(
         update={
             "agent": shared.agent and shared.agent.model_copy(update=files),

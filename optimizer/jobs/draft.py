@@ -44,7 +44,7 @@ class Drafted:
 async def draft(config: Config, logs: Sequence[Path], number: int, progress: Progress) -> Drafted:
     reading = read_eval_files(config.need_eval(), config.judge is not None, may_be_empty=True)
     known = [*reading.cases, *reading.waiting]
-    config = config if logs else _with_a_writer(config)
+    config = (config if logs else _with_a_writer(config)).on_one_machine()
     async with open_project(config) as project:
         held, covered = held_under(project, [*coverage_by_case(config, known).values()])
         logged = writing.from_logs(project, logs, covered, [case.question for case in known])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from optimizer.config import AgentConfig, Config, ModelConfig
@@ -37,6 +37,7 @@ class Due:
     """Empty when no run is due."""
     last: Path | None
     """The last finished run."""
+    is_old: bool = False
 
 
 async def check(config: Config) -> Due:
@@ -50,15 +51,13 @@ def due(project: Project, inputs: Inputs, folder: Path) -> Due:
     """`folder` is the one that a run would take."""
     config, last = project.config, runs.last_finished(project.config.folder, folder)
     reasons = changes(project, inputs, last) if last else ["No run has finished yet."]
-    if last and (age := datetime.now(UTC) - Handover.read(last).ended):
-        days, most = age.total_seconds() / 86_400, config.schedule.max_age_days
-        if days >= most:
-            reasons.append(
-                f"The last run is {days:.0f} days old (schedule.max_age_days: {most:g})."
-            )
+    most = config.schedule.max_age_days
+    days = (datetime.now(UTC) - Handover.read(last).ended) / timedelta(days=1) if last else 0
+    if is_old := bool(last and days >= most):
+        reasons.append(f"The last run is {days:.0f} days old (schedule.max_age_days: {most:g}).")
     if runs.is_begun(folder) and not runs.is_finished(folder):
         reasons.insert(0, f"{folder} is incomplete.")
-    return Due(reasons, last)
+    return Due(reasons, last, is_old)
 
 
 def changes(project: Project, now: Inputs, last: Path) -> list[str]:

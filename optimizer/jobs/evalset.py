@@ -1,5 +1,6 @@
 """A config's cases and scorers, checked before anything is spent."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,6 @@ from optimizer.evals.reader import (
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project
 from optimizer.models.prices import price_of_agents
-from optimizer.review.wording import count
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,17 @@ def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
     alone = [case.id for case in reading.cases if case.is_unlabelled]
     prose = [case.id for case in reading.cases if is_prose(case)]
     dates = [case.id for case in reading.cases if is_odd_date(case)]
+    meant = [name for name in reading.unused if re.match(r"(?i)expect|gold|correct|ref", name)]
+    waiting = [case.id for case in reading.waiting]
     said = [
         (dates, "The answers of {} look like dates, and match only as typed. Write 2026-01-31."),
         (alone, "With nothing to score, these are judged against the original's answer: {}."),
         (prose, "No reply will repeat the long answers of {}. Set eval.rubric, and add a [judge]."),
+        (meant, "These keys of the cases are not scored: {}. eval.columns maps such names."),
         (settings.ignore_assertions, "These kinds of assertion are left out: {}."),
+        (waiting, "These drafts do not count until they are accepted: {}."),
     ]
-    waiting = f"Not counted until accepted: {count(len(reading.waiting), 'draft')}."
-    return [text.format(some(names)) for names, text in said if names] + [waiting] * bool(
-        reading.waiting
-    )
+    return [text.format(some(names)) for names, text in said if names]
 
 
 def check_fit(project: Project, eval_: Eval, progress: Progress) -> None:

@@ -93,7 +93,7 @@ async def init_from(
     except OSError as error:
         raise _cannot_write(setup, error) from None
     except InputError as error:
-        others = " --server NAME takes only that server." * (len(imported.servers) > 1)
+        others = " --server NAME takes only that server." if len(imported.servers) > 1 else ""
         raise InputError(
             f"{source}: {str(error).removeprefix(f'{setup.path}: ')}{others}"
         ) from None
@@ -105,7 +105,7 @@ async def init_from(
 
     def line(name: str) -> str:
         off = "" if wanted.optimizes(name) else "# "
-        guard = ", blocked by the write guard" * (name in stripped.blocked)
+        guard = ", blocked by the write guard" if name in stripped.blocked else ""
         return f"  {off}{toml_value(name)},  # {stripped.tokens[f'tool:{name}']:,} tokens{guard}"
 
     tools = "\n".join(
@@ -119,7 +119,7 @@ def _text(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str) -> st
     for name, table in servers.items():
         lines = "".join(f"{key} = {toml_value(value)}\n" for key, value in table.items())
         for key, example in (_EXAMPLES[kind] for kind in _EXAMPLES if kind in table):
-            lines += f"# {key} = {example}\n" * (key not in table) + _READ_ONLY
+            lines += (f"# {key} = {example}\n" if key not in table else "") + _READ_ONLY
         tables.append(f"[servers.{toml_key(name)}]\n{lines}")
     base_url = f"base_url = {toml_value(setup.base_url)}\n" if setup.base_url else ""
     model = toml_value(setup.model)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from optimizer.agents.protocol import prompt_for
 from optimizer.config import Config
-from optimizer.errors import Incomplete
+from optimizer.errors import Incomplete, InputError
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea, read_ideas
 from optimizer.jobs import runs
@@ -65,6 +65,10 @@ async def run(config: Config, options: Options, progress: Progress) -> Ran:
             found = due(project, inputs, runs.choose_folder(config.folder, options.out))
             if found.last and not found.reasons:
                 return Ran(Result.read(found.last), found.last, was_due=False)
+            if found.is_old and options.out and runs.is_finished(options.out):
+                raise InputError(
+                    f"{options.out}: its old rollouts would be reused. Leave out --out."
+                )
             progress.note(" ".join(["A run is due.", *found.reasons]))
         usable = preflight(project, eval_, ideas, progress)
         await start_other_servers(project, usable, progress)
@@ -118,7 +122,7 @@ class _Job:
         result.stopped = stopped
         result.since = before.since(result, outcome, problem.outline) if before else None
         record = record_of(problem, outcome, self._proxy(outcome.search.incumbent), timeline)
-        handover = handover_of(outcome, self.inputs, self.store)
+        handover = handover_of(problem, outcome, self.inputs, self.store)
         study = outcome.frontier.study if outcome.frontier else None
         write_outputs(self.folder, result, record, handover, study, config)
         return result
@@ -127,13 +131,16 @@ class _Job:
         """A run in a folder of the user's choosing stands alone, unless it is scheduled."""
         home, options, found = self.project.config.folder, self.options, None
         in_series = options.if_due or self.folder.resolve().parent == (home / runs.RUNS).resolve()
-        is_new = not (self.store.spent()[0] or options.fresh)
-        if in_series and is_new and (last := runs.last_finished(home, self.folder)):
-            found = Predecessor.of(last, self.folder, self.project, self.inputs, self.progress)
-        if not (
-            settled := self.store.settle("predecessor", found and found.model_dump(mode="json"))
-        ):
+        if not self.store.spent()[0]:
+            if in_series and not options.fresh and (last := runs.last_finished(home, self.folder)):
+                found = Predecessor.of(last, self.folder, self.project, self.inputs, self.progress)
+            self.store.record("predecessor", found and found.model_dump(mode="json"))
+        if not (settled := self.store.fact("predecessor")):
             return None
+        if options.fresh:
+            raise InputError(
+                f"{self.folder}: it began from an earlier run. Drop --fresh, or delete it."
+            )
         found = Predecessor.model_validate(settled)
         self.progress.note(
             f"Starting from the run {Path(found.run).name}. --fresh starts from nothing."

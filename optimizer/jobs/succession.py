@@ -14,7 +14,7 @@ from optimizer.review.handover import Handover, Inputs, proposal_mark
 from optimizer.review.result import Result, Since
 from optimizer.rollouts.store import Store
 from optimizer.search.memory import Memory, Start
-from optimizer.search.outcome import Outcome
+from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.remembering import remember
 from optimizer.surface.outline import Outline
 
@@ -63,15 +63,26 @@ class Predecessor(BaseModel):
             changes=self.changes,
             same=result.verdict != "incomplete" and mark == self.proposal,
             obsolete=[refused for refused in result.refused if refused.ground == "obsolete"],
-            skipped=[case.id for case in outcome.skipped],
+            skipped=[case.id for case in outcome.taken_over.skipped],
+            unsolved=[
+                name
+                for name, kind in result.unmended.items()
+                if kind == "unsolved" and name in self.memory.cases
+                if self.memory.cases[name].state == "steady"
+            ],
         )
 
 
-def handover_of(outcome: Outcome, inputs: Inputs, store: Store) -> Handover | None:
+def handover_of(
+    problem: Problem, outcome: Outcome, inputs: Inputs, store: Store
+) -> Handover | None:
     if outcome.verdict == "incomplete":
         return None
     # A run that is only written anew, from its store, is no younger for it.
     ended = store.settle(f"ended after {store.spent()[0]}", datetime.now(UTC).isoformat())
     return Handover(
-        ended=ended, inputs=inputs, tried_all_ideas=not outcome.cut_short, memory=remember(outcome)
+        ended=ended,
+        inputs=inputs,
+        tried_all_ideas=not outcome.cut_short,
+        memory=remember(problem, outcome),
     )

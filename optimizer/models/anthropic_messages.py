@@ -7,7 +7,8 @@ import anthropic
 from anthropic.types import Message
 
 from optimizer.errors import Outage, one_line
-from optimizer.models.faults import MALFORMED, Role
+from optimizer.models.faults import Role
+from optimizer.models.hosted import HostedModel
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
 
@@ -29,21 +30,12 @@ def anthropic_client(role: Role) -> anthropic.AsyncAnthropic:
     )
 
 
-class MessagesModel:
+class MessagesModel(HostedModel):
     def __init__(self, role: Role) -> None:
-        self._role = role
-        self._client = anthropic_client(role)
+        super().__init__(role, anthropic_client(role), anthropic.APIError, KEY)
 
-    async def reply(self, request: Request) -> Reply:
-        try:
-            return _read(await self._client.messages.create(**self._body(request)))
-        except anthropic.APIError as error:
-            return self._role.outcome(error, KEY)
-        except MALFORMED as error:
-            raise self._role.malformed(error) from None
-
-    async def close(self) -> None:
-        await self._client.close()
+    async def _ask(self, request: Request) -> Reply:
+        return _read(await self._client.messages.create(**self._body(request)))
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self._role.settings

@@ -54,7 +54,7 @@ class LocalModel:
         system = self._prompts.render(
             "local", system=request.system, tools=request.functions and tools
         )
-        messages = [("system", system)] * bool(system) + [
+        messages = ([("system", system)] if system else []) + [
             (m["role"], m["content"]) for m in request.opening()
         ]
         for step in request.steps:

@@ -39,7 +39,9 @@ class Meter:
             return
         while self.used + sum(self._reserved) + usd > self.limit:
             if not self._reserved:
-                lost = f", ${self.unanswered:.4f} may be for lost replies" * bool(self.unanswered)
+                lost = (
+                    f", ${self.unanswered:.4f} may be for lost replies" if self.unanswered else ""
+                )
                 raise Incomplete(
                     f"The budget of ${self.limit:g} is used up: ${self.spent:.4f} is spent{lost}, "
                     f"and the next request could cost ${usd:.4f}. Raise budget.usd."

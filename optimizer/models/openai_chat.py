@@ -6,7 +6,8 @@ import openai
 from openai.types.chat import ChatCompletion
 
 from optimizer.errors import Outage
-from optimizer.models.faults import MALFORMED, Role
+from optimizer.models.faults import Role
+from optimizer.models.hosted import HostedModel
 from optimizer.models.openai_responses import KEY, openai_client
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
@@ -14,21 +15,12 @@ from optimizer.trace import Usage
 _BROKEN_OFF = ("content_filter", "error")  # Gateways report an upstream failure as "error".
 
 
-class ChatModel:
+class ChatModel(HostedModel):
     def __init__(self, role: Role) -> None:
-        self._role = role
-        self._client = openai_client(role)
+        super().__init__(role, openai_client(role), openai.APIError, KEY)
 
-    async def reply(self, request: Request) -> Reply:
-        try:
-            return _read(await self._client.chat.completions.create(**self._body(request)))
-        except openai.APIError as error:
-            return self._role.outcome(error, KEY)
-        except MALFORMED as error:
-            raise self._role.malformed(error) from None
-
-    async def close(self) -> None:
-        await self._client.close()
+    async def _ask(self, request: Request) -> Reply:
+        return _read(await self._client.chat.completions.create(**self._body(request)))
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self._role.settings

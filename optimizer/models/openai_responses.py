@@ -8,7 +8,8 @@ from openai.types.responses import Response
 
 from optimizer.errors import Outage
 from optimizer.files import digest
-from optimizer.models.faults import MALFORMED, Role
+from optimizer.models.faults import Role
+from optimizer.models.hosted import HostedModel
 from optimizer.models.protocol import OUT_OF_CONTEXT, CallRequest, Reply, Request, parse_arguments
 from optimizer.trace import Usage
 
@@ -25,21 +26,12 @@ def openai_client(role: Role) -> openai.AsyncOpenAI:
     )
 
 
-class ResponsesModel:
+class ResponsesModel(HostedModel):
     def __init__(self, role: Role) -> None:
-        self._role = role
-        self._client = openai_client(role)
+        super().__init__(role, openai_client(role), openai.APIError, KEY)
 
-    async def reply(self, request: Request) -> Reply:
-        try:
-            return _read(await self._client.responses.create(**self._body(request)))
-        except openai.APIError as error:
-            return self._role.outcome(error, KEY)
-        except MALFORMED as error:
-            raise self._role.malformed(error) from None
-
-    async def close(self) -> None:
-        await self._client.close()
+    async def _ask(self, request: Request) -> Reply:
+        return _read(await self._client.responses.create(**self._body(request)))
 
     def _body(self, request: Request) -> dict[str, Any]:
         settings = self._role.settings

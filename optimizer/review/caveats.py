@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from optimizer.errors import one_line
+from optimizer.errors import one_line, some
 from optimizer.review.result import Result, Since, Unseen
 from optimizer.review.wording import count, detectable, score
 
@@ -62,6 +62,8 @@ def _of_the_cases(result: Result) -> list[str]:
             f"Judged against the original's answer, which may be wrong: {len(result.unlabelled):,} "
             f"of {count(result.cases, 'case')}. For those the score is agreement, not correctness."
         )
+    if result.unscored:
+        said.append(f"Not compared, as all their trials were errors: {some(result.unscored, 20)}.")
     if result.model_written:
         said.append(
             f"Model-written: {len(result.model_written):,} of {count(result.cases, 'case')}."
@@ -82,6 +84,10 @@ def _news(since: Since) -> list[str]:
             f'"{one_line(edit.text, 80)}" on {edit.target}' for edit in since.obsolete[:5]
         )
         said.append(f"Obsolete, and so dropped: {count(len(since.obsolete), 'edit')}: {texts}.")
+    if since.unsolved:
+        said.append(
+            f"Passed last time, and now fail under all text tried: {some(since.unsolved, 20)}."
+        )
     if since.skipped:
         said.append(f"The search skipped {count(len(since.skipped), 'unreliable case')}.")
     return said

@@ -33,7 +33,7 @@ def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
     parts = [
         "# Stripback report",
         prose(wording.headline(result)),
-        f"**{prose(standing.selection_sentence(run))}**" * run.is_altered,
+        (f"**{prose(standing.selection_sentence(run))}**" if run.is_altered else ""),
         table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
         _agents(result),
         " ".join(f"{label}: **{prose(value)}**." for value, label in wording.economics(result)),
@@ -141,7 +141,8 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
             ("with", [n for n in point.edits if n not in recommended.edits]),
         ]
         said = [
-            f"{word} {code(one_line(edit.text, 60))}" + " (unconfirmed)" * (not edit.confirmed)
+            f"{word} {code(one_line(edit.text, 60))}"
+            + (" (unconfirmed)" if not edit.confirmed else "")
             for word, positions in sides
             for edit in (frontier.edits[n] for n in positions)
         ]
@@ -178,7 +179,7 @@ def _text(text: Text) -> list[str]:
 
 
 def _cut(text: str) -> str:
-    return text and code(text[:MAX_TEXT] + "…" * (len(text) > MAX_TEXT))
+    return text and code(text[:MAX_TEXT] + ("…" if len(text) > MAX_TEXT else ""))
 
 
 def _cases(names: Sequence[str], most: int = 8) -> str:

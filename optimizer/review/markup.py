@@ -16,7 +16,7 @@ def prose(text: str) -> str:
 
 def code(text: str) -> str:
     fence = ticks(text, least=1)
-    pad = " " * ("`" in text)
+    pad = " " if "`" in text else ""
     return f"{fence}{pad}{' '.join(text.split())}{pad}{fence}"
 
 

@@ -61,7 +61,9 @@ def sentences(plan: Plan) -> list[str]:
             "Where in that range depends on the tools that the agent calls for its answers."
         )
     elif untested := plan.held.get("untested"):
-        tools = ", ".join(plan.uncovered_tools[:8]) + ", …" * (len(plan.uncovered_tools) > 8)
+        tools = ", ".join(plan.uncovered_tools[:8]) + (
+            ", …" if len(plan.uncovered_tools) > 8 else ""
+        )
         where = f"for {tools}" if tools else "that pass the optional parameters"
         said.append(f"{count(untested, 'token')} stay untested. Cases {where} would free some.")
     said += [

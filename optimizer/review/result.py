@@ -162,6 +162,8 @@ class Since(BaseModel):
     obsolete: list[Refused]
     skipped: list[str]
     """Unreliable cases, which only the final comparison ran."""
+    unsolved: list[str] = []
+    """Cases that passed then, and now fail under the original too."""
 
 
 class Spent(BaseModel):
@@ -213,6 +215,8 @@ class Result(BaseModel):
     unlabelled: list[str] = []
     """Cases that were judged against the original's answer."""
     model_written: list[str] = []
+    unscored: list[str] = []
+    """Cases whose final trials were all errors, on either side."""
     since: Since | None = None
     cut_short: str | None = None
     """The limit that ended the search early."""

@@ -76,6 +76,7 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         else None,
         confusions=confusions(search.mix.pose(problem.cases), final),
         unlabelled=[case.id for case in problem.cases if case.is_unlabelled],
+        unscored=final.unscored,
         model_written=[case.id for case in problem.cases if case.written_by],
         opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
     )

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from optimizer.agents.protocol import Agent, Briefing
 from optimizer.config import Config
-from optimizer.config.secrets import Secrets
+from optimizer.config.secrets import HIDDEN, Secrets
 from optimizer.errors import Outage, ScorerError
 from optimizer.evals.calls import fits
 from optimizer.evals.cases import Case
@@ -70,7 +70,9 @@ class LocalPlayer:
                 async with self._toolbox.fresh():
                     trace = await agent.attempt(self._briefing(candidate, case), written)
                     trace = replace(trace, agent=self._mix.agent(case.id))
-                    return Rollout(case.id, trace, await self._scorers.score(written, trace))
+                    # A rubric that quotes the original's answer lacks its secrets.
+                    seen = _hidden(trace, self._secrets) if HIDDEN in (case.judge or "") else trace
+                    return Rollout(case.id, trace, await self._scorers.score(written, seen))
             except Outage as outage:
                 error = str(outage)
             except ScorerError as failure:

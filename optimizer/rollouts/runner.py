@@ -100,6 +100,8 @@ class Runner:
                 except (Incomplete, InputError) as stop:
                     self._stopped = self._stopped or stop
                     raise
+        elif rollout.error:
+            self.errors[rollout.error] += 1
         self.blocked.update(call.tool for call in rollout.trace.calls if call.blocked)
         if rollout.trace.unseen is not None:
             shown, unseen = self._shown[name], set(rollout.trace.unseen)

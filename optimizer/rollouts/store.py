@@ -51,6 +51,8 @@ class Store:
             self._db.execute("PRAGMA synchronous = NORMAL")
             if version == 0:
                 self._db.executescript(_SCHEMA)
+            query = "SELECT min(rowid) FROM rollouts WHERE purpose = 'final'"
+            self._first_final = self._db.execute(query).fetchone()[0] or 0
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise self._cannot_write(error) from None
@@ -62,10 +64,20 @@ class Store:
         self._db.close()
 
     def rollout(self, key: str) -> Rollout | None:
-        """Errors are not returned, so that a resumed run tries them again."""
-        query = "SELECT case_id, trace, score FROM rollouts WHERE key = ? AND error IS NULL"
-        row = self._db.execute(query, [key]).fetchone()
-        return row and Rollout(row[0], _TRACE.validate_python(json.loads(row[1])), row[2])
+        """A resumed run tries errors again, but not those of a search that went on to its end.
+
+        That search would take another way, and could no longer use what was paid for.
+        """
+        query = """
+            SELECT case_id, trace, score, error FROM rollouts
+            WHERE key = ?
+            AND (error IS NULL OR (rowid < ? AND purpose NOT IN ('final', 'reference')))
+            ORDER BY error IS NULL DESC
+        """
+        row = self._db.execute(query, [key, self._first_final]).fetchone()
+        return row and Rollout(
+            row[0], _TRACE.validate_python(json.loads(row[1])), row[2] or 0.0, row[3]
+        )
 
     def add_rollout(self, key: str, candidate: Candidate, draw: Draw, rollout: Rollout) -> None:
         if candidate.id not in self._known:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from copy import deepcopy
 
+from optimizer.files import digest
+from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.search.memory import Lesson, Start
 from optimizer.shaping.action import View
 from optimizer.shaping.kinds import action_of
@@ -15,39 +17,62 @@ def carry(
     start: Start, outline: Outline, free: Sequence[Edit], read_only: Collection[str]
 ) -> list[Lesson]:
     """`free` are the instructions that are not held. No edit is in two lessons."""
-    said = {place: _flat(text) for place, text in outline.texts(outline.original).items()}
-    by_place: dict[Place, list[Edit]] = defaultdict(list)
-    for instruction in free:
-        for place in instruction.places:
-            by_place[place].append(instruction)
-
-    def today(edit: Edit) -> list[Edit]:
-        text, is_stale = _flat(edit.text), edit.origin in start.stale_ideas
-        if edit.action:
-            tool = outline.tools.get(str(edit.places[0].tool))
-            view = tool and View(tool, deepcopy(tool), tool["name"] in read_only)
-            return [edit] if view and not (is_stale or action_of(edit).misfit(view)) else []
-        if landed := [place for place in edit.places if text in said.get(place, "")]:
-            there = [instruction for place in landed for instruction in by_place[place]]
-            same = [one for one in there if _flat(one.text) == text]
-            # An added text may now be several instructions, or part of one.
-            return same or [o for o in there if _flat(o.text) in text or text in _flat(o.text)]
-        if edit.restores or is_stale or not all(place in outline.slots for place in edit.places):
-            return []
-        everything = " ".join(said.values())
-        rewritten = edit.origin == ORIGINAL and any(
-            _flat(s) not in everything for s in edit.sources
-        )
-        return [] if rewritten else [edit]
-
-    lessons: list[Lesson] = []
-    taken: set[Edit] = set()
+    today, lessons, taken = _Today(outline, free, read_only), [], set[Edit]()
     for lesson in start.memory.lessons:
-        found = dict.fromkeys(now for edit in lesson.edits for now in today(edit))
-        if edits := [edit for edit in found if edit not in taken]:
+        found: list[Edit] = []
+        for edit in lesson.edits:
+            if today.says(edit):
+                found += today.instructions_of(edit)
+            elif edit.origin not in start.stale_ideas and today.has_room_for(edit):
+                found.append(edit)
+        if edits := [edit for edit in dict.fromkeys(found) if edit not in taken]:
             taken.update(edits)
             lessons.append(Lesson(edits=edits, aims=lesson.aims))
     return lessons
+
+
+def removed_text(start: Start, outline: Outline) -> list[Idea]:
+    """What earlier patches took out of the source, as ideas: a new model may need it again."""
+    said = {
+        (place.target, _flat(edit.text)) for edit in outline.instructions for place in edit.places
+    }
+    targets = {*outline.targets}
+    return [
+        Idea(f"removed/{digest([target, text])[:8]}", FrontMatter(target=target, instruction=text))
+        for target, text in start.memory.dropped
+        if target in targets and (target, _flat(text)) not in said
+    ]
+
+
+class _Today:
+    def __init__(self, outline: Outline, free: Sequence[Edit], read_only: Collection[str]) -> None:
+        self._outline, self._read_only = outline, read_only
+        self._said = {place: _flat(text) for place, text in outline.texts(outline.original).items()}
+        self._free: dict[Place, list[Edit]] = defaultdict(list)
+        for instruction in free:
+            for place in instruction.places:
+                self._free[place].append(instruction)
+
+    def says(self, edit: Edit) -> bool:
+        text = _flat(edit.text)
+        return not edit.action and any(text in self._said.get(place, "") for place in edit.places)
+
+    def instructions_of(self, edit: Edit) -> list[Edit]:
+        """A text that was added may now be several instructions, or part of one."""
+        text, there = _flat(edit.text), [one for place in edit.places for one in self._free[place]]
+        same = [one for one in there if _flat(one.text) == text]
+        return same or [one for one in there if _flat(one.text) in text or text in _flat(one.text)]
+
+    def has_room_for(self, edit: Edit) -> bool:
+        """Whether an edit that is not in the source can still be proposed."""
+        if edit.action:
+            tool = self._outline.tools.get(name := str(edit.places[0].tool))
+            view = tool and View(tool, deepcopy(tool), name in self._read_only)
+            return bool(view and not action_of(edit).misfit(view))
+        if edit.restores or not all(place in self._outline.slots for place in edit.places):
+            return False
+        everything = " ".join(self._said.values())
+        return edit.origin != ORIGINAL or all(_flat(text) in everything for text in edit.sources)
 
 
 def _flat(text: str) -> str:

@@ -64,6 +64,12 @@ class Comparison:
     stripped: ByCase
     optimized: ByCase
 
+    @property
+    def unscored(self) -> list[str]:
+        return [
+            name for name, found in self.optimized.items() if not (found and self.original[name])
+        ]
+
     def differences(
         self, measure: Callable[[Rollout], float] = lambda r: r.score
     ) -> dict[str, float]:

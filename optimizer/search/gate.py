@@ -46,6 +46,8 @@ class Pair:
 class Evidence:
     pairs: tuple[Pair, ...] = ()
     confirmed: bool = False
+    errors: int = 0
+    """Pairs that are left out, as one of their trials was an error."""
 
     @property
     def wins(self) -> int:

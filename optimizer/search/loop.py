@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from optimizer.search.closing import judge
 from optimizer.search.comparison import compare, measure
+from optimizer.search.following import take_over, text_to_bring_back
 from optimizer.search.forecast import Workload, revise, spare_rollouts
 from optimizer.search.frontier import apply_limits, choose_point
 from optimizer.search.gate import confirm_stake
 from optimizer.search.harm import keep_unless_harmful
 from optimizer.search.mending import mend, worth_searching
-from optimizer.search.opening import catch_up, run_incumbent, run_original, take_over
+from optimizer.search.opening import catch_up, run_incumbent, run_original
 from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.pruning import prune
 from optimizer.search.ranking import Ranking
@@ -48,7 +49,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     else:
         revise(search, work, problem.budget, open_cases=None)
     await run_incumbent(search, "incumbent" if start else "stripped")
-    ideas = [*problem.ideas, *audit_traces(problem, outcome)]
+    ideas = [*problem.ideas, *audit_traces(problem, outcome), *text_to_bring_back(problem, search)]
     ranking = Ranking(
         search, problem.outline, instructions, ideas, problem.proposer, problem.read_only
     )
@@ -65,7 +66,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
         await _rounds(search, ranking, regressions)
 
         # 7. Prune, save, shorten, and choose a point on the frontier of score against cost.
-        if not start or start.new_ideas or outcome.has_news:
+        if not start or start.new_ideas or outcome.taken_over.is_outdated(search):
             await _refine(problem, outcome, ranking, work)
     apply_limits(search)
 
@@ -74,7 +75,8 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     measured = search.incumbent
     final = await compare(search, all_cases, problem.trials)
     outcome.before_repair = measured, final
-    open_held_out(search, [*outcome.held_out, *outcome.skipped], final, outcome.given_up)
+    taken = outcome.taken_over
+    open_held_out(search, [*outcome.held_out, *taken.skipped], final, taken.given_up)
     ranking.guard(problem.cases)
     if not outcome.cut_short:
         regressions = await find_regressions(search, LATER_EDITS_HURT)

@@ -46,6 +46,8 @@ class Memory(BaseModel):
     lessons: list[Lesson] = []
     refusals: list[Refusal] = []
     """Those on cost, of edits whose cases stayed open."""
+    dropped: list[tuple[str, str]] = []
+    """The target and the text of each instruction that any run of the series left out."""
 
     def note(self, case: Case) -> CaseNote | None:
         """None for a case that is new or has changed."""
@@ -71,3 +73,7 @@ class Start:
     """The origins of those that the last run did not try."""
     stale_ideas: frozenset[str] = frozenset()
     """The origins of those that were edited or deleted since."""
+
+    def skips(self, case: Case) -> bool:
+        state = note.state if (note := self.memory.note(case)) else None
+        return state == "flaky" or (state == "unsolved" and not self.new_ideas)

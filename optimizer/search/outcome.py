@@ -49,6 +49,24 @@ class Problem:
 
 
 @dataclass
+class TakenOver:
+    """From the last run, if this one follows it."""
+
+    lessons: list[Lesson] = field(default_factory=list)
+    skipped: list[Case] = field(default_factory=list)
+    """Search cases that were unreliable."""
+    given_up: set[str] = field(default_factory=set)
+    """Cases whose mending did not pay."""
+
+    def is_outdated(self, search: Search) -> bool:
+        """An edit was added since, or a saving is in doubt."""
+        kept = set(edits_of(search.kept))
+        savings = (x for x in self.lessons if any(aim.prompt_tokens is None for aim in x.aims))
+        added = kept - {edit for lesson in self.lessons for edit in lesson.edits}
+        return bool(added) or any(kept.isdisjoint(lesson.edits) for lesson in savings)
+
+
+@dataclass
 class Outcome:
     """Filled in as the loop goes, so that a run which stops early can say how far it got."""
 
@@ -70,33 +88,12 @@ class Outcome:
     """The limit that ended the search early."""
     touched: dict[str, Paths] = field(default_factory=dict)
     """By search case."""
-    carried: list[Lesson] = field(default_factory=list)
-    """The last run's edits."""
-    skipped: list[Case] = field(default_factory=list)
-    """Search cases that were unreliable in the last run."""
-    given_up: set[str] = field(default_factory=set)
-    """Cases whose mending did not pay in the last run."""
-
-    @property
-    def has_news(self) -> bool:
-        """An edit was added to the last run's, or a saving is in doubt."""
-        kept = set(edits_of(self.search.kept))
-        savings = (x for x in self.carried if any(aim.prompt_tokens is None for aim in x.aims))
-        added = kept - {edit for lesson in self.carried for edit in lesson.edits}
-        return bool(added) or any(kept.isdisjoint(lesson.edits) for lesson in savings)
+    taken_over: TakenOver = field(default_factory=TakenOver)
 
     @property
     def opened(self) -> list[Case]:
         """The held-out cases that the repair searched on or mended."""
         mended = {goal.case.id for finding in self.search.kept for goal in finding.mended}
-        standings = self.search.standings
-        return [
-            self.search.mix.as_written(case)
-            for case in self.held_out
-            if case.id in mended
-            or (
-                case.id in standings
-                and standings[case.id].searches
-                and case.id not in self.given_up
-            )
-        ]
+        searched = {name for name, one in self.search.standings.items() if one.searches}
+        opened = mended | (searched - self.taken_over.given_up)
+        return [self.search.mix.as_written(case) for case in self.held_out if case.id in opened]

@@ -4,13 +4,13 @@ from typing import Literal
 
 from optimizer.search.goals import Goal
 from optimizer.search.memory import Aim, CaseNote, Lesson, Memory
-from optimizer.search.outcome import Outcome
+from optimizer.search.outcome import Outcome, Problem
 from optimizer.search.state import ON_COST, Finding, Standing
 
 _FLAKY_MISSES = 2  # A steady case, too, fails one trial in a run now and then.
 
 
-def remember(outcome: Outcome) -> Memory:
+def remember(problem: Problem, outcome: Outcome) -> Memory:
     search, opened = outcome.search, {case.key for case in outcome.opened}
     still_open = {regression.goal.case.id: regression.kind for regression in outcome.still_open}
 
@@ -23,9 +23,21 @@ def remember(outcome: Outcome) -> Memory:
             key=case.key, state=_state(standing, still_open.get(case.id)), touched=touched
         )
 
+    carried, ships = outcome.taken_over.lessons, search.incumbent.edits
+    undecided = [lesson for lesson in carried if search.stripped.edits.issuperset(lesson.edits)]
+    stays = {(edit.text, place) for edit in ships for place in edit.places}
+    dropped = [
+        (place.target, edit.text)
+        for edit in problem.outline.instructions
+        for place in edit.places
+        if edit.text and (edit.text, place) not in stays
+        if place.tool is None or place.pointer[-1] == "description"
+    ]
+    earlier = problem.start.memory.dropped if problem.start else []
     return Memory(
+        dropped=[*dict.fromkeys([*earlier, *dropped])],
         cases={name: note(standing) for name, standing in search.standings.items()},
-        lessons=[_lesson(finding, outcome.carried) for finding in search.kept],
+        lessons=[*(_lesson(finding, carried) for finding in search.kept), *undecided],
         refusals=[
             refusal
             for refusal in search.refusals

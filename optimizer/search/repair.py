@@ -24,7 +24,7 @@ def open_held_out(
     """All cases are search cases from here on, and the final trials show which are worse."""
     for case in held_out:
         # A case that the original fails too is not worse, so no idea is fitted to it.
-        searches = MAX_SEARCHES * (case.id in given_up)
+        searches = MAX_SEARCHES if case.id in given_up else 0
         search.standings[case.id] = Standing(case, [], [], searches, no_idea_helps=True)
     for name, standing in search.standings.items():
         standing.original = standing.original + comparison.original[name]

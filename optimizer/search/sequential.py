@@ -59,7 +59,8 @@ async def confirm(
 
     if trials.deterministic:
         evidence = Evidence(await run_pairs(goals))
-        return Evidence(evidence.pairs, evidence.wins - evidence.losses >= net_cases)
+        confirmed = evidence.wins - evidence.losses >= net_cases
+        return Evidence(evidence.pairs, confirmed, len(goals) - len(evidence.pairs))
     evidence, drawn = Evidence(), 0
     while count := gate.pairs_to_run(
         evidence, best := gate.promising(goals, evidence), drawn, stake
@@ -67,7 +68,7 @@ async def confirm(
         in_turn = cycle(best)
         evidence = Evidence(evidence.pairs + await run_pairs(list(islice(in_turn, count))))
         drawn += count
-    return Evidence(evidence.pairs, evidence.stake >= stake)
+    return Evidence(evidence.pairs, evidence.stake >= stake, drawn - len(evidence.pairs))
 
 
 async def holds_up(

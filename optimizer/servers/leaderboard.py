@@ -38,7 +38,7 @@ class Functions:
             if (written := json.dumps(function)) not in self._tools:
                 self._uses[name] += 1
                 tool = self._tools[written] = json.loads(written)
-                tool["name"] += f"_{self._uses[name]}" * (self._uses[name] > 1)
+                tool["name"] += f"_{self._uses[name]}" if self._uses[name] > 1 else ""
                 for _, schema in subschemas(tool.get("parameters")):
                     if (kind := schema.get("type")) == "any":
                         del schema["type"]

@@ -79,7 +79,7 @@ class Disclose(DataEdit):
 
     @property
     def _directions(self) -> list[str]:
-        return list(dict.fromkeys([*self.directions, *["purpose"] * bool(self.purposes)]))
+        return list(dict.fromkeys([*self.directions, *(["purpose"] if self.purposes else [])]))
 
     def _follow(self, data: Any, branch: str) -> Any:
         """A name may itself have slashes, so the longest one that fits is taken."""

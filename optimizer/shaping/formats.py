@@ -77,7 +77,9 @@ def _table(rows: Records) -> str:
         if len(rows) > 2 and all(key in row and compact(row[key]) == compact(value) for row in rows)
     }
     grid = _grid(rows, [key for key in _columns(rows) if key not in shared], _cell)
-    return "\n".join([compact({"every row": shared})] * bool(shared) + list(map("\t".join, grid)))
+    return "\n".join(
+        ([compact({"every row": shared})] if shared else []) + list(map("\t".join, grid))
+    )
 
 
 def _csv(rows: Records) -> str:

@@ -84,7 +84,7 @@ def _editable(view: View) -> View:
 def _outside_enum(view: View, arguments: Arguments) -> str | None:
     for name, allowed in view.allowed.items():
         given = None if name in view.fixed else arguments.get(name)
-        for value in given if isinstance(given, list) else [given] * (given is not None):
+        for value in given if isinstance(given, list) else ([given] if given is not None else []):
             if value not in allowed:
                 return not_allowed(view.shown_name(name), value, allowed)
     return None
@@ -107,7 +107,7 @@ async def _shape(exchange: Exchange, actions: Sequence[Action]) -> Exchange:
 
 def _result(exchange: Exchange, actions: Sequence[Action]) -> Output:
     output, body = exchange.output, exchange.body
-    notes = [exchange.heading] * bool(exchange.heading and exchange.format) + exchange.notes
+    notes = ([exchange.heading] if exchange.heading and exchange.format else []) + exchange.notes
     on_data = [action for action in actions if action.channel == "data"]
     others = tuple(block for block in output.blocks if block["type"] != "text")
     if exchange.as_structured and not exchange.is_error:

@@ -41,4 +41,4 @@ def unified(changes: Sequence[FileChange], folder: Path) -> bytes:
 def _label(name: str) -> bytes:
     if set(name) & set('"\\\t\n'):
         return os.fsencode(json.dumps(name, ensure_ascii=False))
-    return os.fsencode(name + "\t" * (" " in name))
+    return os.fsencode(name + ("\t" if " " in name else ""))

@@ -75,8 +75,8 @@ class CommaList:
         ends_with_a_comma = len(commas) == len(items)
         comment = _COMMENT.match(file.data, end) if gap != " " and last == len(items) - 1 else None
         if comment and self.added:  # It stays with its own item.
-            yield Splice(end, end, "," * (not ends_with_a_comma))
-            lines = ",".join(gap + text for text in self.added) + "," * ends_with_a_comma
+            yield Splice(end, end, ("," if not ends_with_a_comma else ""))
+            lines = ",".join(gap + text for text in self.added) + ("," if ends_with_a_comma else "")
             yield Splice(comment.end(), comment.end(), lines)
         else:
             yield Splice(end, end, "".join(f",{gap}{text}" for text in self.added))

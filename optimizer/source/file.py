@@ -78,7 +78,7 @@ class SourceFile:
         return f"{self.path.parent.name}/{self.path.name}:{line}"
 
     def spliced(self, splices: Iterable[Splice]) -> bytes:
-        parts, position = ["\ufeff" * self.raw.startswith("\ufeff".encode())], 0
+        parts, position = [("\ufeff" if self.raw.startswith("\ufeff".encode()) else "")], 0
         for splice in sorted(set(splices)):
             if splice.start < position:
                 raise Unplaceable(f"two changes overlap at {self.where(splice.start)}")

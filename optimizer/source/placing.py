@@ -71,6 +71,16 @@ def wants_of(outline: Outline, before: dict[Place, str], after: dict[Place, str]
     return wants
 
 
+@dataclass(frozen=True)
+class _Declaration:
+    """A node that bears a tool's name, and the sites that it leads to."""
+
+    rank: tuple[int, ...]
+    is_certain: bool
+    reached: list[Site]
+    fitting: dict[Want, list[Site]]
+
+
 class Placer:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
@@ -92,39 +102,42 @@ class Placer:
         self._settle([want], [site for site in found if site.start.module.file.path in files])
 
     def _in_tool(self, name: str, wants: list[Want]) -> None:
+        leaders, twins = self._declarations(name, wants), defaultdict(list)
+        for want in wants:
+            twins[want.side, want.path, want.keyword, want.old].append(want)
+        for group in twins.values():
+            want, found = group[0], []
+            for fitting in (one.fitting[want] for one in leaders if one.is_certain):
+                nearest = min((site.depth for site in fitting), default=0)
+                found += [site for site in fitting if want.old or site.depth == nearest]
+            at_it = (site for one in leaders for site in one.reached if want.lies_at(site))
+            there = [site for site in at_it if site.entry and site.keyword == want.keyword]
+            self._settle(group, found, next(iter(there), None))
+            unlisted = (s for s in there if s.text and not any(w.fits(s) for w in wants))
+            if found and (under := next(unlisted, None)):
+                for dropped in (one for one in group if one.old and not one.new):
+                    dropped.sites = []
+                    dropped.problem = f"the text at {where(under)} would take its place"
+
+    def _declarations(self, name: str, wants: list[Want]) -> list[_Declaration]:
+        """Those that explain the tool best."""
         server, _, plain = name.partition("__")  # Tools of one name on two servers have a prefix.
         files = self._sources.by_server.get(server) if plain else None
         paths = {want.path[:end] for want in wants for end in range(len(want.path) + 1)}
-        ranked = []
+        has_text = any(want.old and want.keyword == "description" for want in wants)
+        found = []
         for node in self._named(plain if files else name):
             if (not files or node.module.file.path in files) and self._may_be_a_tool(node):
                 reached = list(sites(node, paths, self._sources))
-                fitting = [[s for s in reached if w.lies_at(s) and w.fits(s)] for w in wants]
-                texts = sum(bool(found and w.old) for found, w in zip(fitting, wants, strict=True))
-                rank = (texts, sum(map(bool, fitting)), not self._is_copy(node), node.declared)
-                ranked.append((rank, fitting, reached))
-        best = max((rank for rank, _, _ in ranked), default=None)
-        leaders = [(fitting, reached) for rank, fitting, reached in ranked if rank == best]
-        # Where it explains none of the tool's text, it only shares a name with it.
-        written = any(w.old and w.keyword == "description" for w in wants)
-        certain = best is not None and (best[0] or best[3] or not written)
-        twins = defaultdict(list)
-        for index, want in enumerate(wants):
-            twins[want.side, want.path, want.keyword, want.old].append((index, want))
-        for group in twins.values():
-            (index, want), found = group[0], []
-            for fitting, _ in leaders if certain else ():
-                nearest = min((site.depth for site in fitting[index]), default=0)
-                found += [site for site in fitting[index] if want.old or site.depth == nearest]
-            at_it = (s for _, reached in leaders for s in reached if want.lies_at(s))
-            there = [site for site in at_it if site.entry and site.keyword == want.keyword]
-            self._settle([want for _, want in group], found, next(iter(there), None))
-            dropped = [want for _, want in group if found and want.old and not want.new]
-            unlisted = (s for s in there if s.text and not any(w.fits(s) for w in wants))
-            if dropped and (under := next(unlisted, None)):
-                for want in dropped:
-                    want.sites = []
-                    want.problem = f"the text at {where(under)} would take its place"
+                fitting = {w: [s for s in reached if w.lies_at(s) and w.fits(s)] for w in wants}
+                texts = sum(bool(own and want.old) for want, own in fitting.items())
+                places = sum(map(bool, fitting.values()))
+                rank = (texts, places, not self._is_copy(node), node.declared)
+                # Where it explains none of the tool's text, it only shares a name with it.
+                is_certain = bool(texts or node.declared or not has_text)
+                found.append(_Declaration(rank, is_certain, reached, fitting))
+        best = max((one.rank for one in found), default=None)
+        return [one for one in found if one.rank == best]
 
     def _settle(self, wants: list[Want], found: Iterable[Site], other: Site | None = None) -> None:
         unique = list({(site.entry, site.text): site for site in found}.values())

@@ -26,7 +26,7 @@ class Script(SyntaxModule):
         self._is_json = file.path.suffix == ".json"
         singles, doubles = file.data.count(b"'"), file.data.count(b'"')
         self._quote = "'" if singles > doubles and not self._is_json else '"'
-        self._servers = ["McpServer", *["Server"] * bool(_IMPORTS_SERVER.search(file.data))]
+        self._servers = ["McpServer", *(["Server"] if _IMPORTS_SERVER.search(file.data) else [])]
         self._can_describe = not _WITHOUT_DESCRIBE.search(file.data)
         has_markup = file.path.suffix in (".tsx", ".jsx")
         grammar = tree_sitter_typescript.language_typescript
@@ -170,7 +170,7 @@ class Script(SyntaxModule):
         node = self.under(key, self.visit(value), is_property=True)
         is_short = value.type == "shorthand_property_identifier"
         if self._can_describe and (is_short or value.type in _MAY_BE_ZOD):
-            form = f": {key}" * is_short + ".describe({})"
+            form = (f": {key}" if is_short else "") + ".describe({})"
             self.offer(node, lambda new: self._insert(value.end_byte, form, new))
         return node
 

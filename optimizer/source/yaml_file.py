@@ -31,7 +31,7 @@ class _Scalar:
 
     def write(self, listed: str, new: str) -> None:
         if self.node.value != listed:
-            new = new.strip() + "\n" * self.node.value.endswith("\n")
+            new = new.strip() + ("\n" if self.node.value.endswith("\n") else "")
         spelled, style = self.draft.file.text(self.start, self.end), self.node.style
         if style in ("|", ">") and (indent := re.search(r"\n( +)\S", spelled)):
             width = max(_LEAST_WIDTH, *(len(line.strip()) for line in spelled.splitlines()))
@@ -39,7 +39,7 @@ class _Scalar:
                 textwrap.fill, width=width, break_long_words=False, break_on_hyphens=False
             )
             folded = "\n\n".join(map(wrap, new.rstrip("\n").split("\n")))
-            bodies = [(">", folded)] * (style == ">") + [("|", new.rstrip("\n"))]
+            bodies = ([(">", folded)] if style == ">" else []) + [("|", new.rstrip("\n"))]
             chomp = "" if new.endswith("\n") else "-"
             comment = re.sub(r"^\S*", "", spelled.partition("\n")[0])
             forms = [

@@ -36,7 +36,7 @@ def yaml_records(text: str, path: Path, columns: Columns) -> Records:
         raise InputError(
             f"{path}{line}: not valid YAML ({error.problem}). Correct it there."
         ) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{path}: not valid YAML ({one_line(error, 100)}). Correct it.") from None
     except RecursionError:
         raise InputError(f"{path}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
@@ -62,7 +62,7 @@ def yaml_records(text: str, path: Path, columns: Columns) -> Records:
 
 def _unwrapped(value: Any, place: str, path: Path, columns: Columns) -> Records:
     """A record, a list of them, or that list under a key."""
-    shared = None
+    suite: dict[str, Any] = {}
     if isinstance(value, dict) and not (columns.has_question(value) or promptfoo.is_test(value)):
         lists = [name for name in value if folded(name) in _LISTS] or [
             name
@@ -75,12 +75,14 @@ def _unwrapped(value: Any, place: str, path: Path, columns: Columns) -> Records:
                 f'{path}: "{lists[0]}" and "{lists[1]}" could both be the cases. Keep one.'
             )
         if lists:
-            shared, value = value.get("defaultTest"), value[lists[0]]
+            suite, value = value, value[lists[0]]
+    if problem := promptfoo.unread(suite):
+        raise InputError(f"{path}: {problem}.")
     listed = isinstance(value, list)
     for number, record in enumerate(value if listed else [value], 1):
         if isinstance(record, str) and record.startswith("file://"):
             raise InputError(f"{path}: its tests are in {record}. Name that file in eval.cases.")
-        yield f"case {number}" if listed else place, promptfoo.with_defaults(record, shared)
+        yield f"case {number}" if listed else place, promptfoo.in_suite(record, suite)
 
 
 class _Loader(yaml.SafeLoader):

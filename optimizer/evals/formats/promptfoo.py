@@ -31,17 +31,31 @@ def is_expectation(column: str) -> bool:
     return bool(re.fullmatch(r"__expected\d*", column.strip(), re.I))
 
 
-def with_defaults(record: Any, shared: Any) -> Any:
-    if not (isinstance(record, dict) and isinstance(shared, dict)):
+def unread(suite: dict[str, Any]) -> str | None:
+    if "scenarios" in suite or not isinstance(suite.get("defaultTest") or {}, dict):
+        return "scenarios, and a defaultTest in another file, are not read. Write them out"
+    return None
+
+
+def in_suite(record: Any, suite: dict[str, Any]) -> Any:
+    """With the suite's defaults, and its prompts where they are written out."""
+    shared = suite.get("defaultTest") or {}
+    if not isinstance(record, dict) or not (shared or is_test(record)):
         return record
-    tests = (shared, record)
-    variables = {
-        k: v for t in tests if isinstance(t.get("vars"), dict) for k, v in t["vars"].items()
-    }
-    return record | {
-        "vars": variables,
-        "assert": [a for t in tests for a in _listed(t.get("assert"))],
-    }
+    tests, prompts = (shared, record), suite.get("prompts")
+    raw = [p.get("raw") if isinstance(p, dict) else p for p in _listed(prompts)]
+    variables = [test.get("vars") or {} for test in tests]
+    return (
+        shared
+        | record
+        | {
+            "vars": variables[0] | variables[1]
+            if all(isinstance(v, dict) for v in variables)
+            else "",
+            "assert": [one for test in tests for one in _listed(test.get("assert"))],
+            "prompts": [prompt for prompt in raw if "{{" in str(prompt)],
+        }
+    )
 
 
 def from_row(row: dict[str, Any]) -> dict[str, Any]:
@@ -54,14 +68,14 @@ def from_row(row: dict[str, Any]) -> dict[str, Any]:
 
 def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) -> dict[str, Any]:
     """Raises ValueError."""
-    if not isinstance(variables := test.get("vars") or {}, dict):
+    if not isinstance(variables := test.get("vars", {}), dict):
         raise ValueError("vars should be a table of keys and values. Write them out")
-    if (test.get("options") or {}) and "transform" in str(test["options"]):
-        raise ValueError("its transform cannot be run. Remove it, or use a scorer")
+    if "threshold" in test or "transform" in str(test.get("options")):
+        raise ValueError("a transform or a threshold cannot be kept to. Remove it, or use a scorer")
     checks, rubrics = [], []
     for assertion in _listed(test.get("assert")):
         kind = str(assertion.get("type") if isinstance(assertion, dict) else assertion)
-        if kind in ignored:
+        if kind in ignored or (isinstance(assertion, dict) and assertion.get("weight") == 0):
             continue
         value = _filled(assertion.get("value"), variables) if isinstance(assertion, dict) else None
         is_code = "transform" in assertion or str(value).startswith("file://")
@@ -70,6 +84,8 @@ def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) 
                 f'the assertion "{kind}" cannot be scored. Put a scorer in its place, '
                 f'or leave it out in [eval]: ignore_assertions = ["{kind}"]'
             )
+        if isinstance(value, float):  # YAML has read 3.10 as 3.1.
+            raise ValueError(f"{kind} compares text, and {value} is a number. Put it in quotes")
         if kind in _RUBRICS:
             rubrics.append(_RUBRICS[kind].format(value))
         else:
@@ -77,11 +93,13 @@ def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) 
             checks.append(
                 {"type": kind, "value": re.split(r"\s*,\s*", str(value)) if split else value}
             )
-    record = {
-        key: value for key, value in test.items() if key not in ("vars", "assert")
-    } | variables
-    if len(variables) == 1 and not columns.has_question(record):
-        record["question"] = record.pop(next(iter(variables)))
+    record = {k: v for k, v in test.items() if k not in ("vars", "assert", "prompts")} | variables
+    if not columns.has_question(record):
+        match test.get("prompts") or [], [*variables]:
+            case [prompt], _:
+                record["question"] = _filled(prompt, variables)
+            case [], [only]:
+                record["question"] = record.pop(only)
     if files := [value for value in variables.values() if str(value).startswith("file://")]:
         raise ValueError(f"a variable is in {files[0]}, which is not read. Write it out")
     scoring = {"checks": checks, "judge": "\n".join(rubrics)}

@@ -16,7 +16,7 @@ from optimizer.files import JSON
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20  # The most that may stand above the header.
-_HOLD_JSON = ("calls", "forbidden", "checks", "messages", "results", "offered")
+_HOLD_JSON = ("calls", "arguments", "forbidden", "checks", "messages", "results", "offered")
 _DECIMAL_COMMA = re.compile(r"-?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+ ?%?")
 _COULD_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 LOCAL_DATE = r"\d\d?([/.-])\d\d?\1\d{4}(?: [\d: APM]+)?"

@@ -25,14 +25,22 @@ def xml_records(text: str, path: Path, columns: Columns) -> Records:
     for number, element in enumerate(_records(root, columns, path, 0), 1):
         record: dict[str, Any] = {k: v for k, v in element.attrib.items() if "}" not in k}
         for child in element:
-            name, said = _name(child), inspect.cleandoc("".join(child.itertext())).strip()
-            if columns.key(name) in _LISTS:
-                tools = [(inner.text or "").strip() for inner in child] or [said]
-                record[name] = ",".join([record.get(name, ""), *tools])
+            name, key = _name(child), columns.key(_name(child))
+            parts = [*child] if len(child) and not (child.text or "").strip() else []
+            if key and (
+                any(len(p) or p.attrib for p in parts)
+                or (parts and key not in (*_LISTS, "answer"))
+                or (key in _LISTS and child.attrib)
+            ):
+                raise InputError(
+                    f'{path}, case {number}: "{name}" has more than text. Use JSON or YAML for it.'
+                )
+            if key in _LISTS:
+                record[name] = ",".join([record.get(name, ""), *map(_text, parts or [child])])
             elif name in record:
                 raise InputError(f'{path}, case {number}: "{name}" is given twice. Remove one.')
             else:
-                record[name] = said
+                record[name] = [*map(_text, parts)] if parts else _text(child)
         yield f"case {number}", record
 
 
@@ -47,6 +55,10 @@ def _records(
     else:
         for child in element:
             yield from _records(child, columns, path, depth + 1)
+
+
+def _text(element: ElementTree.Element) -> str:
+    return inspect.cleandoc("".join(element.itertext())).strip()
 
 
 def _is_record(element: ElementTree.Element) -> bool:
