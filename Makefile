@@ -15,7 +15,7 @@ announce:
 	@echo "SmolLM2-1.7B-Instruct from Hugging Face (3.4 GB, of which 1.8 GB stays in its cache)."
 
 test: .venv/dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks

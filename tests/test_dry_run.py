@@ -17,7 +17,7 @@ def plan(folder):
 
 def test_needs_no_key_calls_no_model_and_brackets_the_real_run(tmp_path, serve):
     model = serve(shop.agent)
-    shop.write_shop(tmp_path, model)
+    shop.write_shop(tmp_path, model, **shop.SMALL)
     planned = plan(tmp_path)
     assert not model.requests and not (tmp_path / "runs").exists()
     assert planned["usd"] == planned["usd_a_rollout"] * planned["rollouts"]["expected"]
@@ -57,7 +57,7 @@ def test_says_after_the_first_rollouts_that_the_money_will_not_last(tmp_path, se
         said.text += " and so on" * 4000 * bool(seen.results)
         return said
 
-    shop.write_shop(tmp_path, serve(wordy), budget={"usd": 3})
+    shop.write_shop(tmp_path, serve(wordy), budget={"usd": 1}, **shop.SMALL)
     assert plan(tmp_path)["warnings"] == []
     said = stripback("run", cwd=tmp_path).stderr
-    assert said.index("budget.usd is 3, which cannot") < said.index("running the stripped")
+    assert said.index("budget.usd is 1, which cannot") < said.index("running the stripped")

@@ -18,30 +18,20 @@ def write_mix(folder, agents, **tables):
     usual = {
         "servers": {"shop": stdio_server(folder, shop.SPEC)},
         "agent": PRICE,
-        "cases": shop.CASES,
+        **shop.SMALL,
         "ideas": {"depot": shop.DEPOT_IDEA},
     }
     return write_project(folder, agents=agents, **usual | tables)
 
 
-def knowing(*sentences):
-    """The shop's agent, but that it does not need to be told these."""
-
-    def brain(seen):
-        seen.system += " ".join(sentences)
-        return shop.agent(seen)
-
-    return brain
-
-
 def test_what_only_one_agent_needs_is_kept_and_each_has_its_column(tmp_path, serve):
-    old, new = serve(knowing(shop.CENTS)), serve(knowing(shop.PADDING))
+    old, new = serve(shop.knowing(shop.CENTS)), serve(shop.knowing(shop.PADDING))
     write_mix(tmp_path, {"old": old.table() | {"share": 3}, "new": new.table("anthropic")})
 
     result = json_of(stripback("run", "--json", "--out", "out", cwd=tmp_path))
 
     assert shop.kept(result) == shop.PLANTED
-    assert (result["verdict"], result["cases"]) == ("improved", len(shop.CASES))
+    assert (result["verdict"], result["cases"]) == ("improved", len(shop.SMALL["cases"]))
     columns = [
         (a["name"], a["share"], a["stripped"]["score"], a["optimized"]["score"])
         for a in result["agents"]
@@ -58,7 +48,7 @@ def test_an_edit_that_pays_for_the_mix_and_harms_one_agent_is_refused(tmp_path, 
         """It knows the depot, and being told of it sends it north for everything."""
         if shop.DEPOT in seen.told and "south" in seen.question:
             return Say("There is no depot down south.")
-        return knowing(shop.DEPOT)(seen)
+        return shop.knowing(shop.DEPOT)(seen)
 
     agents = {"most": serve(shop.agent).table() | {"share": 9}, "few": serve(confused).table()}
     write_mix(tmp_path, agents)

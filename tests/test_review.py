@@ -157,7 +157,7 @@ def test_an_idea_is_tried_for_a_few_dozen_rollouts_and_shows_its_record(tmp_path
         seen.system += shop.CENTS * ("Cents." in seen.told)
         return shop.agent(seen)
 
-    shop.write_shop(tmp_path, serve(brain), ideas=shop.USELESS_IDEAS)
+    shop.write_shop(tmp_path, serve(brain), ideas=shop.USELESS_IDEAS, eval={"trials": 1})
     run = json_of(stripback("run", "--json", cwd=tmp_path))
 
     stock = ["--tool", "get_stock", "--instruction"]

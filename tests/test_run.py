@@ -27,9 +27,10 @@ def test_the_shop_has_thirty_sentences():
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_keeps_exactly_the_two_planted_sentences_and_the_idea(tmp_path, serve, provider):
     model = serve(shop.agent)
-    shop.write_shop(tmp_path, model, provider)
+    whole = provider == PROVIDERS[0]  # Once with the defaults, in a process of its own.
+    shop.write_shop(tmp_path, model, provider, **({} if whole else shop.SMALL))
 
-    result = run(tmp_path, "--out", "out", command=COMMAND)
+    result = run(tmp_path, "--out", "out", command=COMMAND if whole else None)
 
     assert shop.kept(result) == shop.PLANTED
     assert (result["format"], result["verdict"]) == (1, "improved")
@@ -64,6 +65,7 @@ def test_a_proposer_puts_an_idea_into_words(tmp_path, serve):
         serve(shop.agent),
         ideas=shop.USELESS_IDEAS | ideas,
         proposer=proposing.table("anthropic"),
+        eval={"trials": 1},
     )
 
     result = run(tmp_path)
@@ -78,14 +80,14 @@ def test_a_proposer_puts_an_idea_into_words(tmp_path, serve):
 
 def test_a_run_out_of_budget_resumes_and_pays_for_nothing_twice(tmp_path, serve):
     model = serve(shop.agent)
-    shop.write_shop(tmp_path, model, budget={"rollouts": 90})
+    shop.write_shop(tmp_path, model, budget={"rollouts": 60}, **shop.SMALL)
     stopped = run(tmp_path, status=3)
     [folder] = (tmp_path / "runs").iterdir()
-    assert (stopped["verdict"], stopped["spent"]["rollouts"]) == ("incomplete", 90)
+    assert (stopped["verdict"], stopped["spent"]["rollouts"]) == ("incomplete", 60)
     assert stopped["optimized"]["score"] is None
     assert not (folder / "tools.json").exists()
 
-    shop.write_shop(tmp_path, model)
+    shop.write_shop(tmp_path, model, **shop.SMALL)
     resumed = run(tmp_path)
     assert shop.kept(resumed) == shop.PLANTED
     assert resumed["spent"]["rollouts"] == sum(not seen.results for seen in model.requests)

@@ -167,9 +167,8 @@ def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(pr
     assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
     project.model.brain = needing("Tax is included.")
     result = project.run()
-    assert texts(result["kept"]) == {shop.PADDING, "Tax is included."}
+    assert texts(result["kept"]) == {shop.PADDING, shop.CENTS, "Tax is included."}
     assert (result["optimized"]["score"], result["since"]["obsolete"]) == (0.75, [])
-    assert shop.CENTS in texts(result["held"])
 
 
 def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(project):
@@ -177,6 +176,7 @@ def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(projec
     result = project.run()
     assert (result["since"]["obsolete"], result["since"]["same"]) == ([], True)
     assert "invoice-30" in result["since"]["unsolved"]
+    assert shop.CENTS in texts(result["held"])
     project.model.brain = shop.agent
     assert shop.kept(project.run()) == shop.RESTORED
 

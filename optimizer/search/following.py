@@ -38,6 +38,16 @@ async def take_over(
     _set_aside(start, outcome)
 
 
+async def ask_again(outcome: Outcome) -> None:
+    """Of each edit that is held as its cases failed either way, once a new edit may mend them."""
+    search, taken = outcome.search, outcome.taken_over
+    for lesson in taken.undecided(search) if taken.is_outdated(search) else ():
+        finding = await _test(search, search.incumbent, lesson)
+        outcome.held = [held for held in outcome.held if held.instruction not in lesson.edits]
+        search.stripped = search.stripped.minus(lesson.edits)
+        _decide(outcome, lesson, finding)
+
+
 def text_to_bring_back(problem: Problem, search: Search) -> list[Idea]:
     """None, unless a case that was steady has just failed."""
     if not (start := problem.start):

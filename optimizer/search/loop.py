@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from optimizer.search.closing import judge
 from optimizer.search.comparison import compare, measure
-from optimizer.search.following import take_over, text_to_bring_back
+from optimizer.search.following import ask_again, take_over, text_to_bring_back
 from optimizer.search.forecast import Workload, revise, spare_rollouts
 from optimizer.search.frontier import apply_limits, choose_point
 from optimizer.search.gate import confirm_stake
@@ -64,6 +64,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
 
         # 5 and 6. Propose edits, and put each through the gate, until nothing is left.
         await _rounds(search, ranking, regressions)
+        await ask_again(outcome)
 
         # 7. Prune, save, shorten, and choose a point on the frontier of score against cost.
         if not start or start.new_ideas or outcome.taken_over.is_outdated(search):

@@ -58,6 +58,9 @@ class TakenOver:
     given_up: set[str] = field(default_factory=set)
     """Cases whose mending did not pay."""
 
+    def undecided(self, search: Search) -> list[Lesson]:
+        return [one for one in self.lessons if search.stripped.edits.issuperset(one.edits)]
+
     def is_outdated(self, search: Search) -> bool:
         """An edit was added since, or a saving is in doubt."""
         kept = set(edits_of(search.kept))

@@ -24,7 +24,7 @@ def remember(problem: Problem, outcome: Outcome) -> Memory:
         )
 
     carried, ships = outcome.taken_over.lessons, search.incumbent.edits
-    undecided = [lesson for lesson in carried if search.stripped.edits.issuperset(lesson.edits)]
+    undecided = outcome.taken_over.undecided(search)
     stays = {(edit.text, place) for edit in ships for place in edit.places}
     dropped = [
         (place.target, edit.text)
