@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 # Python compiles the few modules that are used as it imports them, and must keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo announce test benchmarks lint pins
+.PHONY: demo announce test test-all benchmarks lint pins
 
 demo: announce .venv/demo
 	@$(BIN)/stripback run examples/time || test $$? -eq 1 # The verdict "regressed" is a result too.
@@ -15,7 +15,10 @@ announce:
 	@echo "SmolLM2-1.7B-Instruct from Hugging Face (3.4 GB, of which 1.8 GB stays in its cache)."
 
 test: .venv/dev
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not long"
+
+test-all: .venv/dev
+	$(BIN)/pytest -n 2 --dist loadfile
 
 benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks

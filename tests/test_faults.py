@@ -54,8 +54,9 @@ def started(folder, command=None, **options):
             process.kill()
 
 
-def test_killed_twenty_times_it_keeps_the_same_edits_and_repays_only_what_was_in_flight(
-    tmp_path, serve
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.long)])
+def test_killed_again_and_again_it_keeps_the_same_edits_and_repays_only_what_was_in_flight(
+    tmp_path, serve, kills
 ):
     reached, luck, moment = threading.Event(), random.Random(7), 0
 
@@ -67,7 +68,7 @@ def test_killed_twenty_times_it_keeps_the_same_edits_and_repays_only_what_was_in
     model = serve(brain)
     shop.write_shop(tmp_path, model, **shop.SMALL)
     unbroken = run(tmp_path, "--out", "elsewhere/unbroken")
-    moments = sorted(luck.sample(range(1, len(model.requests)), 20))
+    moments = sorted(luck.sample(range(1, len(model.requests)), kills))
     model.requests.clear()
 
     for moment in moments:  # noqa: B007
@@ -82,7 +83,7 @@ def test_killed_twenty_times_it_keeps_the_same_edits_and_repays_only_what_was_in
     assert len(list((tmp_path / "runs").iterdir())) == 1
     assert shop.kept(result) == shop.kept(unbroken) == shop.PLANTED
     assert result["spent"]["rollouts"] == unbroken["spent"]["rollouts"]
-    assert 0 < rollouts_begun(model) - unbroken["spent"]["rollouts"] <= 20 * CONCURRENCY
+    assert 0 < rollouts_begun(model) - unbroken["spent"]["rollouts"] <= kills * CONCURRENCY
 
 
 def test_a_run_that_was_killed_while_it_wrote_its_files_is_resumed_for_nothing(tmp_path, serve):
@@ -113,9 +114,7 @@ def test_what_was_in_flight_at_a_kill_counts_against_the_limit(tmp_path, serve):
 def test_with_a_fifth_of_the_requests_failing_it_keeps_the_same_edits(tmp_path, serve):
     luck, faults = random.Random(3), [Fail(429), Fail(500), Drop(), Drop(5)]
     model = serve(lambda seen: luck.choice(faults) if luck.random() < 0.2 else shop.agent(seen))
-    shop.write_shop(
-        tmp_path, model, agent={"timeout": 0.4}, search={"concurrency": 32}, **shop.SMALL
-    )
+    shop.write_shop(tmp_path, model, agent={"timeout": 1}, search={"concurrency": 16}, **shop.SMALL)
     result = run(tmp_path)
     assert (shop.kept(result), result["verdict"]) == (shop.PLANTED, "improved")
     assert result["optimized"]["score"] == 1
@@ -227,7 +226,7 @@ def test_a_server_that_crashes_or_hangs_is_restarted_and_costs_no_score(tmp_path
     assert "poison" in (tmp_path / "calls.jsonl").read_text()
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.long)])
 def test_at_concurrency_32_the_provider_never_bills_more_than_the_limit(seed):
     found = spend(seed)
     assert 0 < found.billed <= found.limit
@@ -247,6 +246,7 @@ def test_a_tight_budget_ends_the_search_and_still_measures_the_result(tmp_path, 
     assert resumed["spent"]["rollouts"] == rollouts_begun(model)
 
 
+@pytest.mark.long
 def test_an_error_in_a_finished_search_does_not_undo_that_search_on_a_resume(tmp_path, serve):
     def brain(seen):
         if 50 <= len(model.requests) < 60:

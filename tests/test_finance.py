@@ -164,6 +164,7 @@ def test_the_study_stops_at_the_step_whose_budget_runs_out(tmp_path, serve):
     assert [path.name for path in (folder / "runs" / "study").iterdir()] == ["loop"]
 
 
+@pytest.mark.long
 def test_the_study_runs_the_loop_and_then_leave_one_out_on_both_servers(tmp_path, serve):
     agents = {"simulated": analyst.builtin_agent(serve(analyst.agent))}
     cases = CASES[:36:6]  # Each trap, and one case with none. The benchmark runs all 55.

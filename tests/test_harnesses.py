@@ -166,7 +166,7 @@ def test_settings_reach_the_harness(tmp_path, serve, harness):
     assert shipped.startswith("---\nname: orders\ndescription: On parcels.\n---\n")
 
 
-@pytest.mark.parametrize("stop", ["timeout", "interrupt"])
+@pytest.mark.parametrize("stop", [pytest.param("timeout", marks=pytest.mark.long), "interrupt"])
 def test_no_process_is_left(tmp_path, serve, harness, stop):
     asked, release, family = threading.Event(), threading.Event(), set()
 

@@ -108,7 +108,7 @@ def test_an_incomplete_run_is_due(project):
     assert "is incomplete" in project.reasons()
 
 
-@pytest.mark.parametrize("applied", [False, True])
+@pytest.mark.parametrize("applied", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_sentence_that_the_model_no_longer_needs_is_dropped_cheaply(project, applied):
     if applied:
         assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
@@ -133,7 +133,7 @@ def test_a_sentence_that_the_model_no_longer_needs_is_dropped_cheaply(project, a
         ]
 
 
-@pytest.mark.parametrize("applied", [False, True])
+@pytest.mark.parametrize("applied", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_it_proposes_nothing_new_when_nothing_has_changed(project, applied):
     if applied:
         assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
@@ -146,6 +146,7 @@ def test_it_proposes_nothing_new_when_nothing_has_changed(project, applied):
     assert "Nothing new is proposed" in (project.runs[1] / "report.md").read_text()
 
 
+@pytest.mark.long
 def test_a_new_idea_is_tried_and_is_still_known_once_it_is_in_the_source(project):
     (project.folder / "ideas/depot.md").write_text(shop.DEPOT_IDEA)
     assert shop.kept(project.run("--if-due")) == shop.PLANTED
@@ -158,6 +159,7 @@ def test_a_new_idea_is_tried_and_is_still_known_once_it_is_in_the_source(project
     assert (project.runs[2] / "changes.patch").read_text() == ""
 
 
+@pytest.mark.long
 def test_a_sentence_that_a_new_model_needs_is_found(project):
     project.model.brain = needing("Tax is included.")
     assert texts(project.run()["kept"]) == {shop.PADDING, shop.CENTS, "Tax is included."}
@@ -171,6 +173,7 @@ def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(pr
     assert (result["optimized"]["score"], result["since"]["obsolete"]) == (0.75, [])
 
 
+@pytest.mark.long
 def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(project):
     project.model.brain = needing("What nobody wrote.")
     result = project.run()
@@ -218,7 +221,7 @@ def test_an_error_is_logged_as_json_too(tmp_path):
     assert (process.returncode, json.loads(process.stderr)["event"]) == (2, "error")
 
 
-@pytest.mark.parametrize("stale", [True, False])
+@pytest.mark.parametrize("stale", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_with_a_noisy_agent_the_next_run_is_mostly_right_and_cheap(stale):
     found = [one for seed in range(20000, 20012) if (one := follow_up(seed, stale))]
     assert sum(one.right for one in found) >= len(found) - 1 >= 7

@@ -12,6 +12,7 @@ import sys
 
 LIBRARIES = """
     anthropic genai_prices.data mcp.server.lowlevel mcp.server.stdio openai.resources optimizer.cli
+    httpcore2 openai.resources.chat openai.resources.responses optimizer.servers.connection
     optimizer.jobs.run scipy.cluster.hierarchy sklearn.feature_extraction.text uvicorn
 """
 address = None
@@ -42,6 +43,9 @@ def serve(address):
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         for name in LIBRARIES.split():
             importlib.import_module(name)
+        pages = importlib.import_module("optimizer.review.page").environment()
+        for name in pages.list_templates(["html"]):
+            pages.get_template(name)
         gc.freeze()
         link = listener.accept()[0]
         while os.fork():

@@ -40,12 +40,12 @@ def run_page(run: RunFolder, actions: Actions | None = None) -> str:
 
 
 def render(page: str, /, **values: object) -> str:
-    return _environment().get_template(f"{page}.html").render(values)
+    return environment().get_template(f"{page}.html").render(values)
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    made = jinja2.Environment(
         loader=jinja2.PackageLoader("optimizer.review", "pages"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -53,7 +53,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {
+    made.globals |= {
         "POLICY": POLICY,
         "wording": wording,
         "caveats": caveats,
@@ -63,7 +63,7 @@ def _environment() -> jinja2.Environment:
         "ablation_image": _ablation_image,
         "run_url": run_url,
     }
-    return environment
+    return made
 
 
 def run_url(name: str) -> str:

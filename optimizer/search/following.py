@@ -46,6 +46,8 @@ async def ask_again(outcome: Outcome) -> None:
         outcome.held = [held for held in outcome.held if held.instruction not in lesson.edits]
         search.stripped = search.stripped.minus(lesson.edits)
         _decide(outcome, lesson, finding)
+        if finding and finding.confirmed:
+            _join(search, finding)
 
 
 def text_to_bring_back(problem: Problem, search: Search) -> list[Idea]:
@@ -94,6 +96,19 @@ def _decide(outcome: Outcome, lesson: Lesson, finding: Finding | None) -> None:
         search.stripped = search.stripped.plus(lesson.edits)
     else:
         search.refuse(lesson.edits, "obsolete", f"no longer shown to help ({finding.evidence[0]})")
+
+
+def _join(search: Search, finding: Finding) -> None:
+    """With the edit that mended its cases. They work only together, and are weighed as one."""
+    sharing = (f for f in search.kept if f is not finding and f.changes.keys() & finding.changes)
+    if other := next(sharing, None):
+        search.kept.remove(finding)
+        search.kept[search.kept.index(other)] = replace(
+            other,
+            edits=other.edits + finding.edits,
+            evidence=other.evidence + finding.evidence,
+            prompt_tokens=other.prompt_tokens + finding.prompt_tokens,
+        )
 
 
 def _fail_with_it(finding: Finding) -> bool:
