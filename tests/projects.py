@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from optimizer.config import EvalConfig
+from optimizer.evals.reader import read_eval_files
 from tests import warm
 
 CHECKOUT = Path(__file__).parents[1]
@@ -20,6 +22,10 @@ def public_data(folder):
     if not path.is_dir():
         pytest.skip(f"the public test data is not at ../shared/data/{folder}")
     return path
+
+
+def read_cases(path):
+    return read_eval_files(EvalConfig(cases=path)).cases
 
 
 def tool(name, description=None, read_only=True, **parameters):

@@ -79,7 +79,9 @@ def test_ablate_studies_each_agent_on_one_budget_and_resumes(tmp_path, serve):
     agents = {"needy": needy.table(), "knows": knows.table()}
 
     def ablate(status, **budget):
-        desk.write_desk(tmp_path, {}, cases=desk.CASES, agents=agents, budget=budget)
+        desk.write_desk(
+            tmp_path, {}, cases=desk.CASES, agents=agents, budget=budget | {"minutes": 60}
+        )
         process = stripback("ablate", "--json", "--only", "bare", cwd=tmp_path)
         return json_of(process, status)["agents"]
 

@@ -7,11 +7,11 @@ import pytest
 
 from optimizer.config import load_config
 from optimizer.errors import InputError
-from optimizer.evals.reader import read_cases
 from optimizer.files import shipped
 from optimizer.ideas.idea import misfit, read_idea, read_ideas
 from optimizer.servers.toolfile import read_tool_file
 from optimizer.templates import Prompts
+from tests.projects import read_cases
 
 
 @pytest.fixture

@@ -12,10 +12,9 @@ import pytest
 from examples.sql.prepare import READ_ONLY
 from optimizer.config import load_config
 from optimizer.evals.answers import states
-from optimizer.evals.reader import read_cases
 from optimizer.ideas.idea import read_ideas
 from tests.loopback import Say
-from tests.projects import CHECKOUT, environment, json_of, public_data, stripback
+from tests.projects import CHECKOUT, environment, json_of, public_data, read_cases, stripback
 
 RECIPE = CHECKOUT / "examples" / "sql" / "prepare.py"
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -142,15 +143,11 @@ def accept(
         raise InputError(f"{path}: no draft waits. Have some written: `stripback cases draft`.")
     if not (ids or everything or sys.stdin.isatty()):
         raise InputError(f"Read {path}, and give --all, or --id for each draft that is right.")
-    accepted = 0
-    for chosen in (
-        [ids or [case.id for case in waiting]]
-        if ids or everything
-        else ([c.id] for c in waiting if _is_wanted(c))
-    ):
-        accept_drafts(path, chosen)
-        accepted += len(chosen)
-    say(f"Accepted {count(accepted, 'draft')}. Next: stripback run --dry-run")
+    chosen = [*(ids or ())]
+    with suppress(typer.Abort):  # Ctrl-C keeps the answers so far.
+        chosen += (case.id for case in waiting if not ids and (everything or _is_wanted(case)))
+    accept_drafts(path, chosen)
+    say(f"Accepted {count(len(chosen), 'draft')}. Next: stripback run --dry-run")
 
 
 def _is_wanted(case: "Case") -> bool:

@@ -92,7 +92,8 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
 
     found = entries(load_config(config))
     if as_json:
-        return print_json({"ideas": [*map(_as_json, found)]})
+        print_json({"ideas": [*map(_as_json, found)]})
+        return
     for entry in found:
         idea = entry.idea
         say(entry.name, "bold")
@@ -101,7 +102,8 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
             say(f"    {event.outcome} on {event.model} ({event.run.name}): {event.why}")
         if not entry.history:
             say("    never tried", "dim")
-    return None if found else say("There is no idea yet. Add one with `stripback idea add`.")
+    if not found:
+        say("There is no idea yet. Add one with `stripback idea add`.")
 
 
 @app.command("check")
@@ -149,13 +151,14 @@ def try_(
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):
         found = until_signalled(try_idea(loaded, name, run, rollouts, progress))
     if as_json:
-        return print_json(found.model_dump())
+        print_json(found.model_dump())
+        return
     say(f"{'Promising' if found.promising else 'Not shown to help'}: {found.text or name}", "bold")
     say(found.why)
     for word, cases in (("Helps", found.cases), ("Breaks", found.harmed)):
         if cases:
             say(f"{word}: {', '.join(cases)}")
-    return say(f"Spent {found.rollouts} rollouts and ${found.usd:.2f}. Only a run can keep it.")
+    say(f"Spent {found.rollouts} rollouts and ${found.usd:.2f}. Only a run can keep it.")
 
 
 def _as_json(entry: "Entry") -> dict[str, Any]:

@@ -7,14 +7,13 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from optimizer.cli.json_log import QUIET_SECONDS
 from optimizer.cli.terminal import console, say
 from optimizer.errors import one_line
 
 if TYPE_CHECKING:
     from optimizer.search.state import Refusal
     from optimizer.surface.edits import Edit
-
-QUIET_SECONDS = 60  # A log that has been silent for so long gets a line, to show life.
 
 
 class TerminalProgress:

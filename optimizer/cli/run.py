@@ -1,18 +1,20 @@
 """`stripback run`."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from optimizer.cli.exits import FINISHED, INCOMPLETE, REGRESSED, status_of
+from optimizer.cli.json_log import JsonLog
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 from optimizer.errors import Incomplete, InputError
 
 if TYPE_CHECKING:
+    from optimizer.jobs.progress import Progress
     from optimizer.jobs.run import Ran
-    from optimizer.review.plan import Plan
 
 Out = Annotated[
     Path | None,
@@ -43,54 +45,50 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
-    from optimizer.cli.json_log import JsonLog
-    from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import json_printer
+    from optimizer.cli.terminal import console, json_printer, say
     from optimizer.config import load_config
 
     print_json = json_printer() if as_json else None
-    json_log = JsonLog() if log == "json" else None
-    try:
+    in_words = not (as_json and log == "json")
+    with _progress(log) as progress:
         loaded = load_config(config).only_agent(agent)
         from optimizer.jobs import run as job
+        from optimizer.review.plan import sentences
 
-        with nullcontext(json_log) if json_log else TerminalProgress() as progress:
-            if dry_run:
-                plan = until_signalled(job.dry_run(loaded, out, progress))
-                for warning in plan.warnings:
-                    progress.warn(warning)
-            else:
-                ran = until_signalled(
-                    job.run(loaded, job.Options(out, point, if_due, fresh), progress)
-                )
-    except (InputError, Incomplete) as error:
-        if not json_log:
-            raise
-        json_log.write("error", str(error))
-        raise typer.Exit(status_of(error)) from None
-    if print_json:
-        print_json((plan if dry_run else ran.result).model_dump())
-    quiet = bool(json_log and print_json)
-    if dry_run:
-        if not quiet:
-            _print_plan(plan, as_json)
-        return
-    if json_log:
+        if dry_run:
+            plan = until_signalled(job.dry_run(loaded, out, progress))
+            if print_json:
+                print_json(plan.model_dump())
+            for sentence in sentences(plan) if in_words else ():
+                say(sentence, to=console(stderr=as_json))
+            return
+        ran = until_signalled(job.run(loaded, job.Options(out, point, if_due, fresh), progress))
+    if isinstance(progress, JsonLog):
         event = "result" if ran.was_due else "not_due"
-        json_log.write(event, _headline(ran), verdict=ran.result.verdict, folder=str(ran.folder))
-    if not quiet:
-        _print_result(ran, to_stderr=as_json or not (ran.result.change or json_log))
+        progress.write(event, _headline(ran), verdict=ran.result.verdict, folder=str(ran.folder))
+    if print_json:
+        print_json(ran.result.model_dump())
+    if in_words:
+        _print_result(ran, to_stderr=as_json or not (ran.result.change or log == "json"))
     statuses = {"regressed": REGRESSED, "incomplete": INCOMPLETE} if ran.was_due else {}
     raise typer.Exit(statuses.get(ran.result.verdict, FINISHED))
 
 
-def _print_plan(plan: "Plan", to_stderr: bool) -> None:
-    from optimizer.cli.terminal import console, say
-    from optimizer.review.plan import sentences
+@contextmanager
+def _progress(log: str) -> Iterator["Progress"]:
+    from optimizer.cli.progress import TerminalProgress
 
-    for sentence in sentences(plan):
-        say(sentence, to=console(to_stderr))
+    if log == "text":
+        with TerminalProgress() as progress:
+            yield progress
+        return
+    json_log = JsonLog()
+    try:
+        yield json_log
+    except (InputError, Incomplete) as error:
+        json_log.write("error", str(error))
+        raise typer.Exit(status_of(error)) from None
 
 
 def _headline(ran: "Ran") -> str:

@@ -1,6 +1,7 @@
 """The tables that name a model: `[agent]`, `[agents.NAME]`, `[proposer]` and `[judge]`."""
 
 import re
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -83,6 +84,14 @@ class AgentConfig(ModelConfig):
     @property
     def is_own(self) -> bool:
         return bool(self.python or self.command)
+
+    @property
+    def skill_files(self) -> list[tuple[str, Path]]:
+        """Each with its name: that of the file, or of the folder for a `SKILL.md`."""
+        files = [path / "SKILL.md" if path.is_dir() else path for path in self.skills]
+        return [
+            (f.resolve().parent.name if f.stem.upper() == "SKILL" else f.stem, f) for f in files
+        ]
 
     @model_validator(mode="before")
     @classmethod

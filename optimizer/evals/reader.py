@@ -40,10 +40,6 @@ def drafts_path(cases: Path) -> Path:
     return cases.with_name(f"{cases.stem}.drafts.jsonl")
 
 
-def read_cases(path: Path) -> list[Case]:
-    return read_eval_files(EvalConfig(cases=path)).cases
-
-
 def read_eval_files(
     settings: EvalConfig, judged: bool = False, may_be_empty: bool = False
 ) -> Reading:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -21,7 +20,7 @@ from pydantic import (
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
 from optimizer.ideas.settings import Setting, Span, fill_all, parse_setting, starting_points
-from optimizer.shaping.action import Action, View
+from optimizer.shaping.action import Action
 from optimizer.shaping.kinds import as_edit, read_action
 from optimizer.shaping.structure import Rename
 from optimizer.surface.edits import Edit
@@ -192,10 +191,10 @@ def misfit(
     action = idea.front.action(starting_points(idea.front.settings)[0])
     if isinstance(action, Rename) and not action.parameter and action.to in tools:
         return f'there is a tool "{action.to}" already. Choose another name.'
-    views = (
-        View(tools[n], deepcopy(tools[n]), n in read_only) for n in idea.front.tools if n in tools
+    problems = (
+        action.misfit_as_listed(tools[n], read_only) for n in idea.front.tools if n in tools
     )
-    return next(filter(None, map(action.misfit, views)), None)
+    return next(filter(None, problems), None)
 
 
 def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:

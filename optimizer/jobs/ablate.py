@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -52,11 +53,13 @@ async def ablate_each(
     for name in config.agents:
         progress.stage(f"studying {name}")
         own = config.only_agent(name).model_copy(update={"budget": left})
+        started = time.monotonic()
         studies[name] = await ablate(own, replace(options, out=home / name), progress)
         if (ablation := studies[name][0]).stopped:
             break
+        used = ablation.spent.model_dump() | {"minutes": (time.monotonic() - started) / 60}
         limits = left.model_dump(exclude_none=True).items()
-        left = BudgetConfig(**{k: max(0, n - getattr(ablation.spent, k)) for k, n in limits})
+        left = BudgetConfig(**{key: max(0, limit - used[key]) for key, limit in limits})
     return studies
 
 

@@ -60,7 +60,7 @@ async def draft(config: Config, logs: Sequence[Path], number: int, progress: Pro
                     if logs:
                         await side_by_side(desk.try_out(one, FROM_A_LOG) for one in logged[:number])
                     else:
-                        await desk.have_written(writing.aims(project, held, number))
+                        await desk.have_written(writing.briefs(project, held, number))
                 except Incomplete as stop:
                     desk.drafted.stopped = str(stop)
                 finally:
@@ -95,17 +95,17 @@ class _Desk:
                 self._by_tool[call.tool].append(case.question)
         self.drafted = Drafted(drafts_path(project.config.need_eval().cases))
 
-    async def have_written(self, aims: Sequence[writing.Aim]) -> None:
+    async def have_written(self, briefs: Sequence[writing.Brief]) -> None:
         """A tool's drafts are written in turn, so that each knows the others."""
         settings = self._project.config.proposer
         assert settings
         slots = asyncio.Semaphore(self._project.config.search.concurrency)
 
         async def for_tool(tool: str) -> None:
-            for aim in (aim for aim in aims if aim.tool == tool):
+            for brief in (brief for brief in briefs if brief.tool == tool):
                 async with slots:
                     written = await writing.write(
-                        self._project, self._rig, aim, self._by_tool[tool]
+                        self._project, self._rig, brief, self._by_tool[tool]
                     )
                 if isinstance(written, str):
                     self.drafted.dropped.append(f"{tool}: {written}")
@@ -113,7 +113,7 @@ class _Desk:
                     self._by_tool[tool].append(written["question"])
                     await self.try_out(written, settings.model)
 
-        await side_by_side(map(for_tool, dict.fromkeys(aim.tool for aim in aims)))
+        await side_by_side(map(for_tool, dict.fromkeys(brief.tool for brief in briefs)))
 
     async def try_out(self, record: writing.Record, author: str) -> None:
         tool = record["calls"][0]["tool"]

@@ -46,11 +46,8 @@ async def open_project(config: Config) -> AsyncIterator[Project]:
 
 
 def _skills(config: Config) -> dict[str, str]:
-    """By name: that of the file, or of the folder for a `SKILL.md`."""
     skills = {}
-    for path in config.any_agent.skills if config.any_agent else ():
-        file = path / "SKILL.md" if path.is_dir() else path
-        name = file.resolve().parent.name if file.stem.upper() == "SKILL" else file.stem
+    for name, file in config.any_agent.skill_files if config.any_agent else ():
         if name in skills:
             raise config.error("agent.skills", f'two skills are named "{name}". Rename one.')
         skills[name] = read_text(file, "the skill")

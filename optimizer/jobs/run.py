@@ -88,7 +88,10 @@ async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
     opened = runs.opened_cases(config.folder, runs.choose_folder(config.folder, out))
     async with open_project(config) as project:
         preflight(project, eval_, ideas, progress)
-        return make_plan(project, eval_.cases, opened)
+        plan = make_plan(project, eval_.cases, opened)
+    for warning in plan.warnings:
+        progress.warn(warning)
+    return plan
 
 
 @dataclass(frozen=True)

@@ -26,12 +26,12 @@ MAX_TURNS, QUESTIONS_SHOWN = 8, 10
 
 
 @dataclass(frozen=True)
-class Aim:
+class Brief:
     tool: str
     parameters: tuple[str, ...] = ()
 
 
-def aims(project: Project, held: Sequence[Held], count: int) -> list[Aim]:
+def briefs(project: Project, held: Sequence[Held], count: int) -> list[Brief]:
     """The most untested tokens first. When those are dealt out, the same tools come again."""
     outline, tokens = project.outline, defaultdict[str, dict[str | None, int]](dict)
     for one in (one for one in held if one.reason == "untested"):
@@ -45,16 +45,16 @@ def aims(project: Project, held: Sequence[Held], count: int) -> list[Aim]:
         names = sorted(filter(None, own), key=lambda name: -own[name])
         for start in range(0, len(names) or 1, PARAMETERS_A_CASE):
             some = tuple(names[start : start + PARAMETERS_A_CASE])
-            worth[Aim(tool, some)] = sum(own[name] for name in some) + own.get(None, 0) * (
+            worth[Brief(tool, some)] = sum(own[name] for name in some) + own.get(None, 0) * (
                 not start
             )
-    first = sorted(worth, key=lambda aim: -worth[aim])
+    first = sorted(worth, key=lambda brief: -worth[brief])
     readers = [t for t in outline.tools if t in project.toolbox.read_only] or [*outline.tools]
-    again = [Aim(tool) for tool in readers if project.config.search.optimizes(tool)]
+    again = [Brief(tool) for tool in readers if project.config.search.optimizes(tool)]
     return [*first, *islice(cycle(again), count)][:count]
 
 
-async def write(project: Project, rig: Rig, aim: Aim, taken: Sequence[str]) -> Record | str:
+async def write(project: Project, rig: Rig, brief: Brief, taken: Sequence[str]) -> Record | str:
     """A record, or why there is none. Only tools that read are run, whatever the config allows."""
     assert rig.proposer
     toolbox, original = project.toolbox, project.outline.original
@@ -63,9 +63,13 @@ async def write(project: Project, rig: Rig, aim: Aim, taken: Sequence[str]) -> R
         lambda tool, _: None if tool in toolbox.read_only else not_run
     )
     settings = project.config.need_agent().model_copy(update={"max_turns": MAX_TURNS})
-    runs = aim.tool in toolbox.read_only and any(server.connection for server in toolbox.servers)
+    runs = brief.tool in toolbox.read_only and any(server.connection for server in toolbox.servers)
     prompt = rig.prompts.render(
-        "case", tool=aim.tool, parameters=aim.parameters, runs=runs, taken=taken[-QUESTIONS_SHOWN:]
+        "case",
+        tool=brief.tool,
+        parameters=brief.parameters,
+        runs=runs,
+        taken=taken[-QUESTIONS_SHOWN:],
     )
     briefing = Briefing(original, project.outline.surface, front)
     rig.allowance.check()
@@ -76,19 +80,19 @@ async def write(project: Project, rig: Rig, aim: Aim, taken: Sequence[str]) -> R
             )
     except Outage as outage:
         return str(outage)
-    made = [call for call in trace.calls if call.tool == aim.tool and not call.is_error]
+    made = [call for call in trace.calls if call.tool == brief.tool and not call.is_error]
     if not made:
         return "the model made no call of it that worked"
     match _object_in(trace.answer or ""):
         case {"question": str(question), **rest} if not runs or rest.get("answer") is not None:
             passed = {
-                k: v for k, v in made[-1].arguments.items() if k in aim.parameters or not runs
+                k: v for k, v in made[-1].arguments.items() if k in brief.parameters or not runs
             }
             answer = {"answer": rest["answer"]} if runs else {}
             return {
                 "question": question,
                 **answer,
-                "calls": [{"tool": aim.tool, "arguments": passed}],
+                "calls": [{"tool": brief.tool, "arguments": passed}],
             }
     return "the model did not end with a question and its answer"
 

@@ -168,7 +168,7 @@ def _text(
     anchor: str = "start",
 ) -> str:
     style = f'fill="{colour}" font-size="{size}" text-anchor="{anchor}"'
-    weight = ' font-weight="bold"' * bold
+    weight = ' font-weight="bold"' if bold else ""
     return f'<text x="{x}" y="{y}" {style}{weight}>{_escaped(text)}</text>'
 
 

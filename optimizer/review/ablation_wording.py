@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from optimizer.errors import some
 from optimizer.review import wording
 from optimizer.review.ablation_result import Ablation, LeftOut
 from optimizer.review.caveats import faults
@@ -79,9 +80,11 @@ def findings(ablation: Ablation) -> list[str]:
             )
     if rare := [tool for tool in ablation.tools if "rare" in tool.flags]:
         shares = [f"{tool.name} ({tool.called:,} of {tool.rollouts:,} rollouts)" for tool in rare]
-        said.append(f"Rarely called: {_some(shares)}.")
+        said.append(f"Rarely called: {some(shares, _MAX_NAMED)}.")
     if uncalled := [tool.name for tool in ablation.tools if "uncalled" in tool.flags]:
-        said.append(f"Never called, so this eval cannot vouch for them: {_some(uncalled)}.")
+        said.append(
+            f"Never called, so this eval cannot vouch for them: {some(uncalled, _MAX_NAMED)}."
+        )
     return said
 
 
@@ -138,9 +141,4 @@ def _own_cases_lose(arm: LeftOut) -> bool:
 
 
 def _labels(arms: Sequence[LeftOut]) -> str:
-    return _some([label(arm) for arm in arms])
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more
+    return some([label(arm) for arm in arms], _MAX_NAMED)

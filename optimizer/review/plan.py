@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from optimizer.errors import some
 from optimizer.review.wording import count
 from optimizer.search.forecast import Forecast
 
@@ -51,7 +52,8 @@ def sentences(plan: Plan) -> list[str]:
     low, high = plan.within_reach, plan.at_most
     tokens, share = f"{low.tokens:,}", f"{low.cost_share:.0%}"
     if high != low:
-        tokens, share = f"{tokens} to {high.tokens:,}", f"{share} to {high.cost_share:.0%}"
+        tokens = f"{tokens} to {high.tokens:,}"
+        share = " to ".join(dict.fromkeys([share, f"{high.cost_share:.0%}"]))
     said.append(
         f"Within reach: {tokens} of {plan.instruction_tokens:,} instruction tokens, about {share} "
         "of a task's cost, less whatever turns out to be needed."
@@ -61,9 +63,7 @@ def sentences(plan: Plan) -> list[str]:
             "Where in that range depends on the tools that the agent calls for its answers."
         )
     elif untested := plan.held.get("untested"):
-        tools = ", ".join(plan.uncovered_tools[:8]) + (
-            ", …" if len(plan.uncovered_tools) > 8 else ""
-        )
+        tools = some(plan.uncovered_tools, 8)
         where = f"for {tools}" if tools else "that pass the optional parameters"
         said.append(f"{count(untested, 'token')} stay untested. Cases {where} would free some.")
     said += [

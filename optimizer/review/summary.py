@@ -36,10 +36,13 @@ from optimizer.surface.held import Coverage
 def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
     search, final = outcome.search, outcome.final or Comparison({}, {}, {})
     deterministic, agents = search.trials.deterministic, config.need_agents().values()
+    sides = _sides(search, final)
+    if outcome.ships_the_original:  # A name in words counts as text once it is in the source.
+        sides["optimized"].instruction_tokens = search.original.tokens
     return Result(
         verdict=outcome.verdict,
         kept=_kept(problem, outcome),
-        **_sides(search, final),
+        **sides,
         spent=spent,
         model=", ".join(map(model_name, agents)),
         harness=", ".join(map(harness_name, agents)),

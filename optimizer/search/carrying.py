@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from copy import deepcopy
 
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.search.memory import Lesson, Start
-from optimizer.shaping.action import View
 from optimizer.shaping.kinds import action_of
 from optimizer.surface.edits import ORIGINAL, Edit, Place
 from optimizer.surface.outline import Outline
@@ -66,9 +64,8 @@ class _Today:
     def has_room_for(self, edit: Edit) -> bool:
         """Whether an edit that is not in the source can still be proposed."""
         if edit.action:
-            tool = self._outline.tools.get(name := str(edit.places[0].tool))
-            view = tool and View(tool, deepcopy(tool), name in self._read_only)
-            return bool(view and not action_of(edit).misfit(view))
+            tool = self._outline.tools.get(edit.places[0].tool)
+            return bool(tool and not action_of(edit).misfit_as_listed(tool, self._read_only))
         if edit.restores or not all(place in self._outline.slots for place in edit.places):
             return False
         everything = " ".join(self._said.values())

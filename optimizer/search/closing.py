@@ -21,6 +21,7 @@ async def judge(problem: Problem, outcome: Outcome, final: Comparison) -> None:
     shaped = any(edit.action for edit in search.incumbent.edits)
     if not shaped and problem.outline.render(search.incumbent) == problem.outline.surface:
         outcome.verdict, outcome.worse = "unchanged", ()  # Any difference is noise.
+        outcome.ships_the_original = True
 
 
 def _need_no_loss(outcome: Outcome, lost: bool) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from optimizer.search.closing import judge
-from optimizer.search.comparison import compare, measure
+from optimizer.search.comparison import Comparison, compare, measure
 from optimizer.search.following import ask_again, take_over, text_to_bring_back
 from optimizer.search.forecast import Workload, revise, spare_rollouts
 from optimizer.search.frontier import apply_limits, choose_point
@@ -76,15 +76,7 @@ async def optimize(problem: Problem, outcome: Outcome) -> None:
     measured = search.incumbent
     final = await compare(search, all_cases, problem.trials)
     outcome.before_repair = measured, final
-    taken = outcome.taken_over
-    open_held_out(search, [*outcome.held_out, *taken.skipped], final, taken.given_up)
-    ranking.guard(problem.cases)
-    if not outcome.cut_short:
-        regressions = await find_regressions(search, LATER_EDITS_HURT)
-        with holding_back(work.repair_reserve, problem, outcome):
-            await drop_harmful(search, regressions, final)
-            await _rounds(search, ranking, await find_regressions(search, LATER_EDITS_HURT))
-    apply_limits(search)
+    await _repair(problem, outcome, ranking, work, final)
     if search.incumbent != measured:
         stage("measuring the mended result")
         again = await measure(search, search.incumbent, all_cases, "repaired", problem.trials)
@@ -116,3 +108,17 @@ async def _refine(problem: Problem, outcome: Outcome, ranking: Ranking, work: Wo
     spare = spare_rollouts(search, work, problem.budget) - 2 * work.searched
     allowance = int(max(0, min(search.config.study_rollouts, spare)))
     outcome.frontier = await choose_point(search, ranking, allowance, problem.point)
+
+
+async def _repair(
+    problem: Problem, outcome: Outcome, ranking: Ranking, work: Workload, final: Comparison
+) -> None:
+    search, taken = outcome.search, outcome.taken_over
+    open_held_out(search, [*outcome.held_out, *taken.skipped], final, taken.given_up)
+    ranking.guard(problem.cases)
+    if not outcome.cut_short:
+        regressions = await find_regressions(search, LATER_EDITS_HURT)
+        with holding_back(work.repair_reserve, problem, outcome):
+            await drop_harmful(search, regressions, final)
+            await _rounds(search, ranking, await find_regressions(search, LATER_EDITS_HURT))
+    apply_limits(search)

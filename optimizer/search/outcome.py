@@ -87,6 +87,7 @@ class Outcome:
     still_open: Sequence[Regression] = ()
     worse: Sequence[str] = ()
     doubtful: Sequence[str] = ()
+    ships_the_original: bool = False
     cut_short: str | None = None
     """The limit that ended the search early."""
     touched: dict[str, Paths] = field(default_factory=dict)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 
 from optimizer.evals.cases import Case
@@ -14,7 +13,6 @@ from optimizer.search.leaks import Leaks
 from optimizer.search.proposer import Proposer
 from optimizer.search.state import Search
 from optimizer.search.words import Index
-from optimizer.shaping.action import View
 from optimizer.shaping.kinds import action_of, as_edit, read_action
 from optimizer.shaping.values import parse
 from optimizer.surface.edits import CHANNELS, ORIGINAL, Edit
@@ -185,8 +183,7 @@ class Ranking:
             action, tool = read_action(written), self._outline.tools[name]
         except (ValueError, KeyError):
             return None
-        view = View(tool, deepcopy(tool), name in self._read_only)
-        fits = action.kind != "server" and not action.misfit(view)
+        fits = action.kind != "server" and not action.misfit_as_listed(tool, self._read_only)
         return as_edit(action, name, idea.origin) if fits else None
 
     def _without_leaks(self, edits: Sequence[Edit], source: str) -> list[Edit]:

@@ -1,7 +1,8 @@
 """What every edit that is not text has in common, and the two things that it works on."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
@@ -180,6 +181,10 @@ class Action(BaseModel):
                 f"{view.real['name']} may change data. If it only reads, list it in read_only."
             )
         return None
+
+    def misfit_as_listed(self, tool: Tool, read_only: Collection[str]) -> str | None:
+        """The same for a tool that no other edit has changed."""
+        return self.misfit(View(tool, deepcopy(tool), tool["name"] in read_only))
 
     def parameters(self) -> list[str]:
         """The tool's parameters that it names."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from optimizer.errors import some
 from optimizer.shaping.values import compact, objects, parse
 
 NextStep = Literal["fix", "retry", "ask"]
@@ -131,6 +132,4 @@ def not_allowed(name: str, value: Any, allowed: list[Any]) -> str:
 
 
 def _some(values: Any) -> str:
-    written = [value if isinstance(value, str) else compact(value) for value in values]
-    more = f" and {len(written) - MAX_ALLOWED} more" if len(written) > MAX_ALLOWED else ""
-    return ", ".join(written[:MAX_ALLOWED]) + more
+    return some([v if isinstance(v, str) else compact(v) for v in values], MAX_ALLOWED)

@@ -72,7 +72,7 @@ class Limit(DataEdit):
         elif skip or end < len(listed):
             rest = f" For the rest, call again with {exchange.view.own['skip']}={end}."
             said = f"These are {noun} {skip + 1} to {end} of {len(listed)}."
-            exchange.notes.append(said + rest * (end < len(listed)))
+            exchange.notes.append(said + rest if end < len(listed) else said)
 
     def _items(self, data: values.Data) -> tuple[list[Any], str, Callable[[list[Any]], Any]]:
         """What pages are made of, what those are called, and the result with only some of them."""

@@ -116,7 +116,7 @@ class Split(Structure):
         return [name for part in self.views for name in part.arguments]
 
     def present(self, view: View) -> list[View]:
-        views = [view] * self.keep
+        views = [view] if self.keep else []
         for part in self.views:
             views.append(narrow := deepcopy(view))
             _rename(narrow, part.name)

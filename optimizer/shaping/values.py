@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from optimizer.files import JSON
+from optimizer.files import JSON, MAX_DEPTH
 from optimizer.surface.surface import estimate_tokens
 
 Data = list[Any] | dict[str, Any]
 Path = tuple[str | int, ...]
 
-MAX_DEPTH = 100
 _MAX_LITERAL = 2_000_000  # Characters. Python's parser needs some hundred bytes for each.
 _BULK = 0.6  # A part with this share of a value is what the value is about.
 _LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[\d.]{17})\d+\.\d+")

@@ -16,9 +16,7 @@ def prompt_file(config: Config, place: Place) -> Path:
         if not (agent and agent.system_prompt):
             raise Unplaceable("the config names no system_prompt file")
         return agent.system_prompt
-    for path in agent.skills if agent else ():
-        file = path / "SKILL.md" if path.is_dir() else path
-        name = file.resolve().parent.name if file.stem.upper() == "SKILL" else file.stem
+    for name, file in agent.skill_files if agent else ():
         if name == place.pointer[1]:
             return file
     raise Unplaceable("the config no longer names this skill")
