@@ -57,7 +57,7 @@ def test_says_after_the_first_rollouts_that_the_money_will_not_last(tmp_path, se
         said.text += " and so on" * 4000 * bool(seen.results)
         return said
 
-    shop.write_shop(tmp_path, serve(wordy), budget={"usd": 1.5}, eval={"trials": 1})
+    shop.write_shop(tmp_path, serve(wordy), budget={"usd": 3})
     assert plan(tmp_path)["warnings"] == []
     said = stripback("run", cwd=tmp_path).stderr
-    assert said.index("budget.usd is 1.5, which cannot") < said.index("running the stripped")
+    assert said.index("budget.usd is 3, which cannot") < said.index("running the stripped")
