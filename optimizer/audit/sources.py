@@ -8,6 +8,7 @@ from typing import Any
 from optimizer.audit.sample import Sample
 from optimizer.errors import InputError, suggestion
 from optimizer.files import json_values, read_text
+from optimizer.models.protocol import parse_arguments
 from optimizer.shaping.output import Output, text_block
 from optimizer.shaping.values import objects
 
@@ -54,7 +55,9 @@ def read_log(path: Path) -> list[Sample]:
             output = Output(_blocks(part.get("content")), is_error=part.get("is_error") is True)
             if isinstance(tool, str):
                 # A log of requests repeats each result in every later request.
-                sample = Sample(tool, _arguments(arguments), output, part.get("role") != "tool")
+                sample = Sample(
+                    tool, parse_arguments(arguments) or {}, output, part.get("role") != "tool"
+                )
                 samples[call_id, repr(sample)] = sample
     if not samples:
         raise InputError(
@@ -85,11 +88,3 @@ def _blocks(content: Any) -> tuple[dict[str, Any], ...]:
         text_block(part["text"]) if isinstance(part.get("text"), str) else {"type": "image"}
         for part in content
     )
-
-
-def _arguments(written: Any) -> dict[str, Any]:
-    try:
-        arguments = json.loads(written) if isinstance(written, str) else written
-    except (ValueError, RecursionError):
-        return {}
-    return arguments if isinstance(arguments, dict) else {}

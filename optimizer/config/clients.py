@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from optimizer.config import VARIABLE, read_toml
-from optimizer.config.secrets import SECRET_NAME
+from optimizer.config.secrets import SECRET_NAME, filled_in
 from optimizer.errors import InputError, suggestion
 from optimizer.files import parse_json, read_text
 from optimizer.validation import explain
@@ -173,7 +173,7 @@ class _Translation:
         is_secret = _LOOKS_SECRET.search(open_) or (by_name and SECRET_NAME.search(name))
         if is_path or is_setting or not is_secret:
             return value
-        whole = VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", value)
+        whole = filled_in(value)
         return self.imported.hide(whole, variable or name)
 
     def _header(self, name: str, written: str) -> str:

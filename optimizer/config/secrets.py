@@ -51,6 +51,11 @@ class Secrets:
         return self.in_text(value) if isinstance(value, str) else value
 
 
+def filled_in(text: str) -> str:
+    """Unlike `Config.expand`, it takes a variable that is not set as empty."""
+    return VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", text)
+
+
 def _settings(config: Config) -> Iterator[tuple[str, str]]:
     """Names and values."""
     agents = [*config.agents.values(), *filter(None, [config.agent])]
@@ -66,7 +71,7 @@ def _settings(config: Config) -> Iterator[tuple[str, str]]:
         yield from (
             (variable, os.environ.get(variable, "")) for variable, _ in VARIABLE.findall(text)
         )
-        value = VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", text)
+        value = filled_in(text)
         yield from (("password", "".join(found)) for found in _IN_A_URL.findall(value))
         if name:
             yield name, value

@@ -149,7 +149,8 @@ def _case(
     if "question" not in fields:
         known = f', or say in [eval] which of {some([*rest])} it is: columns = {{ question = "…" }}'
         raise ValueError(f"question: missing. Add it{known if rest else ''}")
-    fields = {"id": _id_for(fields["question"], taken)} | fields
+    if "id" not in fields:
+        fields["id"] = _id_for(fields["question"], taken)
     if fields.get("gold_sql") and fields.get("answer") is None:
         name = next(
             (value for key, value in rest.items() if folded(key) in ("db", "database")), None

@@ -23,8 +23,9 @@ LOCK_NAME = "lock"
 def choose_folder(project_folder: Path, out: Path | None) -> Path:
     """With no `out`, the latest run if it is incomplete, else a new one."""
     if out is not None:
-        ours = (out / STORE_NAME).exists()
-        if not ours and (taken := [name for name in OUTPUT_NAMES if (out / name).exists()]):
+        if not is_begun(out) and (
+            taken := [name for name in OUTPUT_NAMES if (out / name).exists()]
+        ):
             raise InputError(
                 f"{out}: this is no run, and has a {taken[0]} already. Use another --out."
             )
@@ -54,7 +55,7 @@ def last_finished(project_folder: Path, folder: Path) -> Path | None:
 def check_point(out: Path | None, number: int) -> None:
     from optimizer.search.frontier import check_number  # Listing runs must not wait for Optuna.
 
-    if out is None or not (out / STORE_NAME).exists():
+    if out is None or not is_begun(out):
         raise InputError("--point: a point belongs to a finished run. Name that with --out DIR.")
     if (result := _result(out)).get("verdict", "incomplete") != "incomplete":
         check_number(number, len((result.get("frontier") or {}).get("points", ())))
@@ -100,7 +101,7 @@ def others(project_folder: Path, folder: Path) -> list[Path]:
 def listed(*homes: Path) -> list[Path]:
     """The runs in these folders that have a result, the latest first."""
     results = {path.resolve() for home in homes for path in home.glob(f"*/{RESULT_NAME}")}
-    ours = (path for path in results if path.with_name(STORE_NAME).exists())
+    ours = (path for path in results if is_begun(path.parent))
     return [path.parent for path in sorted(ours, key=lambda p: (-p.stat().st_mtime, p))]
 
 
