@@ -1,6 +1,7 @@
-"""A SmolLM checkpoint as a GGUF file, which is the form that llama.cpp runs."""
+"""A SmolLM or Granite checkpoint as a GGUF file, which is the form that llama.cpp runs."""
 
 import json
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,45 +12,58 @@ import numpy as np
 from safetensors import safe_open
 
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+TEMPLATE_FILE = "chat_template.jinja"  # Granite's lists the tools. SmolLM has none.
 _WORKERS = 4  # Each holds a few float copies of one tensor, of up to 400 MB each.
+_PRE_TOKENIZERS = {"llama": "smollm", "granite": "dbrx"}
 
 
-def can_convert(config: dict[str, Any], tokenizer: dict[str, Any]) -> bool:
-    """Other families split their text differently, and would run but talk nonsense."""
-    steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())
-    return (
-        config.get("model_type") == "llama"
-        and not config.get("rope_scaling")
-        and [step["type"] for step in steps] == ["Digits", "ByteLevel"]
+def architecture(config: dict[str, Any], tokenizer: dict[str, Any]) -> str | None:
+    """As GGUF names it. Other families split their text differently, and would talk nonsense."""
+    steps = [s["type"] for s in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
+    if config.get("rope_scaling"):
+        return None
+    if config.get("model_type") == "llama" and steps == ["Digits", "ByteLevel"]:
+        return "llama"
+    is_dense = {*config.get("layer_types", ())} == {"attention"} and not config.get(
+        "num_local_experts"
     )
+    is_granite = config.get("model_type") == "granitemoehybrid" and steps == ["Split", "ByteLevel"]
+    return "granite" if is_granite and is_dense else None
 
 
 def convert(folder: Path, out: Path) -> None:
     """Weights get eight bits. With four, the model's tool calls fall apart."""
-    config = json.loads((folder / "config.json").read_bytes())
+    config, tokenizer = (json.loads((folder / n).read_bytes()) for n in CHECKPOINT_FILES[:2])
+    family = architecture(config, tokenizer)
+    assert family
     partial = out.with_name(out.name + ".partial")
-    writer = gguf.GGUFWriter(partial, "llama")
+    writer = gguf.GGUFWriter(partial, family)
     _add_shape(writer, config)
-    _add_tokenizer(writer, config, json.loads((folder / "tokenizer.json").read_bytes()))
+    _add_tokenizer(writer, config, tokenizer, _PRE_TOKENIZERS[family])
+    if family == "granite":
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
+    if (folder / TEMPLATE_FILE).exists():
+        writer.add_chat_template((folder / TEMPLATE_FILE).read_text(encoding="utf-8"))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     kinds = gguf.GGMLQuantizationType
 
     with safe_open(folder / "model.safetensors", framework="numpy") as checkpoint:
 
-        def quantized(name: str) -> tuple[str, Any, Any]:
+        def quantized(name: str) -> list[tuple[str, Any, Any]]:
             weight = checkpoint.get_tensor(name).astype(np.float32)
-            if heads := rotated.get(name.split(".")[-2]):
-                # The hub stores a head's rotary pairs as two halves, and GGUF side by side.
-                halves = weight.reshape(heads, 2, -1, weight.shape[1])
-                weight = halves.swapaxes(1, 2).reshape(weight.shape)
             kind = kinds.F32 if weight.ndim == 1 else kinds.Q8_0
-            renamed = names.get_name(name, try_suffixes=(".weight",))
-            return renamed, gguf.quantize(weight, kind), kind
+            return [
+                (names.get_name(part, try_suffixes=(".weight",)), gguf.quantize(values, kind), kind)
+                for part, values in _as_llama(name, weight, config)
+            ]
 
         with ThreadPoolExecutor(_WORKERS) as pool:
-            for name, tensor, kind in pool.map(quantized, checkpoint.keys()):
-                writer.add_tensor(name, tensor, raw_dtype=kind)
+            for parts in pool.map(quantized, checkpoint.keys()):
+                for name, tensor, kind in parts:
+                    writer.add_tensor(name, tensor, raw_dtype=kind)
 
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -58,11 +72,25 @@ def convert(folder: Path, out: Path) -> None:
     partial.replace(out)
 
 
+def _as_llama(name: str, weight: Any, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A checkpoint's tensor, under the names and in the layout that llama.cpp expects."""
+    rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    if heads := rotated.get(name.split(".")[-2]):
+        # The hub stores a head's rotary pairs as two halves, and GGUF side by side.
+        halves = weight.reshape(heads, 2, -1, weight.shape[1])
+        yield name, halves.swapaxes(1, 2).reshape(weight.shape)
+    elif "shared_mlp.input_linear" in name:  # Granite stacks the two.
+        for half, values in zip(("gate", "up"), np.split(weight, 2), strict=True):
+            yield name.replace("shared_mlp.input_linear", f"mlp.{half}_proj"), values
+    else:
+        yield name.replace("shared_mlp.output_linear", "mlp.down_proj"), weight
+
+
 def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_feed_forward_length(config.get("shared_intermediate_size", config["intermediate_size"]))
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
@@ -70,15 +98,19 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], pre: str) -> None:
+    added, merges = tokenizer["added_tokens"], tokenizer["model"]["merges"]
+    vocabulary = {t["content"]: t.get("id") for t in added} | tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
-    control = {token["content"] for token in tokenizer["added_tokens"]}
     kinds = gguf.TokenType
+    # Control tokens are left out of a reply, and `<tool_call>` must stay in it.
+    special = {
+        t["content"]: kinds.CONTROL if t.get("special", True) else kinds.USER_DEFINED for t in added
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre)
     writer.add_token_list(tokens)
-    writer.add_token_types([kinds.CONTROL if t in control else kinds.NORMAL for t in tokens])
+    writer.add_token_types([special.get(token, kinds.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import httpx2
 import xllamacpp
 
 from optimizer.errors import Outage, one_line
@@ -29,43 +30,50 @@ _BLOCK = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|$)", re.S)
 
 
 class LocalModel:
-    """Tools are listed in the system prompt, since small models' chat templates know none."""
+    """Tools go through the model's own chat template. If that knows none, they go in the prompt."""
 
     def __init__(self, role: Role, prompts: Prompts, say: Callable[[str], None]) -> None:
         self._role = role
         self._prompts = prompts
+        self._key = secrets.token_hex()  # The library also listens on a loopback port.
         self._server = self._load(Weights(role).fetch(say))
+        self.has_tool_template = self._template_takes_tools()
         # One request at a time: it takes all cores, and the next may reuse its prompt.
         self._thread = ThreadPoolExecutor(1)
 
     async def reply(self, request: Request) -> Reply:
-        body = self._body(request)
+        settings = self._role.settings
+        limited = "max_output_tokens" in settings.model_fields_set
+        body = (_for_template(request) if self.has_tool_template else self._in_prompt(request)) | {
+            "temperature": settings.temperature or 0,
+            "max_tokens": settings.max_output_tokens if limited else MAX_OUTPUT_TOKENS,
+        }
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._complete, body)
 
     async def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
         self._server = None
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        settings = self._role.settings
+    def _template_takes_tools(self) -> bool:
+        properties = httpx2.get(
+            f"{self._server.listening_address}/props",
+            headers={"Authorization": f"Bearer {self._key}"},
+            trust_env=False,
+        )
+        return bool(properties.json()["chat_template_caps"]["supports_tools"])
+
+    def _in_prompt(self, request: Request) -> dict[str, Any]:
         tools = json.dumps(
             [function.fields() for function in request.functions], ensure_ascii=False
         )
         system = self._prompts.render(
             "local", system=request.system, tools=request.functions and tools
         )
-        messages = ([("system", system)] if system else []) + [
-            (m["role"], m["content"]) for m in request.opening()
-        ]
+        messages = _opening(system, request)
         for step in request.steps:
             results = (f"<tool_response>{call.result}</tool_response>" for call in step.outcomes)
-            messages += [("assistant", step.reply.raw), ("user", "\n".join(results))]
-        limited = "max_output_tokens" in settings.model_fields_set
-        return {
-            "messages": [{"role": role, "content": content} for role, content in messages],
-            "temperature": settings.temperature or 0,
-            "max_tokens": settings.max_output_tokens if limited else MAX_OUTPUT_TOKENS,
-        }
+            messages += [step.reply.raw, {"role": "user", "content": "\n".join(results)}]
+        return {"messages": messages}
 
     def _complete(self, body: dict[str, Any]) -> Reply:
         started = time.perf_counter()
@@ -75,13 +83,19 @@ class LocalModel:
                 return OUT_OF_CONTEXT
             raise Outage(f"{self._role.settings.model}: {one_line(error.get('message'))}")
         choice, usage = completion["choices"][0], completion["usage"]
-        written = choice["message"]["content"] or ""
+        message = choice["message"]
+        written = message["content"] or ""
+        parsed = tuple(
+            CallRequest(call["id"], function["name"], parse_arguments(function["arguments"]))
+            for call in message.get("tool_calls", ())
+            for function in [call["function"]]
+        )
         return Reply(
             text=written.partition(_OPENING)[0].strip(),
-            calls=read_calls(written),
+            calls=parsed or read_calls(written),
             usage=Usage(usage["prompt_tokens"], usage["completion_tokens"]),
             cut="out_of_output" if choice["finish_reason"] == "length" else None,
-            raw=written,
+            raw=message,
             seconds=time.perf_counter() - started,
         )
 
@@ -98,8 +112,7 @@ class LocalModel:
         speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
         speculative.ngram_mod.n_match, speculative.ngram_mod.n_max = 8, 7
         speculative.ngram_mod.n_min = 0
-        # The library also listens on a loopback port. Nobody is given the key to it.
-        parameters.api_keys = [secrets.token_hex()]
+        parameters.api_keys = [self._key]
         try:
             return xllamacpp.Server(parameters)
         except RuntimeError as error:
@@ -107,6 +120,22 @@ class LocalModel:
                 f"llama.cpp cannot load {file} ({one_line(error, 120)}). "
                 "Check that it is a whole GGUF file."
             ) from None
+
+
+def _opening(system: str, request: Request) -> list[dict[str, Any]]:
+    return [*([{"role": "system", "content": system}] if system else []), *request.opening()]
+
+
+def _for_template(request: Request) -> dict[str, Any]:
+    messages = _opening(request.system, request)
+    for step in request.steps:
+        results = (
+            {"role": "tool", "tool_call_id": call_id, "content": call.result}
+            for call_id, call in step.results()
+        )
+        messages += [step.reply.raw, *results]
+    tools = [{"type": "function", "function": one.fields()} for one in request.functions]
+    return {"messages": messages} | ({"tools": tools} if tools else {})
 
 
 def _threads() -> int:

@@ -10,7 +10,7 @@ import huggingface_hub
 import huggingface_hub.utils
 
 from optimizer.errors import InputError, one_line
-from optimizer.models.conversion import CHECKPOINT_FILES, can_convert, convert
+from optimizer.models.conversion import CHECKPOINT_FILES, TEMPLATE_FILE, architecture, convert
 from optimizer.models.faults import Role
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -66,7 +66,8 @@ class Weights:
         checkpoint = home / "checkpoint"
         for name in small:
             huggingface_hub.hf_hub_download(self._repository, name, local_dir=checkpoint)
-        self._check_family(checkpoint)
+        if self._check_family(checkpoint) == "granite":
+            huggingface_hub.hf_hub_download(self._repository, TEMPLATE_FILE, local_dir=checkpoint)
         self._download(large, checkpoint, say)
         self._converted(checkpoint, ready, say)
         shutil.rmtree(checkpoint)
@@ -93,12 +94,14 @@ class Weights:
                     "Name the GGUF file itself."
                 )
 
-    def _check_family(self, checkpoint: Path) -> None:
+    def _check_family(self, checkpoint: Path) -> str:
         config, tokenizer = (
             json.loads((checkpoint / n).read_bytes()) for n in CHECKPOINT_FILES[:2]
         )
-        if not can_convert(config, tokenizer):
+        if not (family := architecture(config, tokenizer)):
             raise self._role.error(
-                f"only SmolLM checkpoints are converted, and {self.name} is not one. "
+                f"only SmolLM and dense Granite 4 checkpoints are converted, and {self.name} is "
+                "neither. "
                 'Name a GGUF build of it, as "local:owner/model/file.gguf".'
             )
+        return family

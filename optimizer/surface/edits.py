@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from optimizer.files import digest
+from optimizer.surface.clauses import clauses
 from optimizer.surface.schema import Pointer
 from optimizer.surface.surface import estimate_tokens
 
@@ -44,7 +45,7 @@ class Edit:
     origin: str = ORIGINAL
     channel: Channel = "text"
     sources: tuple[str, ...] = ()
-    """The kept texts that a proposer shortened or merged into this one."""
+    """The texts that were cut, shortened or merged into this one."""
     settings: tuple[tuple[str, str], ...] = ()
     """The values that fill the idea's placeholders."""
     action: str = ""
@@ -70,6 +71,17 @@ class Edit:
     @property
     def restores(self) -> bool:
         return self.origin == ORIGINAL and not (self.sources or self.action)
+
+    @cached_property
+    def is_clause(self) -> bool:
+        """A part of one sentence of the original, which stands where that sentence stood."""
+        cut = len(self.sources) == 1 and self.origin == ORIGINAL
+        return cut and self.text in clauses(self.sources[0])
+
+    @property
+    def is_original(self) -> bool:
+        """It says nothing that the original did not."""
+        return self.restores or self.is_clause
 
     @cached_property
     def tokens(self) -> int:

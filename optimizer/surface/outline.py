@@ -3,9 +3,10 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from optimizer.surface.clauses import clauses
 from optimizer.surface.edits import Candidate, Edit, Place
 from optimizer.surface.schema import PROSE_KEYWORDS, Pointer, Position, subschemas
 from optimizer.surface.sentences import Prose, split
@@ -67,22 +68,33 @@ class Outline:
         places = tuple(self._homes[target] for target in targets)
         return Edit(text, places, origin, sources=tuple(sources))
 
+    def clauses(self, instruction: Edit) -> list[Edit]:
+        """The two halves of a parameter's sentence, or none. Elsewhere a half lacks its subject."""
+        slots = (self.slots[place] for place in instruction.places)
+        if not all(slot.position and not slot.literal for slot in slots):
+            return []
+        text = instruction.text
+        return [Edit(clause, instruction.places, sources=(text,)) for clause in clauses(text)]
+
     def texts(self, candidate: Candidate) -> dict[Place, str]:
         """What each place says under the candidate. Places that say nothing are left out."""
-        restored: dict[Place, set[str]] = defaultdict(set)
+        restored: dict[Place, dict[str, str]] = defaultdict(dict)
         added: dict[Place, list[str]] = defaultdict(list)
         for edit in sorted(candidate.edits, key=lambda edit: edit.id):
             for place in () if edit.action else edit.places:
                 if edit.restores:
-                    restored[place].add(edit.text)
+                    restored[place][edit.text] = edit.text
+                elif edit.is_clause:
+                    restored[place].setdefault(edit.sources[0], edit.text)
                 else:
                     added[place].append(edit.text)
         texts = {}
         for place, slot in self.slots.items():
             parts = added.get(place, [])
             if slot.prose and place in restored:
-                kept = [i for i, piece in enumerate(slot.prose.pieces) if piece in restored[place]]
-                parts = [slot.prose.join(kept), *parts]
+                says, pieces = restored[place], slot.prose.pieces
+                prose = replace(slot.prose, pieces=tuple(says.get(one, one) for one in pieces))
+                parts = [prose.join([i for i, one in enumerate(pieces) if one in says]), *parts]
             if parts:
                 texts[place] = "\n".join(parts)
             if candidate.described and _describes_tool(place) and not texts.get(place, "").strip():
