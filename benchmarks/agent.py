@@ -16,6 +16,7 @@ from optimizer.trace import Call, Trace, Turn, Usage
 PRICE = Price(PriceConfig(input=1.25, output=10, cache_read=0.125))
 _SCHEMA_TOKENS, _REPLY_TOKENS, _RESULT_TOKENS = 60, 80, 300
 _WANDERS = 0.2  # The chance of one more turn, for no reason.
+_GRADING = 8  # A graded score of 0.55 then has a standard deviation of 0.17.
 _SHOWS_ITS_CAUSE = 0.7  # Other failures look like any failure.
 
 
@@ -38,11 +39,12 @@ class SimulatedAgent:
 
     def attempt(self, candidate: Candidate, case: Case, luck: random.Random) -> Rollout:
         world, (texts, tokens) = self._world, self._read(candidate)
-        passed = luck.random() < world.rate(case.id, texts)
+        score = self._score(world.rate(case.id, texts), candidate, luck)
+        passed = score >= 0.75
         arguments = dict.fromkeys(PARAMETERS, "right")
         if not passed:
             causes = [
-                e for e in world.by_case[case.id] if not e.texts <= texts and e.rate_without < 1
+                e for e in world.by_case[case.id] if not e.is_met(texts) and e.rate_without < 1
             ]
             telling = causes and luck.random() < _SHOWS_ITS_CAUSE
             if wrong := causes[0].parameter if telling else luck.choice([None, *PARAMETERS]):
@@ -54,4 +56,13 @@ class SimulatedAgent:
             output = round(_REPLY_TOKENS * luck.lognormvariate(0, 0.3))
             turns.append(Turn("", (call,) * (number < count), Usage(size, output)))
             size += output + round(_RESULT_TOKENS * luck.lognormvariate(0, 0.3))
-        return Rollout(case.id, Trace(tuple(turns), seconds=float(count)), float(passed))
+        return Rollout(case.id, Trace(tuple(turns), seconds=float(count)), score)
+
+    def _score(self, rate: float, candidate: Candidate, luck: random.Random) -> float:
+        shape = self._world.shape
+        if shape.graded:
+            return luck.betavariate(_GRADING * rate, _GRADING * (1 - rate))
+        if shape.flips:
+            is_edited = candidate != self._world.outline.original
+            return float((rate > 0.5) != (is_edited and luck.random() < shape.flips))
+        return float(luck.random() < rate)

@@ -25,9 +25,9 @@ from optimizer.jobs.rig import open_rig
 from optimizer.review.markup import table
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
 from optimizer.rollouts.store import STORE_NAME, Store
-from optimizer.search.intervals import wilson
+from optimizer.stats.intervals import wilson
 from optimizer.search.outcome import Problem
-from optimizer.search.trials import Trials
+from optimizer.evaluation.trials import Trials
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Call
 from tests.projects import write_project

@@ -2,49 +2,71 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from optimizer.config import AgentConfig, Config, SearchConfig
 from optimizer.evals.cases import Case
+from optimizer.evaluation.check import most_rounds
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Rules
 from optimizer.models.prices import Price
 from optimizer.review.result import Result, Spent
 from optimizer.review.summary import summarize
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
 from optimizer.search.loop import optimize
-from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.state import Search
-from optimizer.search.trials import Trials
+from optimizer.search.outcome import Outcome
+from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 
 
 @dataclass(frozen=True)
 class Run:
+    problem: Problem
     outcome: Outcome
-    result: Result
+    rollouts: int
     search_rollouts: int
-    """Those before the final comparison."""
+    """All but those of the checks, and of the stripped's figure after them."""
+
+    @cached_property
+    def result(self) -> Result:
+        config = Config(agent=AgentConfig(model="openai:simulated"), search=self.problem.config)
+        return summarize(self.problem, self.outcome, config, Spent(rollouts=self.rollouts, usd=0))
 
 
 class Counting:
-    """A source of rollouts, and an observer that notes their count at each stage."""
+    """A source of rollouts, and an observer that tells the checks' rollouts from the search's."""
 
     def __init__(self, source: RolloutSource) -> None:
-        self._source = source
-        self.count = 0
-        self.at_stage: dict[str, int] = {}
+        self._source, self._is_checking = source, False
+        self.count = self.searching = 0
 
     async def rollouts(
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
         self.count += len(cases)
+        self.searching += 0 if self._is_checking else len(cases)
         return await self._source.rollouts(candidate, cases, draw)
 
     def stage(self, name: str) -> None:
-        self.at_stage.setdefault(name, self.count)
+        self._is_checking = name.startswith("checking")
 
     def note(self, *_: object) -> None: ...
 
     kept = refused = warn = note
+
+
+def rules_for(
+    config: SearchConfig, price: Price, cases: int, deterministic: bool, trials: int = 3
+) -> Rules:
+    return Rules(
+        config.margin,
+        config.rate,
+        price,
+        deterministic=deterministic,
+        least_rounds=max(2, trials),
+        most_rounds=most_rounds(cases, trials),
+    )
 
 
 async def search(
@@ -52,17 +74,21 @@ async def search(
     source: RolloutSource,
     price: Price,
     deterministic: bool = False,
+    trials: int = 3,
     **settings: object,
 ) -> Run:
-    agent = AgentConfig(model="openai:simulated")
-    config = Config(agent=agent, search=SearchConfig.model_validate(settings))
-    counting = Counting(source)
-    trials = Trials(counting, deterministic)
-    outcome = Outcome(Search(trials, config.search, price, counting, problem.outline.original))
-    await optimize(problem, outcome)
-    result = summarize(problem, outcome, config, Spent(rollouts=counting.count, usd=0))
-    return Run(outcome, result, counting.at_stage["final comparison"])
+    config, counting = SearchConfig.model_validate(settings), Counting(source)
+    rules = rules_for(config, price, len(problem.cases), deterministic, trials)
+    problem = replace(problem, config=config, rules=rules)
+    outcome = await optimize(problem, Trials(counting, deterministic), counting)
+    return Run(problem, outcome, counting.count, counting.searching)
 
 
-def run(problem: Problem, source: RolloutSource, price: Price, **settings: object) -> Run:
-    return asyncio.run(search(problem, source, price, False, **settings))
+def run(
+    problem: Problem,
+    source: RolloutSource,
+    price: Price,
+    deterministic: bool = False,
+    **settings: object,
+) -> Run:
+    return asyncio.run(search(problem, source, price, deterministic, **settings))

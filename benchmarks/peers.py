@@ -23,7 +23,7 @@ from optimizer.search.outcome import Problem
 from optimizer.search.ranking import Ranking
 from optimizer.search.regressions import Regression
 from optimizer.search.state import Search, Standing
-from optimizer.search.trials import Trials
+from optimizer.evaluation.trials import Trials
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Coverage, hold
 from optimizer.trace import Call

@@ -14,7 +14,7 @@ from benchmarks.scoring import Marks, mark, recovered, run_stripback
 from benchmarks.worlds import World, plant
 from optimizer.review.markup import table
 from optimizer.search.outcome import Problem
-from optimizer.search.trials import Trials
+from optimizer.evaluation.trials import Trials
 
 # The plain recipe's rollouts grow with the square, to 450,000 a run for 550 cases. So a larger
 # world than this goes without it, and GEPA enters it on every tenth seed.

@@ -28,7 +28,21 @@ class Shape:
     twist: str | None = None
     """Takes the place of one of the sentences that matter."""
     tools_in_use: int | None = None
+    diffuse: tuple[int, float, int] | None = None
+    """So many sentences, the factor of each, and the cases of its tool that it reaches, or 0: all."""
+    graded: bool = False
+    """A score is the rate itself, give or take, and an effect takes under half of it."""
+    flips: float = 0.0
+    """Above 0 the agent is deterministic, and any edit flips this share of cases."""
 
+
+DIFFUSE = {
+    "16-single": (16, 0.1, 1),
+    "6x0.75": (6, 0.75, 4),
+    "12x0.8": (12, 0.8, 4),
+    "20x0.8": (20, 0.8, 4),
+    "16-faint": (16, 0.995, 0),
+}
 
 SHAPES = {
     "usual": Shape(),
@@ -37,6 +51,13 @@ SHAPES = {
     "hopeless": Shape(hopeless=1 / 3),
     **{name: Shape(twist=name) for name in ("pair", "mixed", "turns", "idea", "weak")},
     **{name: Shape(twist=name) for name in ("costly-text", "costly-turns")},
+    "either": Shape(twist="either"),
+    **{name: Shape(matter=0, diffuse=effects) for name, effects in DIFFUSE.items()},
+    "graded": Shape(graded=True),
+    "deterministic": Shape(flaky=0, flips=0.08),
+    # The shares of cases that flip and that always fail, in published runs of four trials.
+    "mcpmark": Shape(flaky=0.22, hopeless=0.34),
+    "tau-bench": Shape(flaky=0.52, hopeless=0.28),
     "large": Shape(cases=550, tools=80, sentences=600, matter=40),
 }
 
@@ -53,6 +74,10 @@ class Effect:
     turns_with: int = 1
     parameter: str | None = None
     """Where the failures that it causes tend to show."""
+    any_suffices: bool = False
+
+    def is_met(self, texts: frozenset[str]) -> bool:
+        return not self.texts.isdisjoint(texts) if self.any_suffices else self.texts <= texts
 
 
 @dataclass
@@ -69,6 +94,7 @@ class World:
     subject: Effect | None = None
     """The twist."""
     keep_subject: bool = True
+    shape: Shape = Shape()
     by_case: dict[str, list[Effect]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -80,14 +106,14 @@ class World:
     def rate(self, case: str, texts: frozenset[str]) -> float:
         rate = self.rates[case]
         for effect in self.by_case[case]:
-            rate *= effect.rate_with if effect.texts <= texts else effect.rate_without
+            rate *= effect.rate_with if effect.is_met(texts) else effect.rate_without
         return rate
 
     def turns(self, case: str, texts: frozenset[str]) -> int:
         """As a multiple of the usual."""
         turns = 1
         for effect in self.by_case[case]:
-            turns *= effect.turns_with if effect.texts <= texts else effect.turns_without
+            turns *= effect.turns_with if effect.is_met(texts) else effect.turns_without
         return turns
 
     def score(self, texts: frozenset[str], only: list[str] | None = None) -> float:
@@ -139,19 +165,32 @@ class _Planter:
         twist = self.shape.twist
         planted, keep = self.twist(twist) if twist else ([], True)
         usual = range(self.shape.matter - bool(twist))
-        effects = planted + [self.effect([self.unused.pop()], rate_without=0.1) for _ in usual]
+        left = 0.55 if self.shape.graded else 0.1
+        effects = planted + [self.effect([self.unused.pop()], rate_without=left) for _ in usual]
+        effects += self.diffuse(*self.shape.diffuse) if self.shape.diffuse else []
         cases = [
             Case(id=name, question=self.question(name), answer=f"answer{number}")
             for number, name in enumerate(self.rates)
         ]
         self.random.shuffle(self.ideas)
         truth = (self.tool_of, self.rates, effects, planted[0] if planted else None, keep)
-        return World(self.seed, Outline(self.surface()), cases, self.ideas, *truth)
+        return World(self.seed, Outline(self.surface()), cases, self.ideas, *truth, self.shape)
+
+    def diffuse(self, sentences: int, factor: float, count: int) -> list[Effect]:
+        effects = []
+        for text in [text for text in self.unused if self.place_of[text][0]][:sentences]:
+            own = [case for case, tool in self.tool_of.items() if tool == self.place_of[text][0]]
+            cases = self.random.sample(own, min(count, len(own))) if count else self.rates
+            effects.append(Effect(frozenset([text]), frozenset(cases), factor))
+        return effects
 
     def twist(self, name: str) -> tuple[list[Effect], bool]:
         """Its effects, and whether a right decision keeps its text."""
         if name == "pair":
             return [self.effect([self.unused.pop(), self.unused.pop()], rate_without=0.1)], True
+        if name == "either":
+            either = self.effect([self.unused.pop(), self.unused.pop()], rate_without=0.1)
+            return [replace(either, any_suffices=True)], True
         if name == "mixed":
             mends = self.effect([self.unused.pop()], count=2, steady=True, rate_without=0.1)
             breaks = Effect(mends.texts, self.take(5, steady=True), rate_with=0.1)

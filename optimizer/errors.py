@@ -16,6 +16,10 @@ class Outage(Exception):
     """A provider or a server failed in passing. It is retried, and never counts as a score."""
 
 
+class TaskTimeout(Outage):
+    """A whole task ran out of time. Its text may be the cause, so a retry would hide a failure."""
+
+
 class ScorerError(Exception):
     """A rollout could not be scored. It is recorded as an error, not as a wrong answer."""
 

@@ -18,11 +18,11 @@ from optimizer.review.ablation_plot import plot
 from optimizer.review.ablation_report import report
 from optimizer.review.ablation_result import Ablation, with_findings
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.ablation import Study
-from optimizer.search.ablation_arms import Optimized, list_arms
-from optimizer.search.ablation_effects import MEASURES, contrast, corrected, holm
-from optimizer.search.ablation_tools import abandoned
-from optimizer.search.trials import Trials
+from optimizer.ablation.study import Study
+from optimizer.ablation.arms import Optimized, list_arms
+from optimizer.ablation.effects import MEASURES, contrast, corrected, holm
+from optimizer.ablation.tools import abandoned
+from optimizer.evaluation.trials import Trials
 from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface

@@ -15,7 +15,7 @@ from optimizer.search.gate import CONFIRM_STAKE
 from optimizer.search.goals import Goal
 from optimizer.search.outcome import Problem
 from optimizer.search.sequential import confirm
-from optimizer.search.trials import Trials
+from optimizer.evaluation.trials import Trials
 from optimizer.surface.edits import Candidate, Edit
 from tests.scripted import Agent, grounds, idea, kept, optimize
 

@@ -13,7 +13,7 @@ import sys
 LIBRARIES = """
     anthropic genai_prices.data mcp.server.lowlevel mcp.server.stdio openai.resources optimizer.cli
     httpcore2 openai.resources.chat openai.resources.responses optimizer.servers.connection
-    optimizer.jobs.run scipy.cluster.hierarchy sklearn.feature_extraction.text uvicorn
+    optimizer.jobs.run scipy.cluster.hierarchy scipy.sparse uvicorn
 """
 address = None
 """Of the warm process, while there is one."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from optimizer.errors import Outage
+from optimizer.errors import TaskTimeout
 from optimizer.servers.front import Front
 from optimizer.shaping.action import Arguments
 from optimizer.shaping.output import Output
@@ -66,7 +66,7 @@ class Watch:
         try:
             await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
-                self.end(Outage(f"a task took over {seconds:g} s ({table}.task_timeout)"))
+                self.end(TaskTimeout(f"a task took over {seconds:g} s ({table}.task_timeout)"))
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)

@@ -33,7 +33,7 @@ def command(
             progress.warn(fault)
     if print_json:
         print_json(found.model_dump())
-    elif found.change:
+    else:
         print_table(
             wording.COLUMNS, {"old": wording.cells(found.old), "new": wording.cells(found.new)}
         )
@@ -45,7 +45,7 @@ def command(
             f"\n{found.verdict.capitalize()}: score {wording.points(found.change)}, cost {cost}.",
             "bold",
         )
+        say(found.why or wording.checked(found.check, found.margin, found.deterministic))
         if found.worse:
-            say(f"Confirmed worse: {', '.join(found.worse)}.")
-        say(wording.detectable(found.change, found.cases))
+            say(f"Worse: {', '.join(found.worse)}.")
     raise typer.Exit(REGRESSED if found.verdict == "regressed" else FINISHED)

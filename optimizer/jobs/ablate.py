@@ -9,8 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
+from optimizer.ablation.arms import Kind, Optimized, list_arms
+from optimizer.ablation.study import Study
 from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
+from optimizer.evaluation.trials import Trials
 from optimizer.jobs import runs
 from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
@@ -25,9 +28,6 @@ from optimizer.review.result import FEW_CASES, Spent
 from optimizer.review.summary import model_name
 from optimizer.review.wording import count
 from optimizer.rollouts.store import STORE_NAME, Store
-from optimizer.search.ablation import Study
-from optimizer.search.ablation_arms import Kind, Optimized, list_arms
-from optimizer.search.trials import Trials
 from optimizer.shaping.kinds import actions_of
 from optimizer.surface.outline import Outline
 

@@ -11,21 +11,20 @@ from pydantic import BaseModel
 from optimizer.config import BudgetConfig, Config, ServerConfig, load_config
 from optimizer.errors import Incomplete, InputError, some
 from optimizer.evals.cases import Case
+from optimizer.evaluation.check import Check, rules_of
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Verdict
 from optimizer.files import digest
 from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
 from optimizer.jobs.rig import Rig, open_rig
-from optimizer.review.result import Change, Measured, Spent
-from optimizer.review.summary import change_of, measured
+from optimizer.review.result import Change, Checked, Measured, Spent
+from optimizer.review.summary import checked, measured
 from optimizer.rollouts.rollout import Draw, Rollout
 from optimizer.rollouts.store import Store
-from optimizer.search.comparison import Figures, Verdict
-from optimizer.search.intervals import mean_interval
-from optimizer.search.pairing import pair_off
-from optimizer.search.state import Search
-from optimizer.search.trials import Trials
 from optimizer.servers.toolfile import read_tool_file
+from optimizer.stats.intervals import mean_interval
 from optimizer.surface.edits import BARE, Candidate
 from optimizer.surface.outline import Outline
 
@@ -37,7 +36,11 @@ class Compared(BaseModel):
     verdict: Verdict
     old: Measured
     new: Measured
-    change: Change | None
+    change: Change
+    margin: float
+    check: Checked
+    why: str
+    deterministic: bool
     cost_change: float
     """As a share of the old cost, paired by case."""
     cost_interval: tuple[float, float] | None
@@ -79,41 +82,45 @@ async def compare(
             await stack.enter_async_context(open_rig(project, eval_, store, progress))
             for project, store in zip(projects, stores, strict=True)
         ]
-        price, mix = rigs[1].price, rigs[1].mix
-        trials = Trials(
-            _Sides(*zip(projects, rigs, strict=True)), config.need_agent().deterministic
+        rules = replace(
+            rules_of(config, rigs[1].price, len(eval_.cases)),
+            changed_tools=_changed_tools(*(project.outline for project in projects)),
         )
-        search = Search(trials, config.search, price, progress, _OLD, _NEW, mix)
+        marks = {digest([asdict(p.outline.surface), p.toolbox.fingerprint()]) for p in projects}
+        if len(marks) == 1:  # Any difference is noise, so the fewest trials will do.
+            rules = replace(rules, most_rounds=rules.least_rounds)
+        trials = Trials(_Sides(*zip(projects, rigs, strict=True)), rules.deterministic)
         progress.stage("running both")
-        final, worse, verdict = await pair_off(
-            search, mix.pose(eval_.cases), config.need_eval().trials
-        )
-        if (
-            len({digest([asdict(p.outline.surface), p.toolbox.fingerprint()]) for p in projects})
-            == 1
-        ):
-            verdict, worse = "unchanged", []  # Any difference is noise.
+        found = await Check(trials, _OLD, rules.mix.pose(eval_.cases)).run(_NEW, rules)
+        if len(marks) == 1:
+            found = replace(found, verdict="unchanged", why="Both sides are the same.")
         spent = [store.spent() for store in stores]
-    figures = [Figures.of(side, price, mix=mix) for side in (final.original, final.optimized)]
-    costs = mix.by_case(final.differences(lambda rollout: price.cost(rollout.trace)))
-    was = (figures[0] and figures[0].cost) or 1
+    final, price = found.comparison, rules.price
+    old_tokens, new_tokens = (project.outline.original.tokens for project in projects)
+    before, check = measured(final.original, old_tokens, rules), checked(found, new_tokens, rules)
+    costs = rules.mix.by_case(final.differences(lambda rollout: price.cost(rollout.trace)))
+    was = before.cost_usd or before.cost_tokens or 1
     low, high = mean_interval(costs)
-    before, after = (
-        measured(f, price, p.outline.original.tokens)
-        for f, p in zip(figures, projects, strict=True)
-    )
     return Compared(
-        verdict=verdict,
+        verdict=found.verdict,
         old=before,
-        new=after,
-        change=change_of(mix.by_case(final.differences()), trials.deterministic),
+        new=check.candidate,
+        change=check.change,
+        margin=rules.margin,
+        check=check,
+        why=found.why,
+        deterministic=rules.deterministic,
         cost_change=fmean(costs) / was,
         cost_interval=(low / was, high / was) if len(costs) > 1 else None,
-        worse=worse,
+        worse=found.worse,
         cases=len(eval_.cases),
         errors=rigs[0].runner.errors + rigs[1].runner.errors,
         spent=Spent(rollouts=sum(n for n, _ in spent), usd=sum(usd for _, usd in spent)),
     )
+
+
+def _changed_tools(old: Outline, new: Outline) -> set[str]:
+    return {name for name, tool in old.tools.items() if new.tools.get(name) != tool}
 
 
 def _is_tools(side: Path) -> bool:

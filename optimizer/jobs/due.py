@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from optimizer.config import AgentConfig, Config, ModelConfig
+from optimizer.config import AgentConfig, Config, ModelConfig, SearchConfig
 from optimizer.errors import some
 from optimizer.files import digest
 from optimizer.ideas.idea import Idea, read_ideas
@@ -81,6 +81,8 @@ def inputs_of(config: Config, eval_: Eval, ideas: Iterable[Idea]) -> Inputs:
     }
     models |= {"judge": config.judge if eval_.is_judged else None, "proposer": config.proposer}
     settings = {f"search.{k}": v for k, v in config.search.model_dump(include=_DECISIVE).items()}
+    if config.search.margin != SearchConfig().margin:  # Runs from before this key have none.
+        settings["search.margin"] = config.search.margin
     settings |= {"eval.holdout": config.need_eval().holdout, "agents": sorted(config.agents)}
     scorers = {name: function.fingerprint for name, function in eval_.functions.items()}
     return Inputs(

@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from optimizer.config import Config
+from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase, Figures
+from optimizer.evaluation.trials import Trials
 from optimizer.jobs.evalset import check_fit, read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
@@ -12,8 +14,6 @@ from optimizer.jobs.rig import open_rig
 from optimizer.models.prices import Price
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.store import Store
-from optimizer.search.comparison import MAX_ERROR_SHARE, ByCase, Figures
-from optimizer.search.trials import Trials
 from optimizer.surface.edits import BARE
 from optimizer.trace import Ending
 
@@ -30,13 +30,13 @@ class Evaluation:
 
     @property
     def figures(self) -> Figures | None:
-        return Figures.of(self.trials, self.price, mix=self.mix)
+        return Figures.of([self.trials], self.price, mix=self.mix)
 
     @property
     def by_agent(self) -> dict[str, Figures | None]:
         """Empty unless there are several."""
         own = {name: self.mix.of_agent(name, self.trials) for name in self.mix.weights}
-        return {name: Figures.of(trials, self.price) for name, trials in own.items()}
+        return {name: Figures.of([trials], self.price) for name, trials in own.items()}
 
     @property
     def endings(self) -> Counter[Ending]:

@@ -1,7 +1,11 @@
-"""Measuring a reviewer's selection as the run's final comparison measured its proposal."""
+"""Measuring a reviewer's selection as the run checked its proposal."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from optimizer.evaluation.check import Check, rules_of
+from optimizer.evaluation.health import BrokenOriginal
+from optimizer.evaluation.trials import Trials
 from optimizer.jobs.evalset import read_eval
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import open_project
@@ -10,11 +14,7 @@ from optimizer.jobs.runs import open_store
 from optimizer.review.decisions import Measurement
 from optimizer.review.folder import RunFolder
 from optimizer.review.publishing import publish
-from optimizer.review.summary import change_of, measured
-from optimizer.search.comparison import Figures
-from optimizer.search.pairing import pair_off
-from optimizer.search.state import Search
-from optimizer.search.trials import Trials
+from optimizer.review.summary import checked
 from optimizer.shaping.kinds import actions_of
 
 
@@ -29,27 +29,35 @@ async def measure_selection(
     config, selection = run.config(config_path), run.selection
     if len(config.agents) > 1 and not run.result.agents:
         config = config.only_agent(run.result.agent)
-    eval_, times = read_eval(config), config.need_eval().trials
+    eval_, outline = read_eval(config), run.outline
     async with open_project(config) as project:
         run.need_surface(project.outline.surface)
         await project.toolbox.start_others(actions_of(selection.edits))
         with open_store(folder) as store:
             async with open_rig(project, eval_, store, progress) as rig:
-                trials, original = (
-                    Trials(rig.runner, run.result.deterministic),
-                    run.outline.original,
+                hidden = run.result.held_out.cases if run.result.held_out else ()
+                cases, changed = rig.mix.pose(eval_.cases), outline.changed_places(selection)
+                rules = replace(
+                    rules_of(config, rig.price, len(eval_.cases)),
+                    held_out=[case.id for case in cases if rig.mix.case_id(case.id) in hidden],
+                    changed_tools={place.tool for place in changed if place.tool},
                 )
-                cases, price, mix = rig.mix.pose(eval_.cases), rig.price, rig.mix
-                search = Search(trials, config.search, price, progress, original, selection, mix)
                 progress.stage("measuring the selection")
-                # The run gave up on these knowingly, on cost or as they could not be mended.
-                excused = run.result.unmended.keys() - run.result.worse
-                final, worse, verdict = await pair_off(search, cases, times, excused)
+                check = Check(Trials(rig.runner, rules.deterministic), outline.original, cases)
+                try:
+                    judged = await check.run(selection, rules)
+                except BrokenOriginal:
+                    store.forget_rollouts()
+                    raise
+    if not changed:  # Any difference is noise.
+        judged = replace(judged, verdict="unchanged", why="It is the original.")
+    figures = checked(judged, selection.tokens, rules)
     found = Measurement(
-        verdict=verdict,
-        optimized=measured(Figures.of(final.optimized, price, mix=mix), price, selection.tokens),
-        change=change_of(mix.by_case(final.differences()), trials.deterministic),
-        worse=worse,
+        verdict=judged.verdict,
+        optimized=figures.candidate,
+        change=figures.change,
+        worse=judged.worse,
+        why=judged.why,
     )
     latest = RunFolder(folder)  # The reviewer may have gone on deciding.
     latest.review.measurements[selection.id] = found

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from statistics import fmean
 
 from optimizer.evals.cases import Case
+from optimizer.evaluation.check import rules_of
 from optimizer.jobs.project import Project
 from optimizer.models.dialect import Dialect
 from optimizer.models.prices import price_of_agents
@@ -21,8 +22,8 @@ from optimizer.trace import Trace, Turn, Usage
 
 # Guesses at a task, which the first real rollouts replace.
 CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
-# Most rollouts of a run carry little text. The original's and the longer prefixes are the rest.
-ORIGINAL_SHARE = 0.3
+# Most rollouts of a run carry little text. The original's and the denser sweeps are the rest.
+ORIGINAL_SHARE = 0.45
 
 
 def make_plan(
@@ -50,19 +51,30 @@ def make_plan(
     full, little, least = map(cost, (outline.original, stripped, barest))
     each = ORIGINAL_SHARE * full + (1 - ORIGINAL_SHARE) * little if price.known else None
     sizes = mix.size * len(cases), mix.size * len(searched)
-    forecast = Workload(*sizes, eval_.trials, agent.deterministic).forecast()
+    work = Workload(*sizes, rules_of(config, price, len(cases)))
+    forecast, margin = work.forecast(), config.search.margin
+    narrow = (
+        f"At the usual noise, {len(cases)} cases seldom show a loss to be within search.margin "
+        f"({margin:g}), and then the original stays. Add cases, raise eval.trials, or set it to "
+        f"{work.narrowest_margin:.2f}."
+    )
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:
         by_reason[one.reason] += one.instruction.tokens
     few = f"{len(cases)} cases are too few to vouch for the result. Aim for {FEW_CASES} or more."
     shortfall = None if follows else forecast.shortfall(config.budget, each)
     warnings = [few * (len(cases) < FEW_CASES), shortfall]
+    warnings += [narrow * (work.narrowest_margin > margin and not agent.deterministic)]
     return Plan(
         cases=len(cases),
         held_out=len(held_out),
         rollouts=forecast,
         usd=each and each * forecast.expected,
         usd_a_rollout=each,
+        margin=margin,
+        check_rollouts=work.check,
+        narrowest_margin=work.narrowest_margin,
+        longest_check_rollouts=work.longest_check,
         assumed_turns=fmean(len(_guess(case, 0, agent.max_turns).turns) for case in cases),
         instruction_tokens=tokens,
         within_reach=Saving(tokens=tokens - stripped.tokens, cost_share=_saved(little, full)),

@@ -3,7 +3,8 @@
 from logging import Logger
 from typing import Protocol
 
-from optimizer.search.state import Observer, Refusal
+from optimizer.search.memory import Refusal
+from optimizer.search.problem import Observer
 from optimizer.surface.edits import Edit
 
 

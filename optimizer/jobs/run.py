@@ -1,14 +1,16 @@
 """`stripback run`: check everything, run the loop, and write what came of it."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from optimizer.agents.protocol import prompt_for
 from optimizer.config import Config
-from optimizer.errors import Incomplete, InputError
+from optimizer.errors import InputError
 from optimizer.evals.cases import Case
+from optimizer.evaluation.check import rules_of
+from optimizer.evaluation.health import BrokenOriginal
+from optimizer.evaluation.trials import Trials
 from optimizer.ideas.idea import Idea, read_ideas
 from optimizer.jobs import runs
 from optimizer.jobs.due import due, inputs_of
@@ -25,16 +27,15 @@ from optimizer.review.handover import Inputs
 from optimizer.review.outputs import write_outputs
 from optimizer.review.plan import Plan
 from optimizer.review.proxy_file import ProxyFile
-from optimizer.review.recording import Timeline, record_of
+from optimizer.review.recording import record_of
 from optimizer.review.result import Result, Spent
 from optimizer.review.summary import summarize, unseen
 from optimizer.review.wording import count
 from optimizer.rollouts.store import Store
 from optimizer.search.loop import optimize
 from optimizer.search.memory import Start
-from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.state import Search
-from optimizer.search.trials import Trials
+from optimizer.search.outcome import Outcome
+from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 
 
@@ -107,24 +108,14 @@ class _Job:
     async def optimize(self, cases: Sequence[Case], ideas: Sequence[Idea]) -> Result:
         config, rig, before = self.project.config, self.rig, self._predecessor()
         problem = self._problem(cases, ideas, before.start(self.inputs) if before else None)
-        trials, original = (
-            Trials(rig.runner, config.need_agent().deterministic),
-            problem.outline.original,
-        )
-        outcome = Outcome(
-            Search(trials, config.search, rig.price, self.progress, original, mix=rig.mix)
-        )
-        timeline, stopped = Timeline(outcome.search), None
-        try:
-            await optimize(problem, outcome)
-        except Incomplete as stop:
-            stopped = str(stop)
-        except asyncio.CancelledError:
-            stopped = "Interrupted."
+        trials = Trials(rig.runner, problem.rules.deterministic)
+        outcome = await optimize(problem, trials, self.progress)
+        if isinstance(outcome.stopped, BrokenOriginal):
+            self.store.forget_rollouts()
         result = self._result(problem, outcome)
-        result.stopped = stopped
+        result.stopped = outcome.stopped and (str(outcome.stopped) or "Interrupted.")
         result.since = before.since(result, outcome, problem.outline) if before else None
-        record = record_of(problem, outcome, self._proxy(outcome.search.incumbent), timeline)
+        record = record_of(problem, outcome, self._proxy(outcome.ships))
         handover = handover_of(problem, outcome, self.inputs, self.store)
         study = outcome.frontier.study if outcome.frontier else None
         write_outputs(self.folder, result, record, handover, study, config)
@@ -162,7 +153,8 @@ class _Job:
             cases=cases,
             ideas=[*filter(rejections.allows, ideas)],
             proposer=proposer_for(project, self.rig, self.store),
-            trials=config.need_eval().trials,
+            config=config.search,
+            rules=rules_of(config, self.rig.price, len(cases)),
             holdout=config.need_eval().holdout,
             opened=opened,
             budget=config.budget,
@@ -190,7 +182,9 @@ class _Job:
         config, runner, (rollouts, usd) = self.project.config, self.rig.runner, self.store.spent()
         result = summarize(problem, outcome, config, Spent(rollouts=rollouts, usd=usd))
         result.errors, result.blocked = {**runner.errors}, {**runner.blocked}
-        result.unseen = unseen(runner.never_shown(), outcome.search, config)
+        result.unseen = unseen(
+            runner.never_shown(), problem.outline.original, outcome.ships, config
+        )
         result.tried = self.store.origins()
         return result
 

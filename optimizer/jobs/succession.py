@@ -14,8 +14,8 @@ from optimizer.review.handover import Handover, Inputs, proposal_mark
 from optimizer.review.result import Result, Since
 from optimizer.rollouts.store import Store
 from optimizer.search.memory import Memory, Start
-from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.remembering import remember
+from optimizer.search.outcome import Outcome
+from optimizer.search.problem import Problem
 from optimizer.surface.outline import Outline
 
 
@@ -27,7 +27,6 @@ class Predecessor(BaseModel):
     changes: list[str]
     memory: Memory
     ideas: dict[str, str]
-    tried_all_ideas: bool
     proposal: str | None
     """None if it proposed nothing that could ship."""
 
@@ -46,24 +45,21 @@ class Predecessor(BaseModel):
             changes=changes(project, inputs, last),
             memory=handover.memory.reviewed({c.edit: c.ships for c in run.changes if c.kept}),
             ideas=handover.inputs.ideas,
-            tried_all_ideas=handover.tried_all_ideas,
             proposal=proposal_mark(run.outline, run.selection) if shippable else None,
         )
 
     def start(self, inputs: Inputs) -> Start:
         same = {name for name, mark in inputs.ideas.items() if self.ideas.get(name) == mark}
-        new = inputs.ideas.keys() - (same if self.tried_all_ideas else ())
-        origins = ({f"idea:{name}" for name in names} for names in (new, self.ideas.keys() - same))
-        return Start(self.memory, *map(frozenset, origins))
+        return Start(self.memory, frozenset(f"idea:{name}" for name in self.ideas.keys() - same))
 
     def since(self, result: Result, outcome: Outcome, outline: Outline) -> Since:
-        mark = proposal_mark(outline, outcome.search.incumbent)
+        mark = proposal_mark(outline, outcome.ships)
         return Since(
             run=self.run,
             changes=self.changes,
             same=result.verdict != "incomplete" and mark == self.proposal,
             obsolete=[refused for refused in result.refused if refused.ground == "obsolete"],
-            skipped=[case.id for case in outcome.taken_over.skipped],
+            skipped=[],
             unsolved=[
                 name
                 for name, kind in result.unmended.items()
@@ -84,5 +80,5 @@ def handover_of(
         ended=ended,
         inputs=inputs,
         tried_all_ideas=not outcome.cut_short,
-        memory=remember(problem, outcome),
+        memory=outcome.memory(problem),
     )

@@ -7,9 +7,12 @@ from pathlib import Path
 from optimizer.config import Config
 from optimizer.errors import Incomplete, InputError, one_line
 from optimizer.evals.cases import Case
+from optimizer.evaluation.check import rules_of
+from optimizer.evaluation.trials import Trials
 from optimizer.ideas.idea import Idea, edits_in, misfit
 from optimizer.jobs import ideas, runs
 from optimizer.jobs.evalset import read_eval
+from optimizer.jobs.idea_trial import IdeaTrial, Use
 from optimizer.jobs.progress import Progress
 from optimizer.jobs.project import Project, open_project
 from optimizer.jobs.rig import open_rig, proposer_for
@@ -17,10 +20,7 @@ from optimizer.review.decisions import Try
 from optimizer.review.folder import RunFolder
 from optimizer.review.summary import model_name
 from optimizer.rollouts.store import STORE_NAME, Store
-from optimizer.search.ranking import Ranking
-from optimizer.search.state import Search
-from optimizer.search.trials import Trials
-from optimizer.search.trying import Trial, Use, try_uses
+from optimizer.search.problem import Problem
 from optimizer.shaping.kinds import actions_of
 from optimizer.surface.edits import Candidate
 
@@ -38,8 +38,8 @@ async def try_idea(
     budget = config.budget.model_copy(update={"rollouts": rollouts})
     async with open_project(config.model_copy(update={"budget": budget})) as project:
         outline, read_only, base = project.outline, project.toolbox.read_only, _base(run, project)
-        if problem := misfit(idea, outline.tools, outline.targets, read_only):
-            raise InputError(f"{idea.origin}: {problem}")
+        if fault := misfit(idea, outline.tools, outline.targets, read_only):
+            raise InputError(f"{idea.origin}: {fault}")
         await project.toolbox.start_others(
             actions_of([*base.edits, *edits_in(idea, outline.tools)])
         )
@@ -49,15 +49,15 @@ async def try_idea(
                 hidden = run.result.held_out.cases if run.result.held_out else ()
                 seen = [c for c in eval_.cases if c.id not in hidden or c.key in run.result.opened]
                 cases = sorted(rig.mix.pose(seen), key=lambda case: case.id not in calling)
-                trials = Trials(rig.runner, config.need_agent().deterministic)
-                search = Search(trials, config.search, rig.price, progress, base, mix=rig.mix)
+                rules = rules_of(config, rig.price, len(eval_.cases))
                 proposer = proposer_for(project, rig, store)
-                ranking = Ranking(search, outline, [], [idea], proposer, read_only)
-                ranking.guard(seen)
+                problem = Problem(
+                    outline, seen, [idea], proposer, config.search, rules, read_only=read_only
+                )
                 passing = [case for case in cases if case.id not in run.result.unmended]
-                uses, trial = _uses(idea, run, base, cases, calling), Trial()
+                trial = IdeaTrial(problem, Trials(rig.runner, rules.deterministic), progress)
                 try:
-                    await try_uses(search, ranking, uses, passing, trial)
+                    await trial.run(_uses(idea, run, base, cases, calling), passing)
                 except Incomplete:
                     if rig.runner.count < rollouts:
                         raise
@@ -104,13 +104,15 @@ def _uses(
     def among(names: Collection[str]) -> list[Case]:
         return [case for case in cases if case.id in names]
 
-    uses = [Use("mends open cases", base, among({*run.result.unmended, *run.result.doubtful}))]
+    uses = [
+        Use("fixes open cases", base, base, among({*run.result.unmended, *run.result.doubtful}))
+    ]
     if idea.front.edit:
-        uses.append(Use("saves cost", base, among(calling) or cases, saving=True))
+        uses.append(Use("saves cost", base, base, among(calling) or cases, is_saving=True))
     kept = zip(run.record.kept, run.result.kept, strict=True)
     for edit, told in sorted(kept, key=lambda pair: -pair[0].tokens):
         near = not idea.front.tools or any(case in calling for case in told.mended)
         if near and edit in base.edits and not edit.action and edit.origin != idea.origin:
             claim = f'does the work of "{one_line(edit.text, 60)}"'
-            uses.append(Use(claim, base.minus([edit]), among(told.mended), False, edit.tokens))
+            uses.append(Use(claim, base, base.minus([edit]), among(told.mended)))
     return [use for use in uses if use.cases]

@@ -90,7 +90,9 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config.get("shared_intermediate_size", config["intermediate_size"]))
+    writer.add_feed_forward_length(
+        config.get("shared_intermediate_size", config["intermediate_size"])
+    )
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
@@ -98,7 +100,9 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], pre: str) -> None:
+def _add_tokenizer(
+    writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], pre: str
+) -> None:
     added, merges = tokenizer["added_tokens"], tokenizer["model"]["merges"]
     vocabulary = {t["content"]: t.get("id") for t in added} | tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)

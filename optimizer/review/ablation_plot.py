@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
+from optimizer.ablation.effects import Measure
 from optimizer.review import ablation_wording as words
 from optimizer.review.ablation_result import Ablation, LeftOut
 from optimizer.review.ticks import round_values
 from optimizer.review.wording import count
-from optimizer.search.ablation_effects import Measure
 
 _MARGIN, _LABELS, _ROW = 24, 270, 24
 _AXIS, _FIGURE, _GAP = 130, 48, 22  # A panel is an axis, and then a column of figures.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from optimizer.ablation.effects import Measure
 from optimizer.errors import Incomplete
 from optimizer.files import write_json, write_text
 from optimizer.review import ablation_wording as words
@@ -9,7 +10,6 @@ from optimizer.review.ablation_plot import plot
 from optimizer.review.ablation_result import Ablation, LeftOut
 from optimizer.review.markup import code, prose, table
 from optimizer.review.wording import count
-from optimizer.search.ablation_effects import Measure
 
 DATA_NAME, REPORT_NAME, PLOT_NAME = "ablation.json", "ablation.md", "ablation.svg"
 

@@ -5,10 +5,8 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
-from optimizer.review.result import Spent
-from optimizer.search.ablation import Findings
-from optimizer.search.ablation_arms import Arm, Baseline, Kind
-from optimizer.search.ablation_effects import (
+from optimizer.ablation.arms import Arm, Baseline, Kind
+from optimizer.ablation.effects import (
     MEASURES,
     Contrast,
     Effect,
@@ -16,7 +14,9 @@ from optimizer.search.ablation_effects import (
     OwnCases,
     case_means,
 )
-from optimizer.search.ablation_tools import ToolUse, tool_use
+from optimizer.ablation.study import Findings
+from optimizer.ablation.tools import ToolUse, tool_use
+from optimizer.review.result import Spent
 
 FORMAT = 1
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from optimizer.ablation.arms import Baseline
+from optimizer.ablation.effects import Effect, Measure
 from optimizer.errors import some
 from optimizer.review import wording
 from optimizer.review.ablation_result import Ablation, LeftOut
 from optimizer.review.caveats import faults
 from optimizer.review.result import FEW_CASES
-from optimizer.search.ablation_arms import Baseline
-from optimizer.search.ablation_effects import Effect, Measure
 
 COLUMNS: dict[Measure, tuple[str, str]] = {
     "score": ("score", "points"),

@@ -1,16 +1,15 @@
 """Which tools are called in place of the expected ones."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from optimizer.evals.cases import Case
+from optimizer.evaluation.comparison import Rounds, pooled
 from optimizer.review.result import Confusion
-from optimizer.search.comparison import ByCase, Comparison
 
 
-def confusions(cases: Sequence[Case], final: Comparison) -> list[Confusion]:
+def confusions(cases: Sequence[Case], sides: Mapping[str, Rounds]) -> list[Confusion]:
     """Those that the optimized makes most come first."""
-    sides = {"original": final.original, "stripped": final.stripped, "optimized": final.optimized}
     counts = {side: _count(cases, trials) for side, trials in sides.items()}
     pairs = sorted({pair for wrong, _ in counts.values() for pair in wrong}, key=str)
     found = [
@@ -28,11 +27,14 @@ def confusions(cases: Sequence[Case], final: Comparison) -> list[Confusion]:
 
 
 def _count(
-    cases: Sequence[Case], trials: ByCase
+    cases: Sequence[Case], rounds: Rounds
 ) -> tuple[Counter[tuple[str, str | None]], Counter[str]]:
     """A trial that never calls an expected tool counts for the first other one that it called."""
     wrong: Counter[tuple[str, str | None]] = Counter()
     asked: Counter[str] = Counter()
+    trials = defaultdict(list)
+    for rollout in (rollout for rollout in pooled(rounds) if not rollout.error):
+        trials[rollout.case_id].append(rollout)
     for case in cases:
         options: dict[str, set[str]] = defaultdict(set)
         for call in case.calls or ():

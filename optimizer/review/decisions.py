@@ -18,7 +18,7 @@ REVIEW_NAME = "review.json"
 FORMAT = 1
 
 Action = Literal["accept", "reject", "reword", "restore"]
-Kind = Literal["added", "kept", "dropped", "pinned", "protected", "untested"]
+Kind = Literal["added", "kept", "dropped", "pinned", "protected", "untested", "unproven"]
 
 
 class Decision(BaseModel):
@@ -37,6 +37,7 @@ class Measurement(BaseModel):
     optimized: Measured
     change: ScoreChange | None
     worse: list[str] = []
+    why: str = ""
 
 
 class Unplaced(BaseModel):
@@ -139,18 +140,19 @@ def list_changes(
     return changes
 
 
-def select(changes: list[Change]) -> Candidate:
+def select(changes: list[Change], described: bool) -> Candidate:
     """Other servers were listed together, so they stay or go together."""
     servers = [c for c in changes if c.edit.action and action_of(c.edit).kind == "server"]
     gone = () if all(c.ships for c in servers) else (c.edit for c in servers)
-    return Candidate(frozenset(filter(None, (change.ships for change in changes)))).minus(gone)
+    ships = frozenset(filter(None, (change.ships for change in changes)))
+    return Candidate(ships, described).minus(gone)
 
 
 def _proposed(
     outline: Outline, record: Record, result: Result
 ) -> Iterator[tuple[Kind, Edit, Kept | None]]:
     for edit, kept in zip(record.kept, result.kept, strict=True):
-        yield "kept" if edit.restores else "added", edit, kept
+        yield "kept" if edit.is_original else "added", edit, kept
     for held in record.held:
         yield held.reason, held.instruction, None
     stays = {(e.text, at) for e in record.optimized.edits if e.restores for at in e.places}

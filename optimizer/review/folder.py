@@ -57,7 +57,7 @@ class RunFolder:
     @cached_property
     def selection(self) -> Candidate:
         """What ships: the run's proposal, after the decisions."""
-        return select(self.changes)
+        return select(self.changes, self.record.described)
 
     @property
     def is_altered(self) -> bool:
@@ -74,6 +74,7 @@ class RunFolder:
             optimized=result.optimized,
             change=result.change,
             worse=result.worse,
+            why=result.why,
         )
 
     def config(self, given: Path | None = None) -> Config:

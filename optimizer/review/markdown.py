@@ -86,7 +86,7 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
     confused = [[code(row[0]), code(row[1]), *row[2:]] for row in wording.confusion_rows(result)]
     unseen = [[*_text(e), code(e.agent), "yes" if e.ships else "no"] for e in result.unseen]
     for title, header, rows in [
-        ("Kept", ["target", "text", "origin", "mends", "gain", "cost", "evidence"], kept),
+        ("Kept", ["target", "text", "origin", "fixes", "gain", "cost", "evidence"], kept),
         ("Decided in review", ["target", "text", "decision", "new wording"], decided),
         ("Left for a person", ["target", "should say", "why"], unplaced),
         ("Refused", ["target", "text", "origin", "why"], refused),
@@ -152,7 +152,7 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
     nearest = sorted(frontier.points, key=lambda point: abs(point.number - recommended.number))
     yield "## Frontier"
     yield (
-        "Predicted for the search cases, before any repair. `stripback run --out DIR --point N` "
+        "Predicted for the search cases, before the first check. `stripback run --out DIR --point N` "
         "measures another point on fresh trials, and writes this folder anew for it."
     )
     yield table(

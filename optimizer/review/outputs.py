@@ -1,5 +1,6 @@
 """The files that a run leaves in its folder."""
 
+import warnings
 from pathlib import Path
 
 import optuna
@@ -12,7 +13,6 @@ from optimizer.review.handover import HANDOVER_NAME, Handover
 from optimizer.review.publishing import STUDY_NAME, cannot_write, publish
 from optimizer.review.record import RECORD_NAME, Record
 from optimizer.review.result import RESULT_NAME, Result
-from optimizer.search.study import name_metrics
 from optimizer.source.patch import make_patch
 from optimizer.surface.outline import Outline
 
@@ -50,5 +50,6 @@ def _write_study(path: Path, study: optuna.Study) -> None:
     copy = optuna.create_study(
         storage=JournalStorage(journal), study_name=study.study_name, directions=study.directions
     )
-    name_metrics(copy)
+    with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
+        copy.set_metric_names(["predicted score", "predicted cost"])
     copy.add_trials(study.trials)

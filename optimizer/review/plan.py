@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from optimizer.errors import some
 from optimizer.review.wording import count
-from optimizer.search.forecast import Forecast
+from optimizer.search.forecast import Forecast, usd
 
 FORMAT = 1
 
@@ -35,6 +35,12 @@ class Plan(BaseModel):
     uncovered_tools: list[str]
     """No search case expects a call to them."""
     warnings: list[str]
+    margin: float | None = None
+    check_rollouts: int = 0
+    """Of the expected ones, those that show the loss to be within the margin."""
+    narrowest_margin: float | None = None
+    longest_check_rollouts: int = 0
+    """What it takes to show that one."""
 
 
 def sentences(plan: Plan) -> list[str]:
@@ -48,6 +54,17 @@ def sentences(plan: Plan) -> list[str]:
         said.append(
             f"The money is for the agent alone, and assumes {plan.assumed_turns:.1f} turns a task. "
             "A real run revises it after its first rollouts."
+        )
+    if plan.margin and plan.narrowest_margin:
+        usual, longest = (
+            count(n, "rollout")
+            + (f" ({usd(n * plan.usd_a_rollout)})" if plan.usd_a_rollout else "")
+            for n in (plan.check_rollouts, plan.longest_check_rollouts)
+        )
+        said.append(
+            f"Checking the result against a margin of {100 * plan.margin:g} points takes about "
+            f"{usual} of those. The narrowest margin that this eval supports is about "
+            f"{100 * plan.narrowest_margin:.1f} points, for {longest}."
         )
     low, high = plan.within_reach, plan.at_most
     tokens, share = f"{low.tokens:,}", f"{low.cost_share:.0%}"

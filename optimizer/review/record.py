@@ -36,9 +36,8 @@ class Moment(BaseModel):
     kind: Literal["stage", "kept", "refused"]
     text: str
     instruction_tokens: int
-    """Of the incumbent."""
     score: float | None
-    """Its mean over the search cases' trials so far. These picked the edits, so it flatters."""
+    """Of the best candidate so far, by the trials that picked it. So it flatters."""
 
 
 class Record(BaseModel):
@@ -60,10 +59,13 @@ class Record(BaseModel):
     clusters: list[Contrast | None] = []
     """In the order of the result's: stripped, and the original."""
     timeline: list[Moment] = []
+    described: bool = True
+    """False where the original stays, so that no tool gets its name in words."""
 
     @property
     def optimized(self) -> Candidate:
-        return Candidate(frozenset([*self.kept, *(held.instruction for held in self.held)]))
+        held = (one.instruction for one in self.held)
+        return Candidate(frozenset([*self.kept, *held]), self.described)
 
 
 def abridged(trace: Trace) -> Trace:

@@ -49,6 +49,11 @@ class Kept(Text):
     cost_share: float
     """The cost added, as a share of the original's. Edits that work together share both figures."""
     evidence: str
+    probability: float | None = None
+    """That it helps, by the model of effects."""
+    passes_with: tuple[int, int] | None = None
+    passes_without: tuple[int, int] | None = None
+    """So many of so many trials of the cases in `mended`."""
 
 
 class Refused(Text):
@@ -58,7 +63,7 @@ class Refused(Text):
 
 
 class HeldText(Text):
-    reason: Literal["pinned", "protected", "untested"]
+    reason: Literal["pinned", "protected", "untested", "unproven"]
 
 
 class Cluster(BaseModel):
@@ -67,7 +72,7 @@ class Cluster(BaseModel):
 
 
 class HeldOut(BaseModel):
-    """From before any repair, so that nothing was fitted to these cases."""
+    """From the first check, so that nothing was fitted to these cases."""
 
     cases: list[str]
     original: Measured
@@ -80,6 +85,18 @@ class Change(BaseModel):
     score: float
     interval: tuple[float, float]
     detectable_loss: float
+
+
+class Checked(BaseModel):
+    """One candidate's check against the original."""
+
+    candidate: Measured
+    change: Change
+    loss_at_most: float
+    """The bound that has to lie within the margin. For a deterministic agent, the loss itself."""
+    rounds: int
+    own_errors: int
+    """Rollouts whose errors followed the candidate, and count as its failures."""
 
 
 class Agent(BaseModel):
@@ -103,7 +120,7 @@ class Unseen(Text):
 
 class Offered(Text):
     confirmed: bool
-    """If not, it has to pass the gate on fresh trials before it ships."""
+    """Whether the model is sure that it helps."""
 
 
 class Point(BaseModel):
@@ -124,7 +141,7 @@ class Frontier(BaseModel):
     points: list[Point]
     recommended: int
     chosen: int
-    """The point that the final comparison started from."""
+    """The point that the first check measured."""
 
 
 class Untested(BaseModel):
@@ -161,7 +178,7 @@ class Since(BaseModel):
     """It proposes just what that one did."""
     obsolete: list[Refused]
     skipped: list[str]
-    """Unreliable cases, which only the final comparison ran."""
+    """Unreliable cases that a search of the first release left out."""
     unsolved: list[str] = []
     """Cases that passed then, and now fail under the original too."""
 
@@ -192,6 +209,14 @@ class Result(BaseModel):
     unseen: list[Unseen] = []
     """Text that a harness was given, and never showed its model."""
     change: Change | None = None
+    margin: float | None = None
+    """Null in runs of the first release, whose verdict did not test one."""
+    checks: list[Checked] = []
+    """In order. Under `unchanged`, none of these candidates ships."""
+    why: str = ""
+    """Why the verdict is not `improved`, and what would settle it."""
+    failing_tools: dict[str, str] = {}
+    """Those that mostly answered the original with errors, each with one of them."""
     held_out: HeldOut | None = None
     frontier: Frontier | None = None
     max_seconds: float | None = None
@@ -201,7 +226,7 @@ class Result(BaseModel):
     """The origins of all edits that were in a rollout."""
     held: list[HeldText] = []
     worse: list[str] = []
-    """Cases that are confirmed worse than under the original."""
+    """Under `regressed`, the cases that lost most."""
     unmended: dict[str, str] = {}
     """Cases that are still open: `failed`, `dearer`, or `unsolved` under the original too."""
     doubtful: list[str] = []

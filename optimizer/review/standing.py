@@ -1,5 +1,6 @@
 """Where a run stands after its review, in sentences."""
 
+from optimizer.errors import some
 from optimizer.review import wording
 from optimizer.review.folder import RunFolder
 from optimizer.review.wording import count
@@ -14,8 +15,9 @@ def selection_sentence(run: RunFolder) -> str:
             "never measured. The figures here are for what the run proposed."
         )
     measured = run.result.model_copy(update=dict(found))
-    worse = f" Confirmed worse: {', '.join(found.worse)}." if found.worse else ""
-    return f"The reviewed selection was measured. {wording.headline(measured)}{worse}"
+    worse = f"Worse: {some(found.worse, 20)}." if found.worse else ""
+    said = ["The reviewed selection was measured.", wording.headline(measured), found.why, worse]
+    return " ".join(filter(None, said))
 
 
 def patch_sentence(run: RunFolder) -> str:

@@ -6,11 +6,14 @@ from statistics import fmean
 from typing import Any
 
 from optimizer.config import AgentConfig, Config
+from optimizer.evaluation.comparison import Comparison, Figures, Rounds
+from optimizer.evaluation.verdict import Judgement, Rules
 from optimizer.models.prices import Price
 from optimizer.review.confusions import confusions
 from optimizer.review.result import (
     Agent,
     Change,
+    Checked,
     Cluster,
     Frontier,
     HeldOut,
@@ -25,74 +28,96 @@ from optimizer.review.result import (
     Unseen,
 )
 from optimizer.review.untested import untested_of
-from optimizer.search.comparison import ByCase, Comparison, Figures
-from optimizer.search.intervals import detectable_loss, paired_interval
-from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.state import Search
-from optimizer.surface.edits import Edit
+from optimizer.search.outcome import Outcome
+from optimizer.search.problem import Problem
+from optimizer.stats.intervals import detectable_loss, paired_interval
+from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Coverage
+
+Sides = Mapping[str, tuple[Rounds, int]]
+"""By name, the trials and the instruction tokens of the original, stripped and optimized."""
 
 
 def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) -> Result:
-    search, final = outcome.search, outcome.final or Comparison({}, {}, {})
-    deterministic, agents = search.trials.deterministic, config.need_agents().values()
-    sides = _sides(search, final)
-    if outcome.ships_the_original:  # A name in words counts as text once it is in the source.
-        sides["optimized"].instruction_tokens = search.original.tokens
+    rules, agents, baseline = problem.rules, config.need_agents().values(), outcome.baseline
+    sides, is_done = _sides(problem, outcome), outcome.verdict != "incomplete"
+    final = Comparison(sides["original"][0], sides["optimized"][0])
+    last = outcome.checks[-1][1] if is_done and outcome.checks else None
+    proposal, is_changed = outcome.proposal, outcome.verdict != "unchanged"
+    still_open = {
+        name: kind
+        for name, kind in (proposal.still_open.items() if proposal else ())
+        if is_changed or kind == "unsolved"
+    }
     return Result(
         verdict=outcome.verdict,
         kept=_kept(problem, outcome),
-        **sides,
+        **_figures(sides, rules),
         spent=spent,
         model=", ".join(map(model_name, agents)),
         harness=", ".join(map(harness_name, agents)),
         agent=next(iter(config.agents)) if len(config.agents) == 1 else None,
-        agents=[_agent(name, config.agents[name], search, final) for name in search.mix.weights],
-        deterministic=deterministic,
+        agents=[_agent(name, config.agents[name], sides, rules) for name in rules.mix.weights],
+        deterministic=rules.deterministic,
         seed=config.search.seed,
         cases=len(problem.cases),
-        trials=1 if deterministic else problem.trials,
-        change=None
-        if outcome.verdict == "incomplete"
-        else change_of(search.mix.by_case(final.differences()), deterministic),
+        trials=len(final.candidate) or (1 if rules.deterministic else rules.least_rounds),
+        change=change_of(rules.mix.by_case(final.differences()), rules.deterministic),
+        margin=rules.margin,
+        checks=[checked(found, tried.tokens, rules) for tried, found in outcome.checks],
+        why=outcome.why if is_done else "",
+        failing_tools={**baseline.failing_tools} if baseline else {},
         cut_short=outcome.cut_short,
-        held_out=_held_out(outcome),
-        frontier=_frontier(outcome),
+        held_out=_held_out(problem, outcome) if is_done else None,
+        frontier=_frontier(problem, outcome),
         max_seconds=config.search.max_seconds,
-        clusters=[Cluster(symptom=symptom, cases=cases) for symptom, cases in outcome.clusters],
+        clusters=[Cluster(symptom=symptom, cases=cases) for symptom, cases, _ in outcome.clusters],
         refused=[
             Refused(**_text(edit), ground=r.ground, reason=r.reason, cases=list(r.cases))
-            for r in search.refusals
+            for r in outcome.refusals
             for edit in r.edits
-            if edit not in search.incumbent.edits
         ],
         held=[
             HeldText(**_text(held.instruction), reason=held.reason)
             for held in outcome.held
             if held.instruction.text
         ],
-        worse=list(outcome.worse),
-        unmended={regression.goal.case.id: regression.kind for regression in outcome.still_open},
-        doubtful=list(outcome.doubtful),
-        untested=untested_of(problem.outline, Coverage((), outcome.touched.values()), problem.cases)
-        if outcome.touched
-        else None,
-        confusions=confusions(search.mix.pose(problem.cases), final),
+        worse=last.worse if last and is_changed else [],
+        unmended={name: kind for name, kind in still_open.items() if kind != "doubtful"},
+        doubtful=[name for name, kind in still_open.items() if kind == "doubtful"],
+        untested=baseline
+        and untested_of(problem.outline, Coverage((), baseline.touched.values()), problem.cases),
+        confusions=confusions(rules.mix.pose(problem.cases), {k: v[0] for k, v in sides.items()}),
         unlabelled=[case.id for case in problem.cases if case.is_unlabelled],
         unscored=final.unscored,
         model_written=[case.id for case in problem.cases if case.written_by],
-        opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
+        opened=sorted({*problem.opened, *(case.key for case in outcome.opened(problem))}),
     )
 
 
-def unseen(never: Mapping[str, Collection[Edit]], search: Search, config: Config) -> list[Unseen]:
+def checked(found: Judgement, tokens: int, rules: Rules) -> Checked:
+    comparison = found.comparison
+    change = change_of(rules.mix.by_case(comparison.differences()), rules.deterministic)
+    assert change
+    return Checked(
+        candidate=measured(comparison.candidate, tokens, rules),
+        change=change,
+        loss_at_most=found.loss.at_most,
+        rounds=len(comparison.candidate),
+        own_errors=comparison.own_errors,
+    )
+
+
+def unseen(
+    never: Mapping[str, Collection[Edit]], original: Candidate, shipped: Candidate, config: Config
+) -> list[Unseen]:
     """Of the text that each agent's model was never shown, the original's and what ships."""
-    agents, ships = config.need_agents(), search.incumbent.edits
+    agents, ships = config.need_agents(), shipped.edits
     return [
         Unseen(**_text(edit), agent=name or harness_name(agents[name]), ships=edit in ships)
         for name, edits in never.items()
         for edit in sorted(edits, key=lambda edit: (edit.target, edit.text))
-        if edit in ships or edit in search.original.edits
+        if edit in ships or edit in original.edits
     ]
 
 
@@ -104,32 +129,43 @@ def harness_name(agent: AgentConfig) -> str:
     return "own" if agent.is_own else agent.harness
 
 
-def _sides(search: Search, final: Comparison, only: set[str] | None = None) -> dict[str, Any]:
+def _sides(problem: Problem, outcome: Outcome) -> Sides:
+    is_done, baseline = outcome.verdict != "incomplete", outcome.baseline
+    original = outcome.original if is_done else (), problem.outline.original.tokens
+    checked = outcome.checks[-1][1].comparison.candidate if is_done and outcome.checks else ()
     return {
-        "original": _measured(search, final.original, search.original.tokens, only),
-        "stripped": _measured(search, final.stripped, search.stripped.tokens, only),
-        "optimized": _measured(search, final.optimized, search.incumbent.tokens, only),
+        "original": original,
+        "stripped": (outcome.stripped, baseline.stripped.tokens if baseline else 0),
+        "optimized": original
+        if outcome.verdict == "unchanged"
+        else (checked, outcome.ships.tokens),
     }
 
 
-def _measured(search: Search, trials: ByCase, tokens: int, only: set[str] | None) -> Measured:
-    return measured(Figures.of(trials, search.price, only, search.mix), search.price, tokens)
+def _figures(sides: Sides, rules: Rules, only: Collection[str] | None = None) -> dict[str, Any]:
+    return {name: measured(*side, rules, only) for name, side in sides.items()}
 
 
-def _agent(name: str, settings: AgentConfig, search: Search, final: Comparison) -> Agent:
-    mix = search.mix
-    differences = mix.of_agent(name, final.differences())
+def _agent(name: str, settings: AgentConfig, sides: Sides, rules: Rules) -> Agent:
+    final = Comparison(sides["original"][0], sides["optimized"][0])
+    differences = rules.mix.of_agent(name, final.differences())
     return Agent(
         name=name,
         harness=harness_name(settings),
         model=model_name(settings),
-        share=mix.weights[name] / mix.size,
-        **_sides(search, final, set(mix.of_agent(name, final.original))),
-        change=change_of(list(differences.values()), search.trials.deterministic),
+        share=rules.mix.weights[name] / rules.mix.size,
+        **_figures(sides, rules, differences),
+        change=change_of(list(differences.values()), rules.deterministic),
     )
 
 
-def measured(figures: Figures | None, price: Price, tokens: int) -> Measured:
+def measured(
+    rounds: Rounds, tokens: int, rules: Rules, only: Collection[str] | None = None
+) -> Measured:
+    return as_measured(Figures.of(rounds, rules.price, only, rules.mix), rules.price, tokens)
+
+
+def as_measured(figures: Figures | None, price: Price, tokens: int) -> Measured:
     if figures is None:
         return Measured(instruction_tokens=tokens)
     return Measured(
@@ -144,20 +180,21 @@ def measured(figures: Figures | None, price: Price, tokens: int) -> Measured:
 
 
 def _kept(problem: Problem, outcome: Outcome) -> list[Kept]:
-    search = outcome.search
     authors = {idea.origin: idea.front.author for idea in problem.ideas}
     return [
         Kept(
-            **_text(edit),
-            author=authors.get(edit.origin) or None,
-            mended=[goal.case.id for goal in finding.mended],
-            harmed=[goal.case.id for goal in finding.harmed],
-            gain=search.gain(finding),
-            cost_share=search.cost_share(finding),
-            evidence=str(evidence),
+            **_text(one.edit),
+            author=authors.get(one.edit.origin) or None,
+            mended=[*one.helped],
+            harmed=[*one.harmed],
+            gain=one.gain,
+            cost_share=one.cost_share,
+            evidence=str(one),
+            probability=one.chance,
+            passes_with=(sum(r.passed for r in one.with_it), len(one.with_it)),
+            passes_without=(sum(r.passed for r in one.without), len(one.without)),
         )
-        for finding in search.kept
-        for edit, evidence in zip(finding.edits, finding.evidence, strict=True)
+        for one in outcome.kept
     ]
 
 
@@ -175,19 +212,14 @@ def _text(edit: Edit) -> dict[str, Any]:
     }
 
 
-def _frontier(outcome: Outcome) -> Frontier | None:
-    if (frontier := outcome.frontier) is None:
+def _frontier(problem: Problem, outcome: Outcome) -> Frontier | None:
+    if not ((frontier := outcome.frontier) and outcome.baseline):
         return None
-    priced, held = outcome.search.price.known, outcome.search.stripped.tokens
-    confirmed = {
-        edit: finding.confirmed
-        for point in frontier.points
-        for finding in filter(None, point.options)
-        for edit in finding.edits
-    }
-    position = {edit: index for index, edit in enumerate(confirmed)}
+    priced, held = problem.rules.price.known, outcome.baseline.stripped.tokens
+    edits = dict.fromkeys(edit for point in frontier.points for edit in point.edits)
+    position = {edit: index for index, edit in enumerate(edits)}
     return Frontier(
-        edits=[Offered(**_text(edit), confirmed=real) for edit, real in confirmed.items()],
+        edits=[Offered(**_text(edit), confirmed=edit in frontier.sure) for edit in edits],
         points=[
             Point(
                 number=number,
@@ -201,7 +233,7 @@ def _frontier(outcome: Outcome) -> Frontier | None:
             for number, point in enumerate(frontier.points, 1)
         ],
         recommended=frontier.recommended,
-        chosen=frontier.chosen,
+        chosen=problem.point or frontier.recommended,
     )
 
 
@@ -215,13 +247,13 @@ def change_of(differences: list[float], deterministic: bool) -> Change | None:
     )
 
 
-def _held_out(outcome: Outcome) -> HeldOut | None:
-    if not (outcome.final and outcome.before_repair and outcome.held_out):
+def _held_out(problem: Problem, outcome: Outcome) -> HeldOut | None:
+    if not (outcome.checks and outcome.held_out):
         return None
-    search, (candidate, trials) = outcome.search, outcome.before_repair
-    names = [case.id for case in outcome.held_out]
+    rules, (candidate, first) = problem.rules, outcome.checks[0]
+    names = dict.fromkeys(case.id for case in outcome.held_out)
     return HeldOut(
-        cases=list(dict.fromkeys(map(search.mix.case_id, names))),
-        original=_measured(search, trials.original, search.original.tokens, set(names)),
-        optimized=_measured(search, trials.optimized, candidate.tokens, set(names)),
+        cases=list(dict.fromkeys(map(rules.mix.case_id, names))),
+        original=measured(first.comparison.original, problem.outline.original.tokens, rules, names),
+        optimized=measured(first.comparison.candidate, candidate.tokens, rules, names),
     )

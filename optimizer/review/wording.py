@@ -2,7 +2,7 @@
 
 import math
 
-from optimizer.review.result import FEW_CASES, Change, Measured, Point, Result
+from optimizer.review.result import FEW_CASES, Change, Checked, Measured, Point, Result
 
 COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")
@@ -55,6 +55,16 @@ def points(change: Change) -> str:
     return f"{100 * change.score:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
+def checked(check: Checked, margin: float, deterministic: bool) -> str:
+    bound, allowed = (f"{100 * max(0, x):.1f}" for x in (check.loss_at_most, margin))
+    if deterministic:
+        return f"The loss over all cases is {bound} points, and the margin is {allowed}."
+    return (
+        f"{count(check.rounds, 'round')} of fresh trials put the loss at no more than {bound} "
+        f"points, and the margin is {allowed}."
+    )
+
+
 def detectable(change: Change, cases: int) -> str:
     few = f"; under {FEW_CASES} cases are too few to vouch" if cases < FEW_CASES else ""
     loss = 100 * change.detectable_loss
@@ -88,6 +98,8 @@ def headline(result: Result) -> str:
     if result.change is None:
         return f"Incomplete. {result.stopped} Running again resumes it."
     before, after = result.original, result.optimized
+    if result.verdict == "unchanged" and result.why and after == before:
+        return f"Unchanged: the original's {count(before.instruction_tokens, 'instruction token')} stay."
     was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
     saved = f"cost {now / was - 1:+.0%}, " if was else ""
     return (
@@ -103,7 +115,7 @@ def spent(result: Result) -> str:
 def economics(result: Result) -> list[tuple[str, str]]:
     """Figures with their labels. The saving is that between the means of the final trials."""
     before, after, figures = result.original, result.optimized, []
-    if result.change:
+    if result.change and after != before:
         priced = before.cost_usd is not None
         was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
         size = 1000 * abs(was - now)

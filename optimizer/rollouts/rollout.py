@@ -26,7 +26,7 @@ class Rollout:
     trace: Trace
     score: float = 0.0
     error: str | None = None
-    """An outage or a scorer's failure. Such a rollout stays outside every score."""
+    """An outage or a scorer's failure. It is outside every score, unless errors follow its candidate."""
 
     @property
     def passed(self) -> bool:
@@ -35,7 +35,7 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Reserve:
-    """What the search must leave for the final comparison."""
+    """What the search must leave for the check."""
 
     rollouts: int
     usd_a_rollout: float

@@ -97,6 +97,8 @@ class Runner:
                     rollout = await self._player.play(name, candidate, case)
                     self._store.add_rollout(key, candidate, draw, rollout)
                     self._count(rollout)
+                    if self._looks_like_an_outage():
+                        await self._need_the_original_to_work(name, candidate, case, rollout)
                 except (Incomplete, InputError) as stop:
                     self._stopped = self._stopped or stop
                     raise
@@ -113,9 +115,23 @@ class Runner:
         self._latest.append(rollout.case_id if rollout.error else None)
         if rollout.error:
             self.errors[rollout.error] += 1
-            failed = list(filter(None, self._latest))
-            if len(failed) >= OUTAGE_ERRORS and len({*failed}) >= OUTAGE_CASES:
-                self._stopped = Incomplete(
-                    f"Too many rollouts ended in errors. The last: {rollout.error}."
-                )
         self._on_rollout()
+
+    def _looks_like_an_outage(self) -> bool:
+        failed = list(filter(None, self._latest))
+        is_many = len(failed) >= OUTAGE_ERRORS and len({*failed}) >= OUTAGE_CASES
+        return is_many and bool(self._latest[-1])
+
+    async def _need_the_original_to_work(
+        self, agent: str, candidate: Candidate, case: Case, failed: Rollout
+    ) -> None:
+        """Errors that the original does not have on the same case follow the candidate."""
+        control = self.references_from
+        self._latest.clear()
+        if control is not self or candidate != self._original:
+            control._allowance.start()
+            failed = await control._player.play(agent, control._original, case)
+            control._store.add_rollout("", control._original, Draw("control"), failed)
+            control._count(failed)
+        if failed.error:
+            raise Incomplete(f"Too many rollouts ended in errors. The last: {failed.error}.")

@@ -53,6 +53,7 @@ class Store:
                 self._db.executescript(_SCHEMA)
             query = "SELECT min(rowid) FROM rollouts WHERE purpose = 'final'"
             self._first_final = self._db.execute(query).fetchone()[0] or 0
+            self._earlier = self.spent()[0]
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise self._cannot_write(error) from None
@@ -100,6 +101,10 @@ class Store:
         )
         columns = "key, candidate, case_id, purpose, test, draw, score, error, trace"
         self._write(f"INSERT INTO rollouts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
+
+    def forget_rollouts(self) -> None:
+        """Those since the store was opened are not reused. They still count as spent."""
+        self._write("UPDATE rollouts SET key = '' WHERE rowid > ?", [(self._earlier,)])
 
     def unshaped_traces(self) -> Iterator[Trace]:
         """Those in which results are as the servers sent them."""

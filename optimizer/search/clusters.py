@@ -1,21 +1,32 @@
-"""Step 4: open cases that fail the same way."""
+"""Step 3: the cases that regressed, in clusters that fail the same way."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from optimizer.evals.calls import covers, fits, transgressed
-from optimizer.search.regressions import Regression
-from optimizer.search.words import Index
+from optimizer.evals.cases import Case
+from optimizer.rollouts.rollout import Rollout
+from optimizer.search.words import similarities
 from optimizer.trace import Call
 
-# Loose on purpose. Two causes in one cluster cost a second wave; one cause in two clusters
-# costs a second search.
-MAX_TEXT_DISTANCE = 0.92
+MAX_TEXT_DISTANCE = 0.92  # Loose on purpose: each cluster costs requests to the proposer.
+MUCH_DEARER = 1.4  # One more turn on a task of two, or a result that is half the task's tokens.
+LOWER_SCORE = 0.15
 OVERSIZED = 3  # Times the result characters of the passing trace.
 _EXCERPT = 300
+
+
+@dataclass(frozen=True)
+class Regression:
+    case: Case
+    kind: Literal["failed", "dearer", "unsolved"]
+    """An unsolved case fails under the original too, so only an idea can fix it."""
+    worse: Rollout
+    better: Rollout | None
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,6 @@ class Symptom:
 class Cluster:
     symptom: Symptom
     regressions: tuple[Regression, ...]
-    """The clearest first."""
 
     @property
     def lead(self) -> Regression:
@@ -44,7 +54,7 @@ class Cluster:
     @cached_property
     def tools(self) -> list[str]:
         """Those that the cases call or should call, the most telling first."""
-        calls = [call for r in self.regressions for call in (*_wanted(r), *r.failing.calls)]
+        calls = [call for r in self.regressions for call in (*_wanted(r), *r.worse.trace.calls)]
         return list(
             dict.fromkeys(filter(None, [self.symptom.tool, *(call.tool for call in calls)]))
         )
@@ -52,6 +62,28 @@ class Cluster:
     @cached_property
     def text(self) -> str:
         return "\n".join([str(self.symptom), *map(_text, self.regressions)])
+
+
+def find_regressions(
+    cases: Sequence[Case], before: Mapping[str, Rollout], now: Mapping[str, Rollout]
+) -> list[Regression]:
+    """From one trial a side, so some are noise. They only say where to look first."""
+    found = []
+    for case in (case for case in cases if case.id in before and case.id in now):
+        was, has_become = before[case.id], now[case.id]
+        if has_become.score < was.score - LOWER_SCORE:
+            found.append(Regression(case, "failed", has_become, was))
+        elif not (has_become.passed or was.passed):
+            found.append(Regression(case, "unsolved", has_become, None))
+        elif _work(has_become, has_become) >= MUCH_DEARER * max(1, _work(was, has_become)):
+            found.append(Regression(case, "dearer", has_become, was))
+    return found
+
+
+def _work(rollout: Rollout, other: Rollout) -> int:
+    """The tokens that it would have used behind the other's prompt."""
+    shift = other.trace.prompt_tokens - rollout.trace.prompt_tokens
+    return sum(turn.usage.input + shift + turn.usage.output for turn in rollout.trace.turns)
 
 
 def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
@@ -66,16 +98,16 @@ def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
 
 
 def symptom(regression: Regression) -> Symptom:
-    made, wanted = regression.failing.calls, _wanted(regression)
+    made, wanted = regression.worse.trace.calls, _wanted(regression)
     last = made[-1] if made else None
-    if banned := [c for c in made if transgressed(regression.goal.case, [c])]:
+    if banned := [c for c in made if transgressed(regression.case, [c])]:
         return Symptom("wrong tool", banned[0].tool)
     if regression.kind == "dearer" and last:
         size_now, size_before = (sum(len(c.result) for c in calls) for calls in (made, wanted))
         if len(made) <= len(wanted) and size_now > OVERSIZED * size_before:
             return Symptom("oversized result", max(made, key=lambda call: len(call.result)).tool)
         return Symptom("extra turns", wanted[-1].tool if wanted else last.tool)
-    if last and regression.failing.ending == "out_of_context":
+    if last and regression.worse.trace.ending == "out_of_context":
         return Symptom("oversized result", last.tool)
     for call in wanted:
         tries = [attempt for attempt in made if attempt.tool == call.tool]
@@ -86,9 +118,9 @@ def symptom(regression: Regression) -> Symptom:
             return Symptom("bad argument", call.tool, _first_difference(call, tries[-1]))
     if last and last.is_error:
         return Symptom("error not recovered from", last.tool)
-    if last and regression.goal.case.calls == ():
+    if last and regression.case.calls == ():
         return Symptom("wrong tool", last.tool)
-    if regression.failing.ending == "out_of_turns":
+    if regression.worse.trace.ending == "out_of_turns":
         return Symptom("extra turns", last.tool if last else None)
     return Symptom(
         "right calls but wrong answer" if wanted else "wrong answer", last.tool if last else None
@@ -97,11 +129,11 @@ def symptom(regression: Regression) -> Symptom:
 
 def _wanted(regression: Regression) -> list[Call]:
     """The calls that a pass takes: those expected and still missing, else those of a pass."""
-    expected, made = regression.goal.case.calls or (), regression.failing.calls
+    expected, made = regression.case.calls or (), regression.worse.trace.calls
     if missing := [e for e in expected if not any(fits(e, call) for call in made)]:
         return [call.example for call in missing]
-    passing = regression.passing
-    return [call for call in passing.calls if not call.is_error] if passing else []
+    better = regression.better
+    return [call for call in better.trace.calls if not call.is_error] if better else []
 
 
 def _first_difference(wanted: Call, made: Call) -> str | None:
@@ -110,8 +142,8 @@ def _first_difference(wanted: Call, made: Call) -> str | None:
 
 
 def _text(regression: Regression) -> str:
-    parts = [regression.goal.case.question, (regression.failing.answer or "")[:_EXCERPT]]
-    for call in (*regression.failing.calls, *_wanted(regression)):
+    parts = [regression.case.question, (regression.worse.trace.answer or "")[:_EXCERPT]]
+    for call in (*regression.worse.trace.calls, *_wanted(regression)):
         parts += [call.tool, json.dumps(call.arguments, ensure_ascii=False)[:_EXCERPT]]
         parts += [call.result[:_EXCERPT]] if call.is_error else []
     return " ".join(parts)
@@ -123,8 +155,8 @@ def _by_text(members: list[Regression]) -> list[list[Regression]]:
 
     if len(members) == 1:
         return [members]
-    vectors = Index([_text(member) for member in members]).vectors
-    distances = squareform((1 - (vectors @ vectors.T).toarray()).clip(0), checks=False)
+    texts = [_text(member) for member in members]
+    distances = squareform((1 - similarities(texts, texts)).clip(0), checks=False)
     labels = fcluster(linkage(distances, "average"), MAX_TEXT_DISTANCE, "distance")
     parts: dict[int, list[Regression]] = defaultdict(list)
     for label, member in zip(labels, members, strict=True):

@@ -1,19 +1,41 @@
-"""The frontier of score against cost, and moving the search to one of its points."""
+"""The frontier of score against cost, searched by Optuna over the model. It costs no rollouts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
+import numpy as np
 import optuna
 
-from optimizer.errors import InputError
-from optimizer.search.choices import Choice, Point, list_choices
-from optimizer.search.findings import confirm_edits, why_unconfirmed
-from optimizer.search.ranking import Ranking
-from optimizer.search.rivals import Rival, challenge
-from optimizer.search.state import Ground, Search
-from optimizer.search.study import Study, within
+from optimizer.config import SearchConfig
+from optimizer.errors import InputError, one_line
+from optimizer.search.choice import marginal_worth, may_ship
+from optimizer.search.prediction import LIKELY, SURE, Prediction
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Edit
 
-_NO_DIFFERENCE = 1e-9
+OUT = "out"
+_TRY_ALL_UP_TO, _POPULATION, _GENERATIONS = 32, 8, 3
+_WORTH_A_CHANGE = 0.001  # Of score. A smaller gain is the sampler's noise.
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+Choices = dict[str, dict[str, list[int]]]
+"""By name, each form that it may take, with its edits."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """Predicted per search case."""
+
+    subset: Array
+    edits: Sequence[Edit]
+    score: float
+    cost: float
+    seconds: float
+
+    @property
+    def tokens(self) -> int:
+        return sum(edit.tokens for edit in self.edits)
 
 
 @dataclass(frozen=True)
@@ -21,117 +43,92 @@ class Frontier:
     points: Sequence[Point]
     """The cheapest first. They are numbered from 1."""
     recommended: int
-    chosen: int
+    sure: frozenset[Edit]
     study: optuna.Study
 
-
-async def choose_point(
-    search: Search, ranking: Ranking, rollouts: int, number: int | None
-) -> Frontier | None:
-    """Moves to the recommended point, and from there to point `number` if there is one.
-
-    So the points and their numbers are the same whichever the user chooses.
-    """
-    if not (choices := list_choices(search, ranking)):
-        check_number(number, 0)
-        return None
-    study = Study(search, ranking, choices, rollouts)
-    tried = await study.run()
-    await _move_to_best(search, study, choices, tried)
-    here = study.predictor.point([choice.kept(search) for choice in choices])
-    allowed = [p for p in tried if not _limits_passed(study, p) and p.edits != here.edits]
-    points = sorted([here, *_undominated(allowed, here)], key=lambda p: (p.cost, p.score))
-    recommended = next(n for n, point in enumerate(points, 1) if point is here)
-    check_number(number, len(points))
-    if number is not None and number != recommended:
-        await _move_as_told(search, choices, points[number - 1], number)
-    return Frontier(points, recommended, number or recommended, study.optuna)
+    def point(self, number: int | None) -> Point:
+        check_number(number, len(self.points))
+        return self.points[(number or self.recommended) - 1]
 
 
-def apply_limits(search: Search) -> None:
-    """After a repair, which may have added what a point left out or what does not fit."""
-    for finding in list(search.kept):
-        if declined := [search.declined[e] for e in finding.edits if e in search.declined]:
-            search.drop(finding, *declined[0])
-    if (room := search.config.max_tokens) is not None:
-        fitting = within(room, search.kept, search)
-        for finding in [finding for finding in search.kept if finding not in fitting]:
-            reason = f"its {finding.tokens} tokens do not fit into search.max_tokens"
-            search.drop(finding, "max_tokens", reason)
+def find_frontier(prediction: Prediction, subset: Array, config: SearchConfig) -> Frontier:
+    """`subset` is the keep rule's choice. A point that is worth more, or fits, takes its place."""
+    pool, choices = prediction.pool, _choices(prediction, subset, config.rate)
+    sampler = optuna.samplers.NSGAIISampler(population_size=_POPULATION, seed=config.seed % 2**32)
+    study = optuna.create_study(
+        study_name="frontier", directions=["maximize", "minimize"], sampler=sampler
+    )
+    chosen = {
+        name: next((form for form, own in forms.items() if own and subset[own].all()), OUT)
+        for name, forms in choices.items()
+    }
+    starts = _starting_points(choices, chosen)
+    for parameters in starts:
+        study.enqueue_trial(parameters)
+    points = []
+    for _ in range(len(starts) + (_size(choices) > _TRY_ALL_UP_TO) * _POPULATION * _GENERATIONS):
+        trial, one = study.ask(), np.zeros((1, len(subset)), bool)
+        for name, forms in choices.items():
+            one[0, forms[str(trial.suggest_categorical(name, [*forms]))]] = True
+        figures = (prediction.score(one), prediction.cost(one), prediction.seconds(one))
+        points.append(point := Point(one[0], pool.shipped(one[0]), *(float(x[0]) for x in figures)))
+        trial.set_user_attr("edits", [edit.text for edit in point.edits])
+        for name, excess in _excess(point, config).items():
+            trial.set_constraint(name, excess)
+        study.tell(trial, [point.score, point.cost])
 
-
-async def _move_to_best(
-    search: Search, study: Study, choices: Sequence[Choice], tried: Sequence[Point]
-) -> None:
-    """The best by the gate's rule. What the gate has not seen of it faces the gate now."""
-    here, worth = tried[0], study.predictor.worth
-    refused = {e for r in search.refusals if r.ground == "unconfirmed" for e in r.edits}
-    sound = [point for point in tried if (point.edits - here.edits).isdisjoint(refused)]
-    allowed = [point for point in sound if not _limits_passed(study, point)]
-    if not allowed:  # The empty set always fits max_tokens, so it is the latency.
-        fastest = min(point.seconds for point in sound)
-        search.observer.warn(
-            f"No set of edits meets search.max_seconds: the fastest takes {fastest:.1f} s a task."
-        )
-        allowed = [point for point in sound if "max_tokens" not in _limits_passed(study, point)]
-    best = max(allowed, key=lambda point: (round(worth(point.options), 9), -point.tokens))
-    if here in allowed and worth(best.options) <= worth(here.options) + _NO_DIFFERENCE:
-        return
-    ground: Ground = "redundant" if here in allowed else _limits_passed(study, here)[0]
-    reason = "others mend its cases" if here in allowed else f"it does not fit into search.{ground}"
-    rivals = []
-    for old, new in zip(here.options, best.options, strict=True):
-        if old and not new:
-            search.drop(old, ground, reason)
-            if ground == "max_seconds":
-                search.declined |= dict.fromkeys(old.edits, (ground, reason))
-        elif new and not (old and old.edits == new.edits):
-            rivals.append(Rival(new.edits, new.mended, (old,) if old else ()))
-    await challenge(search, rivals)
-    apply_limits(search)
-
-
-async def _move_as_told(
-    search: Search, choices: Sequence[Choice], point: Point, number: int
-) -> None:
-    """The user's choice settles what pays, but not what is real: that takes fresh trials."""
-    refusal: tuple[Ground, str] = "not_chosen", f"point {number} leaves it out"
-    for choice, new in zip(choices, point.options, strict=True):
-        old = choice.kept(search)
-        if old and new and old.edits == new.edits:
-            continue
-        if new and not new.confirmed:
-            base = search.incumbent.minus(old.edits if old else ())
-            new = await confirm_edits(search, base, new.edits, new.mended)
-            if not new.confirmed:
-                reason = why_unconfirmed(new, search.trials.deterministic)
-                search.refuse(new.edits, "unconfirmed", reason, new.mended)
-                continue
-        if old:
-            search.drop(old, *refusal)
-            search.declined |= dict.fromkeys(old.edits, refusal)
-        if new:
-            search.keep(new)
-            for name in new.changes:
-                search.standings[name].current = []
-
-
-def _limits_passed(study: Study, point: Point) -> list[Ground]:
-    return [name for name, excess in study.excess(point).items() if excess > 0]
-
-
-def _undominated(points: Sequence[Point], here: Point) -> list[Point]:
-    found, best = [], -1.0
-    for point in sorted([here, *points], key=lambda p: (p.cost, -p.score)):
-        if point.score > best + _NO_DIFFERENCE:
-            best = point.score
-            found += [] if point is here else [point]
-    return found
+    allowed = may_ship(prediction)
+    shippable = [point for point in points if allowed[point.subset].all()]
+    for limit in ("max_tokens", "max_seconds"):  # One that nothing meets is ignored.
+        shippable = [p for p in shippable if _excess(p, config).get(limit, 0) <= 0] or shippable
+    price = config.rate / prediction.original_cost
+    best = max(
+        shippable, key=lambda p: p.score - price * p.cost + _WORTH_A_CHANGE * (p is points[0])
+    )
+    offered = {tuple(p.subset): p for p in [*(points[t.number] for t in study.best_trials), best]}
+    ordered = sorted(offered.values(), key=lambda point: (point.cost, point.score))
+    edits = {edit for point in ordered for edit in point.edits}
+    sure = frozenset(e for e in edits if prediction.helps[pool.numbers([e])].max() >= SURE)
+    return Frontier(ordered, [point is best for point in ordered].index(True) + 1, sure, study)
 
 
 def check_number(number: int | None, points: int) -> None:
     if number is not None and not 1 <= number <= points:
-        have = (
-            f"has points 1 to {points}. Choose one of them" if points else "is empty. Drop --point"
-        )
-        raise InputError(f"--point {number}: this run's frontier {have}.")
+        fix = f"Choose from 1 to {points}." if points else "Leave out --point."
+        raise InputError(f"--point {number}: the frontier has no such point. {fix}")
+
+
+def _excess(point: Point, config: SearchConfig) -> dict[str, float]:
+    values = {"max_tokens": point.tokens, "max_seconds": point.seconds}
+    limits = {name: limit for name in values if (limit := getattr(config, name)) is not None}
+    return {name: values[name] - limit for name, limit in limits.items()}
+
+
+def _choices(prediction: Prediction, subset: Array, rate: float) -> Choices:
+    """The best bargains first. Wordings and settings of one idea are forms of one choice."""
+    pool, gains = prediction.pool, marginal_worth(prediction, subset, rate)
+    is_likely, choices = prediction.helps >= LIKELY, Choices()
+    first = {number: rivals[0] for rivals in pool.exclusive for number in rivals}
+    for number in sorted(np.flatnonzero(is_likely), key=lambda n: -gains[n] / (1 + pool.tokens[n])):
+        lead = first.get(number, number)
+        name = f"{lead + 1}. {one_line(pool.edits[lead].text, 40)}"
+        choices.setdefault(name, {OUT: []})[pool.edits[number].text] = [number]
+    if unproven := np.flatnonzero(subset & ~is_likely).tolist():
+        choices["unproven text"] = {OUT: [], "in": unproven}
+    return choices
+
+
+def _starting_points(choices: Choices, chosen: dict[str, str]) -> list[dict[str, str]]:
+    """The chosen first. Then all if they are few, or else the chosen's best bargains."""
+    if _size(choices) <= _TRY_ALL_UP_TO:
+        every = (dict(zip(choices, forms, strict=True)) for forms in product(*choices.values()))
+        return [chosen, *(one for one in every if one != chosen)]
+    taken = [name for name, form in chosen.items() if form != OUT]
+    sizes = range(0, len(taken), 1 + len(taken) // (2 * _POPULATION))
+    fewer = [chosen | dict.fromkeys(taken[size:], OUT) for size in sizes]
+    more = [chosen | {name: [*choices[name]][1]} for name in choices if chosen[name] == OUT]
+    return [chosen, *fewer, *more[:_POPULATION]]
+
+
+def _size(choices: Choices) -> float:
+    return float(np.prod([float(len(forms)) for forms in choices.values()][:64]))

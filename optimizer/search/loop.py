@@ -1,124 +1,209 @@
-"""The loop: strip, evaluate, cluster what regressed, propose, and keep what pays."""
+"""The loop: strip, cluster what regressed, propose, sweep, keep what pays, and check it."""
 
-from dataclasses import replace
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
-from optimizer.search.closing import judge
-from optimizer.search.comparison import Comparison, compare, measure
-from optimizer.search.following import ask_again, take_over, text_to_bring_back
-from optimizer.search.forecast import Workload, revise, spare_rollouts
-from optimizer.search.frontier import apply_limits, choose_point
-from optimizer.search.gate import confirm_stake
-from optimizer.search.harm import keep_unless_harmful
-from optimizer.search.mending import mend, worth_searching
-from optimizer.search.opening import catch_up, run_incumbent, run_original
-from optimizer.search.outcome import Outcome, Problem
-from optimizer.search.pruning import prune
-from optimizer.search.ranking import Ranking
-from optimizer.search.regressions import (
-    LATER_EDITS_HURT,
-    STRIPPING_HURTS,
-    Regression,
-    find_regressions,
-)
-from optimizer.search.repair import drop_harmful, open_held_out
-from optimizer.search.replacing import replace_with_cheaper
-from optimizer.search.reserving import holding_back
-from optimizer.search.savings import save
-from optimizer.search.shortening import shorten
+from optimizer.errors import Incomplete
+from optimizer.evals.cases import Case
+from optimizer.evaluation.check import PURPOSE, Check
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Judgement
+from optimizer.rollouts.rollout import Reserve, SearchOver
+from optimizer.search.alternatives import Alternatives
+from optimizer.search.baseline import Baseline, run_baseline
+from optimizer.search.choice import RISK
+from optimizer.search.clusters import Cluster, cluster, find_regressions
+from optimizer.search.forecast import Workload
+from optimizer.search.frontier import find_frontier
+from optimizer.search.memory import Refusal
+from optimizer.search.outcome import Outcome, Proposal
+from optimizer.search.problem import Observer, Problem
+from optimizer.search.proposals import Proposals, audited
 from optimizer.search.split import split_cases
-from optimizer.search.state import Search
-from optimizer.search.symptoms import audit_traces, note_clusters
+from optimizer.search.sweeps import Sweeps
+from optimizer.search.warm_start import removed_text
+from optimizer.stats.likelihoods import Array
+
+# Shares of the margin. The model's doubts about text are mostly its prior's, and a check dispels
+# them for fewer rollouts than sweeps do. So the first candidate leaves more to chance.
+_RISKS = (0.6, RISK, RISK, RISK / 2)
+_REGRET, _FINAL_REGRET = 0.5, 0.22
+_DEARER = 1.25  # The mean of a few dozen rollouts is no sure guide to the next few hundred.
 
 
-async def optimize(problem: Problem, outcome: Outcome) -> None:
-    search, stage, start = outcome.search, outcome.search.observer.stage, problem.start
-    all_cases = search.mix.pose(problem.cases)
-    search.stake, search.rejected = confirm_stake(len(all_cases)), problem.rejected
-
-    # 1. Split the cases. Nothing sees a held-out case before step 8.
-    parts = split_cases(
-        problem.cases, problem.holdout, search.config.seed, problem.seen(search.mix)
-    )
-    cases, outcome.held_out = map(search.mix.pose, parts)
-    work = Workload(len(all_cases), len(cases), problem.trials, search.trials.deterministic)
-
-    # 2. Run the original and fix the held text. Run the stripped, or what the last run kept.
-    instructions = await run_original(problem, outcome, cases)
-    if start:
-        await take_over(problem, start, outcome, instructions)
-    else:
-        revise(search, work, problem.budget, open_cases=None)
-    await run_incumbent(search, "incumbent" if start else "stripped")
-    ideas = [*problem.ideas, *audit_traces(problem, outcome), *text_to_bring_back(problem, search)]
-    ranking = Ranking(
-        search, problem.outline, instructions, ideas, problem.proposer, problem.read_only
-    )
-
-    with holding_back(work.reserve, problem, outcome):
-        # 3 and 4. Find the regressions, and cluster them.
-        stage("finding regressions")
-        regressions = await find_regressions(search, LATER_EDITS_HURT if start else STRIPPING_HURTS)
-        note_clusters(regressions, outcome)
-        if not start:
-            revise(search, work, problem.budget, sum(r.kind != "unsolved" for r in regressions))
-
-        # 5 and 6. Propose edits, and put each through the gate, until nothing is left.
-        await _rounds(search, ranking, regressions)
-        await ask_again(outcome)
-
-        # 7. Prune, save, shorten, and choose a point on the frontier of score against cost.
-        if not start or start.new_ideas or outcome.taken_over.is_outdated(search):
-            await _refine(problem, outcome, ranking, work)
-    apply_limits(search)
-
-    # 8. Compare on fresh trials over all cases. Mend what that shows, and measure again.
-    stage("final comparison")
-    measured = search.incumbent
-    final = await compare(search, all_cases, problem.trials)
-    outcome.before_repair = measured, final
-    await _repair(problem, outcome, ranking, work, final)
-    if search.incumbent != measured:
-        stage("measuring the mended result")
-        again = await measure(search, search.incumbent, all_cases, "repaired", problem.trials)
-        final = replace(final, optimized=again)
-    await judge(problem, outcome, final)
+async def optimize(problem: Problem, trials: Trials, observer: Observer) -> Outcome:
+    """A run that is stopped returns as well, with the verdict `incomplete`."""
+    loop = _Loop(problem, trials, observer, problem.rules.mix.pose(problem.cases))
+    try:
+        await loop.run()
+    except (Incomplete, asyncio.CancelledError) as stop:
+        return replace(loop.outcome, verdict="incomplete", stopped=stop)
+    return loop.outcome
 
 
-async def _rounds(search: Search, ranking: Ranking, regressions: list[Regression]) -> None:
-    while worth_searching(search, regressions):
-        search.observer.stage("searching")
-        if findings := await mend(search, regressions, ranking.for_cluster):
-            search.observer.stage("looking for harm")
-            await keep_unless_harmful(search, findings)
-        search.unchecked = []
-        regressions = await find_regressions(search, LATER_EDITS_HURT)
+@dataclass
+class _Loop:
+    problem: Problem
+    trials: Trials
+    observer: Observer
+    cases: Sequence[Case]
+    outcome: Outcome = field(default_factory=Outcome)
 
+    async def run(self) -> None:
+        problem, outcome, stage = self.problem, self.outcome, self.observer.stage
 
-async def _refine(problem: Problem, outcome: Outcome, ranking: Ranking, work: Workload) -> None:
-    search, stage = outcome.search, outcome.search.observer.stage
-    stage("pruning")
-    if problem.start:
-        await catch_up(search, [standing.case for standing in search.standings.values()])
-    await replace_with_cheaper(search, ranking)
-    await prune(search)
-    await save(search, ranking, problem.outline)
-    if problem.proposer and spare_rollouts(search, work, problem.budget) > 2 * work.searched:
-        stage("shortening")
-        await shorten(search, ranking)
-    spare = spare_rollouts(search, work, problem.budget) - 2 * work.searched
-    allowance = int(max(0, min(search.config.study_rollouts, spare)))
-    outcome.frontier = await choose_point(search, ranking, allowance, problem.point)
+        # 1. Split the cases. Nothing sees a held-out case before the check.
+        parts = split_cases(problem.cases, problem.holdout, problem.config.seed, problem.seen)
+        searched, outcome.held_out = map(problem.rules.mix.pose, parts)
 
+        # 2. Run the original, hold the text that it cannot vouch for, and run the stripped.
+        outcome.baseline = baseline = await run_baseline(
+            problem, self.trials, searched, self.observer
+        )
 
-async def _repair(
-    problem: Problem, outcome: Outcome, ranking: Ranking, work: Workload, final: Comparison
-) -> None:
-    search, taken = outcome.search, outcome.taken_over
-    open_held_out(search, [*outcome.held_out, *taken.skipped], final, taken.given_up)
-    ranking.guard(problem.cases)
-    if not outcome.cut_short:
-        regressions = await find_regressions(search, LATER_EDITS_HURT)
-        with holding_back(work.repair_reserve, problem, outcome):
-            await drop_harmful(search, regressions, final)
-            await _rounds(search, ranking, await find_regressions(search, LATER_EDITS_HURT))
-    apply_limits(search)
+        # 3. Cluster the traces that regressed.
+        clusters, proposals = self._cluster(baseline, searched)
+
+        sweeps = Sweeps(problem, self.trials, baseline, searched)
+        outcome.timeline = sweeps.timeline
+        with self._leaving_enough_for_a_check(baseline):
+            # 4. Propose ideas for each cluster. The original's instructions are on offer already.
+            stage("searching")
+            sweeps.offer(await proposals.for_clusters(clusters), clusters)
+
+            # 5. Sweep: the obvious candidates, and then whatever would tell the model most.
+            if not problem.start:
+                await sweeps.try_rules_of_thumb()
+            await sweeps.explore()
+            so_far = Proposal.of(sweeps.choice().subset, sweeps, problem)
+            left = [c for c in clusters if c.lead.case.id in so_far.still_open]
+            if sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
+                await sweeps.explore()
+            await Alternatives(problem, sweeps, proposals).try_all()
+
+        check = Check(self.trials, problem.outline.original, self.cases)
+        for attempt, risk in enumerate(_RISKS, 1):
+            # 6. Keep what is expected to pay. After a failed check, less is left to chance.
+            choice = sweeps.choice(risk)
+            frontier = find_frontier(sweeps.prediction, choice.subset, problem.config)
+            outcome.frontier = outcome.frontier or frontier
+            subset = frontier.point(problem.point).subset
+            if problem.point is None:
+                subset = await sweeps.best_of(subset, [tried for tried, _ in outcome.checks])
+
+            # 7. Check it on fresh trials. If that fails, they join the model, and it goes on.
+            if await self._check(subset, choice.subset, sweeps, check) or attempt == len(_RISKS):
+                break
+            with self._leaving_enough_for_a_check(baseline):
+                stage("searching for what was lost")
+                await sweeps.explore()
+
+        await self._finish(Proposal.of(subset, sweeps, problem), baseline, proposals)
+
+    def _cluster(self, baseline: Baseline, cases: list[Case]) -> tuple[list[Cluster], Proposals]:
+        problem, outcome = self.problem, self.outcome
+        stripped = baseline.of(baseline.stripped)
+        before = {r.case_id: r for c, r in baseline.trials if c != baseline.stripped}
+        clusters = cluster(find_regressions(cases, before, stripped))
+        for one in clusters:
+            names = [regression.case.id for regression in one.regressions]
+            symptom = f"{one.symptom}{', under the original too' * (one.lead.kind == 'unsolved')}"
+            outcome.clusters.append((symptom, names, one.lead))
+            does = "cost more" if one.lead.kind == "dearer" else "fail"
+            self.observer.note(
+                f"{len(names)} of {len(cases)} cases {does} when stripped: {symptom}"
+            )
+        unshaped = [r for c, r in baseline.trials if not any(edit.action for edit in c.edits)]
+        findings = audited(problem, unshaped)
+        outcome.clusters += [(symptom, names, None) for _, symptom, names in findings]
+        ideas = [*problem.ideas, *(idea for idea, *_ in findings)]
+        if start := problem.start:
+            notes = (start.memory.note(c.lead.case) for c in clusters if c.lead.kind == "unsolved")
+            if any(note and note.state == "steady" for note in notes):
+                ideas += removed_text(start, problem.outline)
+        return clusters, Proposals(problem, ideas, cases)
+
+    async def _check(self, subset: Array, usual: Array, sweeps: Sweeps, check: Check) -> bool:
+        """Returns whether the run is over."""
+        problem, outcome, outline = self.problem, self.outcome, self.problem.outline
+        candidate, is_chosen = sweeps.pool.candidate(subset), problem.point is not None
+        if not (changed := outline.changed_places(candidate)):
+            outcome.verdict = "unchanged"
+            outcome.why = outcome.why or "No text could be shown safe to drop, and no edit to help."
+            return True
+        rules = replace(
+            problem.rules,
+            rate=None if is_chosen else problem.rules.rate,
+            held_out=[case.id for case in outcome.held_out],
+            changed_tools={place.tool for place in changed if place.tool},
+        )
+        accepted = max(0, sweeps.regret(subset) - sweeps.regret(usual))
+
+        def shows_a_better_candidate(so_far: Judgement) -> bool:
+            sweeps.learn(self.cases, candidate, so_far.comparison)
+            most = (_FINAL_REGRET if so_far.is_final else _REGRET) * rules.margin
+            return not is_chosen and sweeps.regret(subset) - accepted > most
+
+        self.observer.stage(f"checking {candidate.tokens:,} instruction tokens on fresh trials")
+        found = await check.run(candidate, rules, shows_a_better_candidate)
+        outcome.checks.append((candidate, found))
+        outcome.original, outcome.why = found.comparison.original, found.why
+        is_over = is_chosen or found.verdict == "improved"
+        outcome.verdict = found.verdict if is_over else "unchanged"
+        if not is_over:
+            self.observer.note(f"Not shown to be safe. {found.why}")
+        return is_over
+
+    async def _finish(self, proposal: Proposal, baseline: Baseline, proposals: Proposals) -> None:
+        """Completes the figures of the original and the stripped, and tells of the result."""
+        outcome, original = self.outcome, self.problem.outline.original
+        outcome.proposal = proposal
+        if not outcome.original:
+            outcome.original = [await self.trials.by_case(original, self.cases, PURPOSE)]
+        if checked := [found for tried, found in outcome.checks if tried == baseline.stripped]:
+            outcome.stripped = checked[-1].comparison.candidate
+        else:
+            known = {name: [rollout] for name, rollout in baseline.of(baseline.stripped).items()}
+            rest = [case for case in self.cases if case.id not in known]
+            outcome.stripped = [
+                known | await self.trials.by_case(baseline.stripped, rest, "stripped")
+            ]
+        said = {edit for refusal in proposal.refusals for edit in refusal.edits}
+        outcome.refusals = [
+            *sorted(proposals.leaked.values(), key=lambda refusal: refusal.edits[0].id),
+            *proposal.refusals,
+            *(
+                Refusal((edit,), "obsolete", "it is no longer shown to help")
+                for lesson in baseline.lessons
+                for edit in lesson.edits
+                if edit not in proposal.candidate.edits and edit not in said
+            ),
+        ]
+        for one in outcome.kept:
+            self.observer.kept((one.edit,), f"It {one.effect}: {one}.")
+        for refusal in outcome.refusals:
+            self.observer.refused(refusal)
+
+    @contextmanager
+    def _leaving_enough_for_a_check(self, baseline: Baseline) -> Iterator[None]:
+        """Ends the search early, where the budget would otherwise not pay for its check."""
+        problem, price, is_first = self.problem, self.problem.rules.price, not self.outcome.checks
+        work = Workload(len(self.cases), len(baseline.touched), problem.rules)
+        traces = [rollout.trace for _, rollout in baseline.trials]
+        usd = fmean(sum(price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
+        if is_first and not problem.start:
+            self.observer.note(f"The run will take {work.forecast().describe(usd)}.")
+            if warning := work.forecast().shortfall(problem.budget, usd):
+                self.observer.warn(warning)
+        problem.hold_back(Reserve(work.check, _DEARER * usd, self.trials.count * is_first))
+        try:
+            yield
+        except SearchOver as over:
+            if not self.outcome.cut_short:
+                self.observer.warn(f"{over} leaves only enough for a check. The search ends.")
+            self.outcome.cut_short = str(over)
+        finally:
+            problem.hold_back(None)

@@ -1,6 +1,5 @@
-"""What one search hands down to the next."""
+"""What one search hands down to the next. It is stored, so keys are only ever added."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -8,12 +7,31 @@ from typing import Literal
 from pydantic import BaseModel
 
 from optimizer.evals.cases import Case
-from optimizer.search.goals import Goal
-from optimizer.search.state import Refusal
 from optimizer.surface.edits import Edit
 
 Paths = dict[str, list[tuple[str, ...]]]
 """By tool, the parameters that were passed."""
+Ground = Literal[
+    "leak",
+    "unconfirmed",
+    "cost",
+    "harm",
+    "redundant",
+    "replaced",
+    "max_tokens",
+    "max_seconds",
+    "not_chosen",
+    "obsolete",
+]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    edits: tuple[Edit, ...]
+    ground: Ground
+    reason: str
+    cases: tuple[str, ...] = ()
+    """Those that the edits seemed to fix."""
 
 
 class CaseNote(BaseModel):
@@ -24,14 +42,7 @@ class CaseNote(BaseModel):
 
 
 class Aim(BaseModel):
-    """A goal, without the count of tokens that held only for that day's model."""
-
     case: str
-    is_saving: bool = False
-    prompt_tokens: int | None = 0
-
-    def goal(self, case: Case) -> Goal:
-        return Goal(case, sys.maxsize, self.prompt_tokens) if self.is_saving else Goal(case)
 
 
 class Lesson(BaseModel):
@@ -44,8 +55,8 @@ class Lesson(BaseModel):
 class Memory(BaseModel):
     cases: dict[str, CaseNote] = {}
     lessons: list[Lesson] = []
-    refusals: list[Refusal] = []
-    """Those on cost, of edits whose cases stayed open."""
+    chances: list[tuple[str, str, float]] = []
+    """The target and the text of each edit that was tried, and the probability that it helps."""
     dropped: list[tuple[str, str]] = []
     """The target and the text of each instruction that any run of the series left out."""
 
@@ -69,11 +80,5 @@ class Start:
     """Where a run begins that follows another."""
 
     memory: Memory
-    new_ideas: frozenset[str] = frozenset()
-    """The origins of those that the last run did not try."""
     stale_ideas: frozenset[str] = frozenset()
     """The origins of those that were edited or deleted since."""
-
-    def skips(self, case: Case) -> bool:
-        state = note.state if (note := self.memory.note(case)) else None
-        return state == "flaky" or (state == "unsolved" and not self.new_ideas)

@@ -1,103 +1,140 @@
-"""What a search is given, and what it comes to."""
+"""What a search comes to, and what it hands down to the next."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from optimizer.config import BudgetConfig
+import numpy as np
+
 from optimizer.evals.cases import Case
-from optimizer.ideas.idea import Idea
-from optimizer.rollouts.mix import Mix
-from optimizer.rollouts.rollout import Reserve, Rollout
-from optimizer.search.comparison import Comparison, Verdict
+from optimizer.evaluation.comparison import ByCase
+from optimizer.evaluation.verdict import Judgement, Verdict
+from optimizer.search.baseline import Baseline
+from optimizer.search.clusters import LOWER_SCORE, MUCH_DEARER, Regression
+from optimizer.search.evidence import Evidence, evidence_for, refusals
 from optimizer.search.frontier import Frontier
-from optimizer.search.memory import Lesson, Paths, Start
-from optimizer.search.proposer import Proposer
-from optimizer.search.regressions import Regression
-from optimizer.search.state import Search, edits_of
+from optimizer.search.memory import Aim, CaseNote, Lesson, Memory, Refusal
+from optimizer.search.problem import Problem
+from optimizer.search.sweeps import Step, Sweeps
+from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Held
-from optimizer.surface.outline import Outline
+
+_UNSOLVED, _STEADY, _BROKEN = 0.2, 0.85, 0.4  # Predicted scores, and a predicted loss of score.
 
 
 @dataclass(frozen=True)
-class Problem:
-    outline: Outline
-    cases: Sequence[Case]
-    ideas: Sequence[Idea] = ()
-    proposer: Proposer | None = None
-    trials: int = 3
-    holdout: float = 0.3
-    opened: Collection[str] = ()
-    """The keys of cases that earlier runs searched on, which can no longer be held out."""
-    budget: BudgetConfig = field(default_factory=BudgetConfig)
-    point: int | None = None
-    """The point of the frontier that the user chose, in place of the recommended one."""
-    read_only: Collection[str] = ()
-    """The tools that an edit may call twice."""
-    restored: Collection[Edit] = ()
-    """Instructions that a reviewer put back. They are held."""
-    rejected: Collection[Edit] = ()
-    start: Start | None = None
-    hold_back: Callable[[Reserve | None], None] = lambda _: None
-    """Tells the source of rollouts how much of the budget the search may not have."""
+class Proposal:
+    candidate: Candidate
+    kept: Sequence[Evidence]
+    unproven: Sequence[Edit]
+    """Text that stays only because it could not be cleared."""
+    refusals: Sequence[Refusal]
+    still_open: dict[str, str]
+    """By case: `failed`, `dearer`, `doubtful`, or `unsolved` under the original too."""
+    states: dict[str, Literal["steady", "flaky", "unsolved"]]
+    stripping_hurts: set[str]
+    chances: list[tuple[str, str, float]]
 
-    def seen(self, mix: Mix) -> set[str]:
-        """The keys of the cases that earlier runs fitted edits to."""
-        notes = [(c, self.start.memory.note(c)) for c in mix.pose(self.cases) if self.start]
-        searched = (case for case, note in notes if note and note.touched is not None)
-        return {*self.opened, *(mix.as_written(case).key for case in searched)}
-
-
-@dataclass
-class TakenOver:
-    """From the last run, if this one follows it."""
-
-    lessons: list[Lesson] = field(default_factory=list)
-    skipped: list[Case] = field(default_factory=list)
-    """Search cases that were unreliable."""
-    given_up: set[str] = field(default_factory=set)
-    """Cases whose mending did not pay."""
-
-    def undecided(self, search: Search) -> list[Lesson]:
-        return [one for one in self.lessons if search.stripped.edits.issuperset(one.edits)]
-
-    def is_outdated(self, search: Search) -> bool:
-        """An edit was added since, or a saving is in doubt."""
-        kept = set(edits_of(search.kept))
-        savings = (x for x in self.lessons if any(aim.prompt_tokens is None for aim in x.aims))
-        added = kept - {edit for lesson in self.lessons for edit in lesson.edits}
-        return bool(added) or any(kept.isdisjoint(lesson.edits) for lesson in savings)
+    @classmethod
+    def of(cls, subset: Array, sweeps: Sweeps, problem: Problem) -> "Proposal":
+        pool, prediction, effects = sweeps.pool, sweeps.prediction, sweeps.effects
+        found = [evidence_for(edit, subset, prediction, effects) for edit in pool.shipped(subset)]
+        sides = np.array([pool.is_original, subset, subset & False], bool)
+        scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
+        lost, dearer = scores[0] - scores, costs / costs[0] >= MUCH_DEARER
+        kinds = np.select(
+            [lost[1] > _BROKEN, scores[1] < _UNSOLVED, dearer[1], lost[1] > LOWER_SCORE],
+            ["failed", "unsolved", "dearer", "doubtful"],
+            "",
+        )
+        cases, helps = np.array(prediction.cases), prediction.helps.tolist()
+        return cls(
+            pool.candidate(subset),
+            kept=[one for one in found if one.is_proven],
+            unproven=[one.edit for one in found if not one.is_proven],
+            refusals=[*refusals(subset, prediction, effects, problem.config)],
+            still_open={c: str(k) for c, k in zip(prediction.cases, kinds, strict=True) if k},
+            states={
+                case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"
+                for case, score in zip(prediction.cases, scores[:2].max(0), strict=True)
+            },
+            stripping_hurts={*cases[(lost[2] > LOWER_SCORE) | dearer[2] | (scores[0] < _BROKEN)]},
+            chances=[(e.target, e.text, p) for e, p in zip(pool.edits, helps, strict=True)],
+        )
 
 
 @dataclass
 class Outcome:
     """Filled in as the loop goes, so that a run which stops early can say how far it got."""
 
-    search: Search
     verdict: Verdict = "incomplete"
     held_out: Sequence[Case] = ()
-    held: Sequence[Held] = ()
-    clusters: list[tuple[str, list[str]]] = field(default_factory=list)
-    """What stripping broke: each symptom, with its cases."""
-    examples: dict[int, tuple[Case, Rollout, Rollout | None]] = field(default_factory=dict)
-    """By a cluster's position: a case, a trial that shows the symptom, and one that does not."""
+    baseline: Baseline | None = None
+    clusters: list[tuple[str, list[str], Regression | None]] = field(default_factory=list)
+    """Each symptom, with its cases and an example."""
+    refusals: list[Refusal] = field(default_factory=list)
     frontier: Frontier | None = None
-    before_repair: tuple[Candidate, Comparison] | None = None
-    final: Comparison | None = None
-    still_open: Sequence[Regression] = ()
-    worse: Sequence[str] = ()
-    doubtful: Sequence[str] = ()
-    ships_the_original: bool = False
+    proposal: Proposal | None = None
+    timeline: Sequence[Step] = ()
+    checks: list[tuple[Candidate, Judgement]] = field(default_factory=list)
+    original: Sequence[ByCase] = ()
+    stripped: Sequence[ByCase] = ()
+    why: str = ""
+    """Why the original stays."""
     cut_short: str | None = None
     """The limit that ended the search early."""
-    touched: dict[str, Paths] = field(default_factory=dict)
-    """By search case."""
-    taken_over: TakenOver = field(default_factory=TakenOver)
+    stopped: BaseException | None = None
 
     @property
-    def opened(self) -> list[Case]:
-        """The held-out cases that the repair searched on or mended."""
-        mended = {goal.case.id for finding in self.search.kept for goal in finding.mended}
-        searched = {name for name, one in self.search.standings.items() if one.searches}
-        opened = mended | (searched - self.taken_over.given_up)
-        return [self.search.mix.as_written(case) for case in self.held_out if case.id in opened]
+    def kept(self) -> Sequence[Evidence]:
+        return self.proposal.kept if self.proposal and self.verdict != "unchanged" else ()
+
+    @property
+    def held(self) -> list[Held]:
+        """Where the original stays, that is all of it."""
+        if not (self.baseline and self.proposal):
+            return [*self.baseline.held] if self.baseline else []
+        unproven = self.baseline.free if self.verdict == "unchanged" else self.proposal.unproven
+        return [*self.baseline.held, *(Held(edit, "unproven") for edit in unproven)]
+
+    @property
+    def ships(self) -> Candidate:
+        edits = [*(one.edit for one in self.kept), *(one.instruction for one in self.held)]
+        return Candidate(frozenset(edits), described=self.verdict != "unchanged")
+
+    def opened(self, problem: Problem) -> list[Case]:
+        """The held-out cases that an edit is known to be there for, after a first check failed."""
+        kept = self.kept if len(self.checks) > 1 else ()
+        first = self.checks[0][0].edits if kept else frozenset()
+        fixed = {name for one in kept if one.edit not in first for name in one.helped}
+        return [problem.rules.mix.as_written(c) for c in self.held_out if c.id in fixed]
+
+    def memory(self, problem: Problem) -> Memory:
+        assert self.baseline and self.proposal
+        proposal, touched = self.proposal, self.baseline.touched
+        stays = {(edit.text, place) for edit in self.ships.edits for place in edit.places}
+        dropped = [
+            (place.target, edit.text)
+            for edit in problem.outline.instructions
+            for place in edit.places
+            if edit.text and (edit.text, place) not in stays
+            if place.tool is None or place.pointer[-1] == "description"
+        ]
+        earlier = problem.start.memory.dropped if problem.start else []
+        return Memory(
+            cases={
+                case.id: CaseNote(
+                    key=case.key,
+                    state=proposal.states.get(case.id, "steady"),
+                    touched=touched.get(case.id),
+                )
+                for case in problem.rules.mix.pose(problem.cases)
+            },
+            lessons=[
+                Lesson(edits=[one.edit], aims=[Aim(case=name) for name in one.helped])
+                for one in proposal.kept
+            ],
+            chances=proposal.chances,
+            dropped=[*dict.fromkeys([*earlier, *dropped])],
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 from optimizer.ideas.idea import Idea
 from optimizer.search.clusters import Cluster
-from optimizer.search.state import Refusal
+from optimizer.search.memory import Refusal
 from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.templates import Prompts
@@ -83,9 +83,9 @@ class Proposer:
     def _render(self, name: str, cluster: Cluster, **values: object) -> str:
         examples = [
             {
-                "question": r.goal.case.question[:_EXCERPT],
-                "failing": _brief(r.failing),
-                "passing": _brief(r.passing),
+                "question": r.case.question[:_EXCERPT],
+                "failing": _brief(r.worse.trace),
+                "passing": _brief(r.better.trace if r.better else None),
             }
             for r in cluster.regressions[:_EXAMPLES]
         ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -15,7 +15,7 @@ from optimizer.trace import Call
 
 Parameter = tuple[bool, tuple[str, ...]]
 """Whether it lies in a definition, and the names that lead to it."""
-Reason = Literal["pinned", "protected", "untested"]
+Reason = Literal["pinned", "protected", "untested", "unproven"]
 
 _RISKY_ACT = (
     r"delet|drop\b|remov|overwrit|destroy|eras|wip(?:e|ing)|truncat|modif|force|reveal|expos|"
@@ -79,7 +79,11 @@ class Coverage:
 
 
 def hold(
-    outline: Outline, coverage: Coverage, config: SearchConfig, restored: Iterable[Edit] = ()
+    outline: Outline,
+    coverage: Coverage,
+    config: SearchConfig,
+    restored: Iterable[Edit] = (),
+    failing_tools: Container[str | None] = (),
 ) -> tuple[list[Held], list[Edit]]:
     """Part the instructions into those held and those that the search may drop.
 
@@ -88,6 +92,7 @@ def hold(
     held, free = [], []
     by_hand = {(edit.text, place) for edit in restored for place in edit.places}
     untested = coverage.untouched(outline) if config.untested == "keep" else set()
+    untested |= {place for place in outline.slots if place.tool in failing_tools}
     for instruction in outline.instructions:
         by_reason: dict[Reason | None, list[Place]] = defaultdict(list)
         for place in instruction.places:
@@ -97,7 +102,7 @@ def hold(
             part = Edit(instruction.text, tuple(places))
             if reason:
                 held.append(Held(part, reason))
-            elif part.text:
+            else:
                 free.append(part)
     return held, free
 

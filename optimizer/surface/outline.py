@@ -101,6 +101,12 @@ class Outline:
                 texts[place] = name_in_words(str(place.tool))
         return texts
 
+    def changed_places(self, candidate: Candidate) -> set[Place]:
+        """Where it differs from the original. A name in words, for no description, is no change."""
+        before, after = (self.texts(replace(c, described=True)) for c in (self.original, candidate))
+        texts = {place for place in self.slots if before.get(place) != after.get(place)}
+        return texts | {edit.places[0] for edit in candidate.edits if edit.action}
+
     def render(self, candidate: Candidate) -> Surface:
         # Starting from the original keeps its key order, so that restoring is exact.
         document = json.loads(json.dumps(self._document))

@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from optimizer.ablation.arms import Arm, Baseline, hiding
+from optimizer.ablation.effects import Contrast, Measure, Samples, contrast, corrected
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
+from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase
+from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import Price
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.ablation_arms import Arm, Baseline, hiding
-from optimizer.search.ablation_effects import Contrast, Measure, Samples, contrast, corrected
-from optimizer.search.comparison import MAX_ERROR_SHARE, ByCase
-from optimizer.search.trials import Trials
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Trace
 

@@ -1,4 +1,4 @@
-"""The last run's edits, found again on today's surface, in which its patch may have landed."""
+"""A warm start: the last run's edits, found again on today's surface, where they may have landed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal, get_args
 
 from optimizer.evals.scoring import PASS_MARK
-from optimizer.search.intervals import mean_interval, paired_interval
+from optimizer.stats.intervals import mean_interval, paired_interval
 
 Measure = Literal["score", "cost", "seconds", "turns", "calls"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)

@@ -1,0 +1,1 @@
+"""Two candidates compared on fresh trials, and the verdict."""

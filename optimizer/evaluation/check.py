@@ -1,0 +1,86 @@
+"""Running fresh trials of the original and of a candidate, until the verdict is final."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from optimizer.config import Config
+from optimizer.evals.cases import Case
+from optimizer.evaluation.comparison import ByCase, Comparison, need_few_errors, pooled
+from optimizer.evaluation.health import need_working_tools
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Judgement, Rules, judge, scores
+from optimizer.models.prices import Price
+from optimizer.rollouts.mix import Mix
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.stats.noninferiority import repeats
+from optimizer.surface.edits import Candidate
+
+PURPOSE = "final"
+MOST_ROUNDS = 16
+# Trials that all pass take 92 to rule out a loss of five points. A small eval gets more rounds.
+_FEWEST_TRIALS = 200
+_GIVEN_UP = "Fresh trials showed cases that it makes worse. More cases like those would find why."
+
+
+def rules_of(config: Config, price: Price, cases: int) -> Rules:
+    trials, mix = config.need_eval().trials, Mix.of(config)
+    return Rules(
+        margin=config.search.margin,
+        rate=config.search.rate,
+        price=price,
+        mix=mix,
+        deterministic=config.need_agent().deterministic,
+        least_rounds=max(2, trials),  # One trial says nothing of a case's noise.
+        most_rounds=most_rounds(cases * mix.size, trials),
+    )
+
+
+def most_rounds(cases: int, trials: int) -> int:
+    return max(MOST_ROUNDS, trials, math.ceil(_FEWEST_TRIALS / cases))
+
+
+class Check:
+    """The original's trials serve every candidate. A candidate that comes again goes on."""
+
+    def __init__(self, trials: Trials, original: Candidate, cases: Sequence[Case]) -> None:
+        self._trials, self._original, self._cases = trials, original, cases
+        self._rounds: dict[Candidate, list[ByCase]] = {original: []}
+
+    async def run(
+        self,
+        candidate: Candidate,
+        rules: Rules,
+        give_up: Callable[[Judgement], bool] = lambda _: False,
+    ) -> Judgement:
+        """`give_up` sees each look at the trials. It can withhold `improved`, never grant it."""
+        own, before = self._rounds.setdefault(candidate, []), self._rounds[self._original]
+        wanted = max(len(own), 1 if rules.deterministic else 2)
+        while True:
+            await self._extend([self._original, candidate], wanted)
+            need_few_errors(pooled(before), rules.mix)
+            need_working_tools(pooled(before))
+            comparison = Comparison.of([*before], [*own])
+            if not comparison.differences():
+                need_few_errors(pooled(own), rules.mix)
+            found = judge(comparison, rules)
+            if give_up(found) and not (found.is_final and found.verdict != "improved"):
+                return replace(found, verdict="unchanged", why=_GIVEN_UP)
+            if found.is_final:
+                return found
+            wanted += 1
+
+    async def _extend(self, sides: Sequence[Candidate], rounds: int) -> None:
+        arms = [scores(self._rounds[side]) for side in sides]
+        counts = repeats(arms, [case.id for case in self._cases])
+        cases = [case for case in self._cases for _ in range(counts[case.id])]
+        missing = {side: rounds - len(self._rounds[side]) for side in sides}
+        found = await side_by_side(
+            self._trials.run(side, cases * count, PURPOSE) for side, count in missing.items()
+        )
+        for side, rollouts in zip(missing, found, strict=True):
+            for start in range(0, len(rollouts), len(cases)):
+                one: ByCase = {case.id: [] for case in self._cases}
+                for rollout in rollouts[start : start + len(cases)]:
+                    one[rollout.case_id].append(rollout)
+                self._rounds[side].append(one)

@@ -1,0 +1,63 @@
+"""Whether the original works well enough for a comparison with it to mean anything."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from optimizer.errors import Incomplete, one_line, some
+from optimizer.rollouts.rollout import Rollout
+from optimizer.shaping.diagnosis import looks_like_error
+from optimizer.trace import Call
+
+LEAST_SCORE = 0.1  # Any text at all is within the margin of an original that scores less.
+
+
+class BrokenOriginal(Incomplete):
+    """Its rollouts show a fault of the setup, so they must not be reused once that is fixed."""
+
+
+def failing_tools(rollouts: Iterable[Rollout]) -> dict[str, str]:
+    """Those that never answered in most of the rollouts that called them, each with an error."""
+    return _sorted_out(rollouts)[0]
+
+
+def need_working_tools(rollouts: Iterable[Rollout]) -> None:
+    failing, working = _sorted_out(rollouts)
+    if len(failing) > len(working):
+        raise BrokenOriginal(
+            f"With the original text, most tools answer with errors ({some([*failing])}): "
+            f'"{one_line(next(iter(failing.values())), 160)}". Check the server and its keys.'
+        )
+
+
+def hardly_passes(rollouts: Sequence[Rollout]) -> bool:
+    return fmean([r.score for r in rollouts if not r.error] or [0]) < LEAST_SCORE
+
+
+def need_passes(rollouts: Sequence[Rollout]) -> None:
+    if hardly_passes(rollouts):
+        first = next(rollout for rollout in rollouts if not rollout.passed)
+        did = first.error or first.trace.answer or f"no answer ({first.trace.ending})"
+        raise BrokenOriginal(
+            f"With the original text, only {sum(r.passed for r in rollouts)} of {len(rollouts)} "
+            f'cases pass, so the eval can vouch for nothing. Case {first.case_id} got "'
+            f'{one_line(did, 120)}". Check the model and the cases with `stripback eval`.'
+        )
+
+
+def _sorted_out(rollouts: Iterable[Rollout]) -> tuple[dict[str, str], list[str]]:
+    """An error that the agent recovers from says nothing against the tool."""
+    errors: dict[str, list[str | None]] = defaultdict(list)
+    for rollout in rollouts:
+        calls: dict[str, list[Call]] = defaultdict(list)
+        for call in (call for call in rollout.trace.calls if not call.blocked):
+            calls[call.tool].append(call)
+        for tool, own in calls.items():
+            failed = all(call.is_error or looks_like_error(call.result) for call in own)
+            errors[tool].append(own[-1].result if failed else None)
+    failing = {
+        tool: said[0]
+        for tool, own in errors.items()
+        if 2 * len(said := [error for error in own if error is not None]) > len(own)
+    }
+    return failing, [tool for tool in errors if tool not in failing]

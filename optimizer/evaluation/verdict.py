@@ -1,0 +1,178 @@
+"""The one verdict, for `run`, `compare`, `measure` and `idea try`. When in doubt, the original."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from optimizer.errors import some
+from optimizer.evaluation.comparison import Comparison, Rounds, means, pooled
+from optimizer.evaluation.health import failing_tools, hardly_passes
+from optimizer.models.prices import Price
+from optimizer.rollouts.mix import ALONE, Mix
+from optimizer.stats import noninferiority
+from optimizer.stats.intervals import mean_interval
+from optimizer.stats.noninferiority import BOUNDARY, Estimate
+
+Verdict = Literal["improved", "unchanged", "regressed", "incomplete"]
+# Standard errors that show a difference. More than the boundary, as equals are often compared.
+_SHOWN = 2.6
+_LOST_CASES = 2  # Any edit may flip one case of a deterministic agent.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Rules:
+    margin: float = 0.05
+    rate: float | None = 0.1
+    """None where the user has decided that the candidate is worth its cost."""
+    price: Price = field(default_factory=Price)
+    mix: Mix = ALONE
+    deterministic: bool = False
+    least_rounds: int = 3
+    most_rounds: int = 16
+    held_out: Collection[str] = ()
+    changed_tools: Collection[str] = ()
+    """Those whose text differs between the sides."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    comparison: Comparison
+    loss: Estimate
+    why: str = ""
+    """Why it is not `improved`, and what would settle it."""
+    is_final: bool = True
+    """If not, another round could change the verdict."""
+
+    @property
+    def worse(self) -> list[str]:
+        """The cases that lost half of the full score or more, under a verdict of `regressed`."""
+        changes = self.comparison.differences() if self.verdict == "regressed" else {}
+        return [name for name, change in changes.items() if change <= -0.5]
+
+
+def judge(comparison: Comparison, rules: Rules) -> Judgement:
+    changes = comparison.differences()
+    loss = _loss(comparison, changes, rules)
+    rounds = len(comparison.candidate)
+    more = not rules.deterministic and rounds < rules.most_rounds
+
+    def ruling(verdict: Verdict, why: str = "", may_change: bool = False) -> Judgement:
+        is_early = not rules.deterministic and rounds < rules.least_rounds
+        return Judgement(verdict, comparison, loss, why, not (is_early or (more and may_change)))
+
+    for agent in rules.mix.weights:
+        if own := rules.mix.of_agent(agent, changes):
+            theirs = _loss(comparison, own, rules)
+            if theirs.loss > rules.margin and _is_shown(theirs.loss, theirs, len(own), rules):
+                return ruling("regressed", f"{agent} loses {_points(theirs.loss)}.")
+    is_worse = _is_shown(loss.loss, loss, len(changes), rules)
+    fallback: Verdict = "regressed" if is_worse else "unchanged"
+    if _at_most(comparison, loss) > rules.margin + _ROUNDING:
+        # Whether all the rounds that are left could show it, if the loss is a little lower.
+        narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.most_rounds)
+        has_hope = loss.loss - loss.error + narrowest < rules.margin
+        may_be_worse = not is_worse and loss.loss > rules.margin
+        return ruling(fallback, _unsettled(loss, rounds, rules), has_hope or may_be_worse)
+    is_better = _is_shown(-loss.loss, loss, len(changes), rules)
+    if doubt := _doubt(comparison, changes, is_better, rules):
+        return ruling(fallback, doubt)
+    if rules.rate is None:
+        return ruling("improved")
+    saving, is_cheaper = _saving(comparison, rules)
+    worth = rules.rate * saving - loss.loss
+    if worth >= -_ROUNDING and (is_cheaper or is_better):
+        return ruling("improved")
+    why = (
+        f"The score changes by {_points(-loss.loss, '+')} and the cost by {-saving:+.1%}. That is "
+        f"not shown to pay at search.rate ({rules.rate:g})."
+    )
+    could_pay = is_cheaper or worth > loss.error
+    return ruling(fallback, why, could_pay and loss.error > 0 and worth + loss.error / 2 > 0)
+
+
+def _loss(comparison: Comparison, cases: Collection[str], rules: Rules) -> Estimate:
+    weights = {name: rules.mix.weight(name) for name in cases}
+    found = noninferiority.estimate(
+        scores(comparison.original), scores(comparison.candidate), weights, rules.margin
+    )
+    return Estimate(found.loss, 0.0, 0.0) if rules.deterministic else found
+
+
+def scores(rounds: Rounds) -> list[noninferiority.Round]:
+    return [
+        {name: [r.score for r in found if not r.error] for name, found in one.items()}
+        for one in rounds
+    ]
+
+
+def _at_most(comparison: Comparison, loss: Estimate) -> float:
+    """Errors that are too few to blame on the candidate may still be its failures."""
+    before, after = (
+        fmean(bool(rollout.error) for rollout in pooled(side))
+        for side in (comparison.original, comparison.candidate)
+    )
+    return loss.at_most + max(0.0, after - before)
+
+
+def _is_shown(size: float, loss: Estimate, cases: int, rules: Rules) -> bool:
+    if rules.deterministic:
+        return size * cases >= _LOST_CASES - _ROUNDING
+    return size > _SHOWN * max(loss.error, loss.least_error)
+
+
+def _doubt(
+    comparison: Comparison, changes: dict[str, float], is_better: bool, rules: Rules
+) -> str | None:
+    """Why a loss within the margin proves nothing."""
+    original = pooled(comparison.original)
+    if not is_better:
+        if failing := [tool for tool in failing_tools(original) if tool in rules.changed_tools]:
+            return (
+                f"With the original text, {some(failing)} mostly answered with errors, so nothing "
+                "vouches for a change of that text. Fix the tool, and run again."
+            )
+        if hardly_passes(original):
+            return "The original hardly passes, so the eval would show no loss. Check the cases."
+    # A deterministic agent's search cases picked the candidate. Only the others are fresh.
+    fresh = [changes[name] for name in rules.held_out if name in changes and rules.deterministic]
+    if (lost := -sum(fresh)) > math.ceil(rules.margin * len(fresh) - _ROUNDING) + _ROUNDING:
+        return (
+            f"It loses {lost:g} of the {len(fresh)} held-out cases, net. More cases would show "
+            "whether that is chance."
+        )
+    return None
+
+
+def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
+    """As a share of the original's cost, and whether it is no accident of the trials."""
+    mix, price = rules.mix, rules.price
+    was = fmean(mix.by_case(means(comparison.original, lambda r: price.cost(r.trace))))
+    costs = mix.by_case(comparison.differences(lambda r: price.cost(r.trace)))
+    prompts = mix.by_case(comparison.differences(lambda r: r.trace.prompt_tokens))
+    is_cheaper = sum(costs) < 0 and (sum(prompts) < 0 or mean_interval(costs)[1] < 0)
+    return -fmean(costs) / (was or 1), is_cheaper
+
+
+def _unsettled(loss: Estimate, rounds: int, rules: Rules) -> str:
+    margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
+    if loss.loss >= rules.margin:
+        return (
+            f"It lost {_points(loss.loss)}, and the margin is {margin}. Only a search.margin of "
+            f"{wider:g} or more would allow that."
+        )
+    one_round = (loss.at_most - loss.loss) / BOUNDARY * math.sqrt(rounds)
+    needed = noninferiority.rounds_needed(one_round, rules.margin - max(0.0, loss.loss))
+    needed = max(needed, rules.most_rounds + 1)
+    return (
+        f"A loss of up to {_points(loss.at_most)} cannot be ruled out, and the margin is {margin}. "
+        f"It would take eval.trials = {needed}, or {needed / rules.most_rounds:.1f} times the "
+        f"cases, or search.margin = {max(wider, rules.margin + 0.01):g} to settle it."
+    )
+
+
+def _points(score: float, sign: str = "") -> str:
+    return f"{100 * score:{sign}.1f} points"

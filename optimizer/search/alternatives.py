@@ -1,0 +1,139 @@
+"""Cheaper ways to do a kept edit's work: other wordings, settings, ideas and channels."""
+
+from collections.abc import Sequence
+from itertools import cycle, groupby, islice
+from statistics import fmean
+
+import numpy as np
+import optuna
+
+from optimizer.ideas.settings import Span, starting_points
+from optimizer.search.prediction import SURE
+from optimizer.search.priors import Column
+from optimizer.search.problem import Problem
+from optimizer.search.proposals import Proposals
+from optimizer.search.sweeps import Sweeps
+from optimizer.shaping.execution import ErrorHint
+from optimizer.shaping.kinds import as_edit
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Edit
+
+SAMPLE = 4  # Rollouts for a first look at an alternative.
+_CONFIRMING = 12  # More, if the model then prefers it. Two in three will seldom pass that.
+_IDEAS_AN_EDIT = 3
+
+
+class Alternatives:
+    def __init__(self, problem: Problem, sweeps: Sweeps, proposals: Proposals) -> None:
+        self._problem, self._sweeps, self._proposals = problem, sweeps, proposals
+        self._pool, self._left = sweeps.pool, problem.config.study_rollouts
+
+    async def try_all(self) -> None:
+        for edit in self._kept():
+            for other in self._substitutes(edit):
+                await self._try([edit], other)
+            for other in self._proposals.wordings(edit):
+                await self._try([edit], other, is_study=True)
+            if self._proposals.settings(edit):
+                await self._tune(edit)
+        texts = sorted((e for e in self._kept() if not e.action), key=lambda e: e.places[0].owner)
+        for _, same_tool in groupby(texts if self._problem.proposer else (), _owner):
+            edits = [*same_tool]
+            if not await self._shorten(edits) and len(edits) > 1:
+                for edit in edits:
+                    await self._shorten([edit])
+
+    def _kept(self) -> list[Edit]:
+        helps = self._sweeps.prediction.helps
+        shipped = self._pool.shipped(self._sweeps.choice().subset)
+        return [edit for edit in shipped if helps[self._pool.numbers([edit])].max() >= SURE]
+
+    def _cases(self, edits: Sequence[Edit]) -> list[str]:
+        prediction, numbers = self._sweeps.prediction, self._pool.numbers(edits)
+        return prediction.reached(numbers, False) or prediction.reached(numbers, False, "cost")
+
+    def _substitutes(self, edit: Edit) -> list[Edit]:
+        """Proposals that have not yet failed its cases, and its own words as an error's hint."""
+        cases, [own, *_] = self._cases([edit]), self._pool.numbers([edit])
+        trials = [(c, r) for c, r in self._sweeps.effects.seen if r.case_id in cases]
+        failed = [(c, r) for c, r in trials if not (r.passed or self._pool.subset(c)[own])]
+        tools = {None, *(call.tool for _, rollout in trials for call in rollout.trace.calls)}
+        found = [
+            other
+            for other in self._pool.edits
+            if other.origin != edit.origin and not other.is_original
+            if other.places[0].tool in tools
+            if other.tokens < edit.tokens or other.channel != edit.channel
+            if failed and sum(other in candidate.edits for candidate, _ in failed) < 2
+        ][:_IDEAS_AN_EDIT]
+        errors = [c for _, r in failed for c in r.trace.calls if c.is_error and not c.blocked]
+        if errors and not edit.action and not any(one.channel == "execution" for one in found):
+            hint = as_edit(ErrorHint(kind="error-hint", say=edit.text), errors[0].tool, edit.origin)
+            # It costs its cases a turn, where the text costs every task its tokens.
+            prediction = self._sweeps.prediction
+            a_turn = prediction.cost_unit / fmean(len(r.trace.turns) or 1 for _, r in trials) / 2
+            if prediction.token_cost * edit.tokens * len(prediction.cases) > a_turn * len(cases):
+                found += filter(self._problem.allows, [hint])
+        return found
+
+    async def _shorten(self, edits: Sequence[Edit]) -> bool:
+        questions = [self._sweeps.effects.cases[name].question for name in self._cases(edits)]
+        for other in await self._proposals.shorter(edits, questions):
+            await self._try(edits, other)
+            if other in self._kept():
+                return True
+        return False
+
+    async def _tune(self, edit: Edit) -> None:
+        """Listed values and the ends of ranges first, and then those that TPE suggests."""
+        settings, seed = self._proposals.settings(edit), self._problem.config.seed % 2**32
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=3)
+        study, worths = optuna.create_study(direction="maximize", sampler=sampler), {}
+        for values in starting_points(settings):
+            study.enqueue_trial(
+                {k: int(v) if isinstance(settings[k], Span) else v for k, v in values.items()}
+            )
+        for _ in range(self._left // SAMPLE):
+            trial = study.ask()
+            values = {
+                name: str(
+                    trial.suggest_int(name, setting.low, setting.high, log=setting.is_wide)
+                    if isinstance(setting, Span)
+                    else trial.suggest_categorical(name, setting)
+                )
+                for name, setting in settings.items()
+            }
+            others = self._proposals.with_settings(edit, values)
+            best = next((kept for kept in self._kept() if kept.origin == edit.origin), edit)
+            for other in (other for other in others if other not in worths):
+                worths[other] = await self._try([best], other, is_study=True)
+            study.tell(trial, worths[others[0]] if others else -1)
+
+    async def _try(self, old: Sequence[Edit], new: Edit, is_study: bool = False) -> float:
+        """Runs `new` in place of `old` on their cases. Returns what that was worth, by task."""
+        sweeps, cases, numbers = self._sweeps, self._cases(old), self._pool.numbers(old)
+        if not cases or (is_study and self._left < SAMPLE):
+            return -1
+        prediction, subset = sweeps.prediction, sweeps.choice().subset
+        sweeps.offer({new: set()})
+        [number] = self._pool.numbers([new])
+        for column in (prediction.columns[n] for n in prediction.likely):
+            if not column.is_harm and not column.edits.isdisjoint(numbers):
+                sweeps.effects.expect([Column(column.edits | {number})], cases)
+        if new.settings or new.action:
+            sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")
+        subset = np.append(subset, np.zeros(len(self._pool.edits) - len(subset), bool))
+        subset[numbers], subset[number] = False, True
+        self._left -= SAMPLE * is_study
+        [rollouts] = await sweeps.run([self._sweep(subset, old, SAMPLE)])
+        if new not in old and sweeps.choice().subset[number]:
+            await sweeps.run([self._sweep(subset, old, _CONFIRMING)])
+        price, rate = self._problem.rules.price, self._problem.config.rate
+        return fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)
+
+    def _sweep(self, subset: Array, old: Sequence[Edit], each: int) -> tuple[Array, list[str]]:
+        return subset, [name for edit in old for name in islice(cycle(self._cases([edit])), each)]
+
+
+def _owner(edit: Edit) -> str:
+    return edit.places[0].owner

@@ -1,0 +1,87 @@
+"""Step 6: the subset that is expected to pay best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optimizer.config import SearchConfig
+from optimizer.search.prediction import LIKELY, SURE, Prediction
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import CHANNELS
+
+RISK = 0.2  # The share of the margin that may be expected to go with text that was not cleared.
+_PREFERENCE = 2e-5  # Of score, for each channel. It only decides between equals.
+
+
+@dataclass(frozen=True)
+class Choice:
+    subset: Array
+    doubt: float
+    """In score: what more rollouts could still gain."""
+    undecided: Array
+    """By edit: a proposal that may well pay, and has too little evidence to ship."""
+
+
+def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> Choice:
+    """First what the likely effects call for, and then the text that is not safe to drop."""
+    pool, rate = prediction.pool, config.rate
+    subset = _by_likely_effects(prediction, config)
+    gains = marginal_worth(prediction, subset, rate)
+    prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
+    is_open = ~subset & (prediction.helps < SURE) & (gains > -prices)
+    losses = np.where(is_open & pool.is_original, gains + prices, 0)
+    order = np.argsort(losses / np.maximum(pool.tokens, 1), kind="stable")
+    is_risky = np.zeros_like(subset)
+    is_risky[order] = np.cumsum(losses[order]) > risk * config.margin
+    unproven = is_risky & (losses > 0) & (gains > 0)
+    if config.max_tokens is not None:
+        room = config.max_tokens - subset @ pool.tokens
+        unproven[order[::-1]] &= np.cumsum((unproven * pool.tokens)[order[::-1]]) <= room
+    untried = is_open & ~pool.is_original & (gains > 0)
+    in_vain = prices @ ((subset | unproven) * (1 - prediction.helps))
+    doubt = losses[~unproven].sum() + in_vain + gains[untried].sum()
+    return Choice(subset | unproven, float(doubt), untried & (prediction.helps > LIKELY))
+
+
+def marginal_worth(prediction: Prediction, subset: Array, rate: float) -> Array:
+    """By edit: with it, less without it."""
+    flips = np.vstack([subset, subset ^ np.eye(len(subset), dtype=bool)])
+    worth = prediction.worth(flips, rate)
+    return np.asarray(np.where(subset, -1, 1) * (worth[1:] - worth[0]))
+
+
+def may_ship(prediction: Prediction) -> Array:
+    """By edit. An addition needs evidence, and must leave no agent worse off."""
+    pool = prediction.pool
+    allowed = pool.is_original | (prediction.helps >= SURE)
+    for number in np.flatnonzero(allowed & ~pool.is_original & (prediction.harms >= LIKELY)):
+        allowed[number] = not harmed_agents(prediction, int(number))
+    return np.asarray(allowed)
+
+
+def harmed_agents(prediction: Prediction, edit: int) -> list[str]:
+    subsets = np.array([prediction.pool.is_original] * 2)
+    subsets[1, edit] = True
+    before, after = prediction.by_case("score", subsets, prediction.likely)
+    agents = [str(agent) for agent in np.unique(prediction.agents) if agent]
+    return [agent for agent in agents if (after - before)[prediction.agents == agent].sum() < -0.5]
+
+
+def _by_likely_effects(prediction: Prediction, config: SearchConfig) -> Array:
+    """From all that helps, leave out or take back one edit at a time while that pays."""
+    pool, columns = prediction.pool, prediction.likely
+    subset = np.zeros(len(pool.edits), bool)
+    helpful = (prediction.columns[number] for number in columns)
+    subset[[n for column in helpful if not column.is_harm for n in column.edits]] = True
+    subset &= may_ship(prediction)
+    movable = np.eye(len(subset), dtype=bool)[subset]
+    ranks = _PREFERENCE * np.array([1 + CHANNELS.index(edit.channel) for edit in pool.edits])
+    for _ in range(3 * len(movable)):
+        flips = np.vstack([subset, subset ^ movable])
+        worth = prediction.worth(flips, config.rate, columns) - flips @ ranks
+        for rivals in pool.exclusive:
+            worth -= np.maximum(flips[:, rivals].sum(1) - 1, 0)
+        if (best := int(worth.argmax())) == 0:
+            break
+        subset = flips[best]
+    return subset

@@ -1,0 +1,193 @@
+"""Step 5: running sweeps, and fitting the model to them, until the choice is settled."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from optimizer.evals.cases import Case
+from optimizer.evaluation.comparison import Comparison, pooled
+from optimizer.evaluation.trials import Trials
+from optimizer.rollouts.rollout import Rollout
+from optimizer.rollouts.tasks import side_by_side
+from optimizer.search.baseline import Baseline
+from optimizer.search.choice import RISK, Choice, choose
+from optimizer.search.clusters import Cluster
+from optimizer.search.effects import Effects
+from optimizer.search.planning import plan
+from optimizer.search.pool import Pool
+from optimizer.search.prediction import Prediction
+from optimizer.search.priors import Column, Hints
+from optimizer.search.problem import Problem
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.kinds import rules_of_thumb
+
+SWEEP = 16  # Cases. They share a prompt prefix, and fill the usual number of slots.
+ENOUGH = 0.2  # The share of the margin that is too little to search on for.
+_PATIENCE = 8  # That share doubles after so many rollouts a case.
+MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
+_FEWEST_NATS = 0.01  # A rollout.
+_QUICK, _CAREFUL = 3, 8  # Scans of the sampler.
+
+
+class Step(NamedTuple):
+    """The best candidate after so many rollouts, as the model predicted it."""
+
+    rollouts: int
+    tokens: int
+    score: float
+
+
+class Sweeps:
+    def __init__(
+        self, problem: Problem, trials: Trials, baseline: Baseline, cases: Sequence[Case]
+    ) -> None:
+        self._problem, self._trials, self._rules = problem, trials, problem.rules
+        self._rng = np.random.default_rng(problem.config.seed % 2**32)
+        free = [
+            edit for edit in baseline.free if edit.text and _is_shown(edit) and problem.allows(edit)
+        ]
+        cut = {edit: problem.outline.clauses(edit) for edit in free}
+        self.pool = pool = Pool(
+            baseline.stripped, {e: c * all(map(problem.allows, c)) for e, c in cut.items()}
+        )
+        chances = problem.start.memory.chances if problem.start else []
+        self._hints = Hints(chances={(target, text): chance for target, text, chance in chances})
+        self.effects = Effects(pool, self._hints, self._rules.price, self._rules.mix, self._rng)
+        self._is_timed = problem.config.max_seconds is not None
+        self.effects.admit(cases, baseline.trials, self._is_timed)
+        self._done = {(candidate, rollout.case_id) for candidate, rollout in baseline.trials}
+        self._checked: dict[Candidate, int] = {}
+        self._rules_of_thumb = [
+            pool.held.plus(edits) for edits in rules_of_thumb(problem.outline, free).values()
+        ]
+        self._prediction: Prediction | None = None
+        self._choice: tuple[Prediction, float, Choice] | None = None
+        self.timeline: list[Step] = []
+        for lesson in baseline.lessons:
+            aims = {aim.case for aim in lesson.aims}
+            for edit in pool.add(part for edit in lesson.edits for part in pool.parts(edit)):
+                for number in pool.numbers(one for one in free if one.text in edit.sources):
+                    self.effects.expect([Column(frozenset([number, *pool.numbers([edit])]))], aims)
+            self._hints.needed |= {pool.edits[n]: aims for n in pool.numbers(lesson.edits)}
+
+    @property
+    def prediction(self) -> Prediction:
+        self._prediction = self._prediction or self.effects.fit(_QUICK)
+        return self._prediction
+
+    def choice(self, risk: float = RISK) -> Choice:
+        prediction = self.prediction
+        if not (self._choice and self._choice[0] is prediction and self._choice[1] == risk):
+            self._choice = prediction, risk, choose(prediction, self._problem.config, risk)
+            subset = self._choice[2].subset
+            score, tokens = prediction.score(subset[None])[0], self.pool.candidate(subset).tokens
+            self.timeline.append(Step(self._trials.count, tokens, float(score)))
+        return self._choice[2]
+
+    def regret(self, subset: Array) -> float:
+        """By how much the model prefers to leave nothing to chance."""
+        subsets = np.array([subset, choose(self.prediction, self._problem.config, 0).subset])
+        return float(np.diff(self.prediction.worth(subsets, self._problem.config.rate))[0])
+
+    def offer(self, edits: Mapping[Edit, set[str]], clusters: Iterable[Cluster] = ()) -> bool:
+        """Edits with the cases that they may fix. Returns whether any is new."""
+        self._hints.symptoms |= edits
+        for cluster in (cluster for cluster in clusters if cluster.lead.kind == "failed"):
+            target = f"param:{cluster.symptom.tool}.{cluster.symptom.parameter}"
+            for edit in (edit for edit in self.pool.edits if target in edit.targets):
+                cases = self._hints.symptoms.setdefault(edit, set())
+                cases.update(regression.case.id for regression in cluster.regressions)
+        if new := self.pool.add(edits):
+            self._prediction = None
+        return bool(new)
+
+    async def run(self, sweeps: Iterable[tuple[Array, Sequence[str]]]) -> list[list[Rollout]]:
+        """Each subset on its cases."""
+        jobs = [(self.pool.candidate(subset), names) for subset, names in sweeps]
+        found = await side_by_side(
+            self._trials.run(candidate, [self.effects.cases[n] for n in names], "sweep", str(job))
+            for job, (candidate, names) in enumerate(jobs)
+        )
+        for (candidate, _), rollouts in zip(jobs, found, strict=True):
+            self._add((candidate, rollout) for rollout in rollouts)
+        return found
+
+    async def try_rules_of_thumb(self) -> None:
+        """Trials of a deterministic agent are exact, so each rule is measured on all cases."""
+        subsets = {tuple(self.pool.subset(one)) for one in self._rules_of_thumb}
+        for subset in (np.array(one) for one in sorted(subsets) if any(one) and not all(one)):
+            if self._rules.deterministic:
+                await self.run([(subset, [*self.effects.cases])])
+            elif self.choice().doubt > ENOUGH * self._rules.margin:
+                await self.run([(subset, self._plan(1, subset)[0][1])])
+
+    async def explore(self) -> None:
+        cases, start = len(self.effects.cases), self._trials.count
+        most = MOST_A_CASE[self._rules.deterministic] * max(cases, SWEEP)
+        while self.pool.edits and (spent := self._trials.count - start) < most:
+            choice, enough = self.choice(), ENOUGH * (1 + spent / (_PATIENCE * cases))
+            if choice.doubt < enough * self._rules.margin and not choice.undecided.any():
+                break
+            # The model is fitted less often as the rollouts pile up.
+            sweeps = self._plan(1 + len(self.effects.seen) // (10 * max(cases, SWEEP)))
+            if sum(nats for *_, nats in sweeps) <= _FEWEST_NATS * sum(len(s[1]) for s in sweeps):
+                break
+            await self.run((subset, names) for subset, names, _ in sweeps)
+        self._prediction = self.effects.fit(_CAREFUL)
+
+    async def best_of(self, subset: Array, but: Sequence[Candidate]) -> Array:
+        """The subset, unless a rule of thumb is expected to do better."""
+        limit, rules = self._problem.config.max_tokens, self._rules
+        rivals = [self.pool.subset(one) for one in self._rules_of_thumb]
+        if self._problem.start or limit is not None or self._is_timed:
+            return subset
+        subsets = np.array([subset, *(s for s in rivals if self.pool.candidate(s) not in but)])
+        if rules.deterministic:
+            found = await self.run((one, [*self.effects.cases]) for one in subsets)
+            measured = np.array([fmean(rollout.score for rollout in one) for one in found])
+            # Half of a measured difference is the chance flips that any edit brings.
+            luck = (measured - self.prediction.score(subsets)) / 2
+        worth = self.prediction.worth(subsets, self._problem.config.rate)
+        worth += luck if rules.deterministic else 0
+        worth[0] += RISK * rules.margin
+        return np.asarray(subsets[worth.argmax()])
+
+    def learn(self, cases: Sequence[Case], candidate: Candidate, comparison: Comparison) -> None:
+        """From a check, which also opens the held-out cases."""
+        sides = {
+            self._problem.outline.original: comparison.original,
+            candidate: comparison.candidate,
+        }
+        new = [(c, r) for c, one in sides.items() for r in pooled(one[self._checked.get(c, 0) :])]
+        self._checked |= {side: len(rounds) for side, rounds in sides.items()}
+        if unknown := {case.id: case for case in cases if case.id not in self.effects.cases}:
+            own = [trial for trial in new if trial[1].case_id in unknown]
+            self.effects.admit(unknown.values(), own, self._is_timed)
+            self._done.update((side, rollout.case_id) for side, rollout in own)
+            new, self._prediction = [t for t in new if t[1].case_id not in unknown], None
+        self._add(new)
+
+    def _add(self, trials: Iterable[tuple[Candidate, Rollout]]) -> None:
+        for candidate, rollout in trials:
+            if not (self._rules.deterministic and (candidate, rollout.case_id) in self._done):
+                self._done.add((candidate, rollout.case_id))
+                self.effects.add(candidate, rollout)
+                self._prediction = None
+
+    def _plan(self, count: int, only: Array | None = None) -> list[tuple[Array, list[str], float]]:
+        def is_spent(subset: Array) -> set[str]:
+            candidate = self.pool.candidate(subset) if self._rules.deterministic else None
+            return {name for name in self.effects.cases if (candidate, name) in self._done}
+
+        size = SWEEP * max(1, len(self.effects.cases) // (3 * SWEEP))
+        return plan(self.prediction, self.choice(), size, count, self._rng, is_spent, only)
+
+
+def _is_shown(edit: Edit) -> bool:
+    """No provider's API has a field for a tool's title or output schema."""
+    return any(
+        p.tool is None or p.pointer[2] in ("description", "inputSchema") for p in edit.places
+    )

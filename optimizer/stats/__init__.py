@@ -1,0 +1,1 @@
+"""Intervals, sequential tests and a sparse regression. They know nothing of agents."""
