@@ -20,7 +20,7 @@ from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # asyncio spells out what a task returns.
 class Run:
     problem: Problem
     outcome: Outcome

@@ -1,87 +1,63 @@
 """What a method shipped, held against the truth."""
 
-from collections.abc import Sequence
+import time
 from dataclasses import dataclass, field
 
 from benchmarks import ours
 from benchmarks.agent import PRICE, SimulatedAgent, texts_of
 from benchmarks.worlds import World
 from optimizer.search.forecast import Workload
-from optimizer.search.outcome import Problem
+from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
+
+MARGIN = 0.05
 
 
 @dataclass
 class Marks:
+    is_changed: bool
+    """For Stripback, that the verdict is `improved`."""
+    loss: float
+    """The original's true score, less that of what ships."""
+    text: float
+    """The tokens that ship, as a share of the original's."""
     rollouts: int
-    lost: float
-    """By stripping, of the score that the right decisions would have."""
-    missed: float
-    """The part of that which what ships still lacks."""
-    useless_edits: int
-    useless_tokens: int
     subject_right: bool | None
     # The rest is known only of Stripback.
     search_rollouts: int = 0
     purposes: dict[str, int] = field(default_factory=dict)
-    nothing_lost: bool = False
-    regressed: bool = False
-    intervals: list[bool] = field(default_factory=list)
-    warned: bool = False
-    false_doubt: bool = False
+    seconds: float = 0.0
     as_forecast: bool = False
 
+    @property
+    def ships_a_loss(self) -> bool:
+        return self.is_changed and self.loss > MARGIN
 
-def mark(world: World, stripped: Candidate, shipped: Candidate, rollouts: int) -> Marks:
-    bare, texts = texts_of(stripped), texts_of(shipped)
-    subject = world.subject.texts if world.subject else frozenset()
-    ideal = texts_of(world.outline.original)
-    ideal = ideal | subject if world.keep_subject else ideal - subject
-    useless = world.useless(texts) - bare
-    right = subject <= texts if world.keep_subject else subject.isdisjoint(texts)
-    # Text that nothing called is held and not searched, so then there is nothing to decide.
-    decided = subject and not subject <= bare
+
+def mark(world: World, shipped: Candidate | None, rollouts: int) -> Marks:
+    """Without `shipped` the original stays, which decides no twist rightly."""
+    original = world.outline.original
+    texts, right = texts_of(shipped or original), None
+    if subject := world.subject:
+        is_kept = subject.is_met(texts) if world.keep_subject else subject.texts.isdisjoint(texts)
+        right = bool(shipped) and is_kept
     return Marks(
+        is_changed=bool(shipped),
+        loss=world.score(texts_of(original)) - world.score(texts),
+        text=(shipped or original).tokens / original.tokens,
         rollouts=rollouts,
-        lost=world.score(ideal) - world.score(bare),
-        missed=max(0.0, world.score(ideal) - world.score(texts)),
-        useless_edits=len(useless),
-        useless_tokens=sum(edit.tokens for edit in shipped.edits if edit.text in useless),
-        subject_right=right if decided else None,
+        subject_right=right,
     )
-
-
-def recovered(marks: Sequence[Marks]) -> float:
-    return 1 - sum(m.missed for m in marks) / sum(m.lost for m in marks)
 
 
 def run_stripback(world: World) -> tuple[Marks, ours.Run]:
-    agent = SimulatedAgent(world)
-    run = ours.run(Problem(world.outline, world.cases, world.ideas), agent, PRICE)
-    search, result = run.outcome.search, run.result
-    marks = mark(world, search.stripped, search.incumbent, result.spent.rollouts)
-    candidates = (search.original, search.stripped, search.incumbent)
-    original, _, optimized = texts = [texts_of(candidate) for candidate in candidates]
-    truths = [world.score(some) for some in texts]
-    reported = [result.original, result.stripped, result.optimized, result.change]
-    truths.append(truths[2] - truths[0])
-    if result.held_out and run.outcome.before_repair:
-        reported.append(result.held_out.optimized)
-        truths.append(world.score(texts_of(run.outcome.before_repair[0]), result.held_out.cases))
-    marks.intervals = [
-        figure.interval[0] <= truth <= figure.interval[1]
-        for figure, truth in zip(reported, truths, strict=True)
-    ]
+    agent, started = SimulatedAgent(world), time.process_time()
+    problem = Problem(world.outline, world.cases, world.ideas)
+    run = ours.run(problem, agent, PRICE, bool(world.shape.flips))
+    outcome, cases = run.outcome, len(world.cases)
+    marks = mark(world, outcome.ships if outcome.verdict == "improved" else None, run.rollouts)
+    marks.seconds = time.process_time() - started
     marks.search_rollouts, marks.purposes = run.search_rollouts, dict(agent.purposes)
-    marks.nothing_lost = all(
-        world.rate(c, optimized) >= world.rate(c, original) for c in world.rates
-    )
-    marks.regressed = result.verdict == "regressed"
-    named = {*result.worse, *result.doubtful}
-    named |= {name for name, kind in result.unmended.items() if kind == "failed"}
-    if world.subject and not world.subject.texts <= optimized:
-        marks.warned = bool(named & world.subject.cases)
-    marks.false_doubt = any(world.rate(c, optimized) >= world.rate(c, original) for c in named)
-    work = Workload(len(world.cases), len(world.cases) - len(run.outcome.held_out), 3, False)
-    marks.as_forecast = work.forecast().least <= marks.rollouts <= work.forecast().most
+    forecast = Workload(cases, cases - len(outcome.held_out), run.problem.rules).forecast()
+    marks.as_forecast = forecast.least <= run.rollouts <= forecast.most
     return marks, run

@@ -106,11 +106,11 @@ class LocalModel:
         parameters.verbosity = -1
         parameters.warmup = parameters.ui = False
         parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = _threads()
-        # Tool calls repeat each other, so a guess at the next tokens is mostly right. The model
-        # checks a whole guess in one pass.
+        # A case that runs again mostly gets the same reply, and the model checks a whole draft of
+        # it in one pass. The match is long enough to reach back from an argument to the question.
         speculative = parameters.speculative
         speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
-        speculative.ngram_mod.n_match, speculative.ngram_mod.n_max = 8, 7
+        speculative.ngram_mod.n_match, speculative.ngram_mod.n_max = 32, 23
         speculative.ngram_mod.n_min = 0
         parameters.api_keys = [self._key]
         try:

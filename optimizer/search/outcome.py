@@ -64,7 +64,7 @@ class Proposal:
         )
 
 
-@dataclass
+@dataclass(repr=False)  # asyncio spells out what a task returns, and this is large.
 class Outcome:
     """Filled in as the loop goes, so that a run which stops early can say how far it got."""
 
