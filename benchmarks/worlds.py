@@ -29,7 +29,7 @@ class Shape:
     """Takes the place of one of the sentences that matter."""
     tools_in_use: int | None = None
     diffuse: tuple[int, float, int] | None = None
-    """So many sentences, the factor of each, and the cases of its tool that it reaches, or 0: all."""
+    """Sentences, the factor of each, and the cases of its tool that it reaches, or 0 for all."""
     graded: bool = False
     """A score is the rate itself, give or take, and an effect takes under half of it."""
     flips: float = 0.0

@@ -32,7 +32,7 @@ def command(
     from optimizer.jobs.evaluate import evaluate
     from optimizer.review import wording
     from optimizer.review.caveats import faults
-    from optimizer.review.summary import measured
+    from optimizer.review.summary import as_measured
 
     # What a user's scorer prints must not get into the JSON.
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):
@@ -42,9 +42,9 @@ def command(
         for ending, number in found.endings.items():
             if limit := _LIMITS.get(ending):
                 progress.warn(f"{wording.count(number, 'rollout')} ran out of {limit}.")
-    figures = measured(found.figures, found.price, found.instruction_tokens)
+    figures = as_measured(found.figures, found.price, found.instruction_tokens)
     agents = {
-        name: measured(own, found.price, found.instruction_tokens)
+        name: as_measured(own, found.price, found.instruction_tokens)
         for name, own in found.by_agent.items()
     }
     cases = len(found.trials) // found.mix.size

@@ -113,7 +113,8 @@ class _Job:
         if isinstance(outcome.stopped, BrokenOriginal):
             self.store.forget_rollouts()
         result = self._result(problem, outcome)
-        result.stopped = outcome.stopped and (str(outcome.stopped) or "Interrupted.")
+        if outcome.stopped:
+            result.stopped = str(outcome.stopped) or "Interrupted."
         result.since = before.since(result, outcome, problem.outline) if before else None
         record = record_of(problem, outcome, self._proxy(outcome.ships))
         handover = handover_of(problem, outcome, self.inputs, self.store)

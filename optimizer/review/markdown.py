@@ -152,7 +152,7 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
     nearest = sorted(frontier.points, key=lambda point: abs(point.number - recommended.number))
     yield "## Frontier"
     yield (
-        "Predicted for the search cases, before the first check. `stripback run --out DIR --point N` "
+        "Predicted for the search cases, before any check. `stripback run --out DIR --point N` "
         "measures another point on fresh trials, and writes this folder anew for it."
     )
     yield table(

@@ -27,7 +27,8 @@ def record_of(problem: Problem, outcome: Outcome, proxy: ProxyFile) -> Record:
         worded={idea.origin: mark for idea in problem.ideas if (mark := unworded(idea))},
         evidence={one.edit.id: _contrasts(one, cases) for one in outcome.kept},
         clusters=[
-            one and _contrast(one.case, one.worse, one.better) for *_, one in outcome.clusters
+            _contrast(one.case, one.worse, one.better) if one else None
+            for *_, one in outcome.clusters
         ],
         timeline=[
             Moment(

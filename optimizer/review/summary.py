@@ -44,6 +44,7 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
     final = Comparison(sides["original"][0], sides["optimized"][0])
     last = outcome.checks[-1][1] if is_done and outcome.checks else None
     proposal, is_changed = outcome.proposal, outcome.verdict != "unchanged"
+    coverage = Coverage((), baseline.touched.values() if baseline else ())
     still_open = {
         name: kind
         for name, kind in (proposal.still_open.items() if proposal else ())
@@ -85,8 +86,7 @@ def summarize(problem: Problem, outcome: Outcome, config: Config, spent: Spent) 
         worse=last.worse if last and is_changed else [],
         unmended={name: kind for name, kind in still_open.items() if kind != "doubtful"},
         doubtful=[name for name, kind in still_open.items() if kind == "doubtful"],
-        untested=baseline
-        and untested_of(problem.outline, Coverage((), baseline.touched.values()), problem.cases),
+        untested=untested_of(problem.outline, coverage, problem.cases) if baseline else None,
         confusions=confusions(rules.mix.pose(problem.cases), {k: v[0] for k, v in sides.items()}),
         unlabelled=[case.id for case in problem.cases if case.is_unlabelled],
         unscored=final.unscored,

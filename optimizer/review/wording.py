@@ -99,7 +99,8 @@ def headline(result: Result) -> str:
         return f"Incomplete. {result.stopped} Running again resumes it."
     before, after = result.original, result.optimized
     if result.verdict == "unchanged" and result.why and after == before:
-        return f"Unchanged: the original's {count(before.instruction_tokens, 'instruction token')} stay."
+        tokens = count(before.instruction_tokens, "instruction token")
+        return f"Unchanged: the original's {tokens} stay."
     was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
     saved = f"cost {now / was - 1:+.0%}, " if was else ""
     return (

@@ -26,7 +26,7 @@ class Rollout:
     trace: Trace
     score: float = 0.0
     error: str | None = None
-    """An outage or a scorer's failure. It is outside every score, unless errors follow its candidate."""
+    """An outage or a scorer's failure. Not scored, unless errors follow its candidate."""
 
     @property
     def passed(self) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import need_few_errors
 from optimizer.evaluation.health import failing_tools, need_passes, need_working_tools
 from optimizer.evaluation.trials import Trials
+from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.memory import Lesson, Paths
 from optimizer.search.problem import Observer, Problem
@@ -32,6 +34,10 @@ class Baseline:
     @property
     def stripped(self) -> Candidate:
         return _candidate(self.held)
+
+    def usd_each(self, price: Price) -> float:
+        traces = (rollout.trace for _, rollout in self.trials)
+        return fmean(sum(price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
 
     def of(self, candidate: Candidate) -> dict[str, Rollout]:
         return {rollout.case_id: rollout for one, rollout in self.trials if one == candidate}

@@ -10,6 +10,7 @@ from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import CHANNELS
 
 RISK = 0.2  # The share of the margin that may be expected to go with text that was not cleared.
+_SUSPECT = 0.4
 _PREFERENCE = 2e-5  # Of score, for each channel. It only decides between equals.
 
 
@@ -19,7 +20,7 @@ class Choice:
     doubt: float
     """In score: what more rollouts could still gain."""
     undecided: Array
-    """By edit: a proposal that may well pay, and has too little evidence to ship."""
+    """By edit: it may well help or harm, and has too little evidence to ship or to go."""
 
 
 def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> Choice:
@@ -27,6 +28,9 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     pool, rate = prediction.pool, config.rate
     subset = _by_likely_effects(prediction, config)
     gains = marginal_worth(prediction, subset, rate)
+    if not pool.is_original.all():  # An addition is only tried, so its gain alone is at stake.
+        hopes = marginal_worth(prediction, subset, rate, np.flatnonzero(prediction.of_interest))
+        gains = np.where(pool.is_original, gains, hopes)
     prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
     is_open = ~subset & (prediction.helps < SURE) & (gains > -prices)
     losses = np.where(is_open & pool.is_original, gains + prices, 0)
@@ -40,13 +44,17 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     untried = is_open & ~pool.is_original & (gains > 0)
     in_vain = prices @ ((subset | unproven) * (1 - prediction.helps))
     doubt = losses[~unproven].sum() + in_vain + gains[untried].sum()
-    return Choice(subset | unproven, float(doubt), untried & (prediction.helps > LIKELY))
+    may_harm = subset & (prediction.harms > _SUSPECT) & (prediction.harms < SURE)
+    undecided = (untried & (prediction.helps > LIKELY)) | may_harm
+    return Choice(subset | unproven, float(doubt), undecided)
 
 
-def marginal_worth(prediction: Prediction, subset: Array, rate: float) -> Array:
+def marginal_worth(
+    prediction: Prediction, subset: Array, rate: float, columns: Array | None = None
+) -> Array:
     """By edit: with it, less without it."""
     flips = np.vstack([subset, subset ^ np.eye(len(subset), dtype=bool)])
-    worth = prediction.worth(flips, rate)
+    worth = prediction.worth(flips, rate, columns)
     return np.asarray(np.where(subset, -1, 1) * (worth[1:] - worth[0]))
 
 

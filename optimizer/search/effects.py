@@ -178,7 +178,11 @@ class Effects:
             kinds.append(pool.kinds[first] + _KINDS * column.is_harm if is_plain else 2 * _KINDS)
             is_shared = is_plain and not column.is_harm
             families.append(pool.families[first] if is_shared else len(pool.edits) + number)
-        return Prior(np.array(rates).T, np.array(kinds), np.array(families))
+        causes = [
+            min(column.edits) if len(column.edits) == 1 else number
+            for number, column in enumerate(pool.columns)
+        ]
+        return Prior(np.array(rates).T, np.array(kinds), np.array(families), np.array(causes))
 
     def _substitutes(self, posterior: Posterior, cells: Cells, subsets: Array) -> list[Column]:
         """Where an edit is missed less whenever a certain other one is there, either may do."""

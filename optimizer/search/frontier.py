@@ -108,8 +108,9 @@ def _choices(prediction: Prediction, subset: Array, rate: float) -> Choices:
     """The best bargains first. Wordings and settings of one idea are forms of one choice."""
     pool, gains = prediction.pool, marginal_worth(prediction, subset, rate)
     is_likely, choices = prediction.helps >= LIKELY, Choices()
+    likely = np.flatnonzero(is_likely).tolist()
     first = {number: rivals[0] for rivals in pool.exclusive for number in rivals}
-    for number in sorted(np.flatnonzero(is_likely), key=lambda n: -gains[n] / (1 + pool.tokens[n])):
+    for number in sorted(likely, key=lambda n: -gains[n] / (1 + pool.tokens[n])):
         lead = first.get(number, number)
         name = f"{lead + 1}. {one_line(pool.edits[lead].text, 40)}"
         choices.setdefault(name, {OUT: []})[pool.edits[number].text] = [number]

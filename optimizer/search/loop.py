@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
@@ -69,6 +68,7 @@ class _Loop:
 
         sweeps = Sweeps(problem, self.trials, baseline, searched)
         outcome.timeline = sweeps.timeline
+        self._forecast(baseline)
         with self._leaving_enough_for_a_check(baseline):
             # 4. Propose ideas for each cluster. The original's instructions are on offer already.
             stage("searching")
@@ -87,6 +87,11 @@ class _Loop:
         check = Check(self.trials, problem.outline.original, self.cases)
         for attempt, risk in enumerate(_RISKS, 1):
             # 6. Keep what is expected to pay. After a failed check, less is left to chance.
+            with self._leaving_enough_for_a_check(baseline):
+                if attempt > 1:
+                    stage("searching for what was lost")
+                    await sweeps.explore()
+                await sweeps.confirm(risk)
             choice = sweeps.choice(risk)
             frontier = find_frontier(sweeps.prediction, choice.subset, problem.config)
             outcome.frontier = outcome.frontier or frontier
@@ -95,11 +100,8 @@ class _Loop:
                 subset = await sweeps.best_of(subset, [tried for tried, _ in outcome.checks])
 
             # 7. Check it on fresh trials. If that fails, they join the model, and it goes on.
-            if await self._check(subset, choice.subset, sweeps, check) or attempt == len(_RISKS):
+            if await self._check(subset, choice.subset, sweeps, check):
                 break
-            with self._leaving_enough_for_a_check(baseline):
-                stage("searching for what was lost")
-                await sweeps.explore()
 
         await self._finish(Proposal.of(subset, sweeps, problem), baseline, proposals)
 
@@ -187,18 +189,20 @@ class _Loop:
         for refusal in outcome.refusals:
             self.observer.refused(refusal)
 
+    def _forecast(self, baseline: Baseline) -> None:
+        problem, usd = self.problem, baseline.usd_each(self.problem.rules.price)
+        forecast = Workload(len(self.cases), len(baseline.touched), problem.rules).forecast()
+        if not problem.start:
+            self.observer.note(f"The run will take {forecast.describe(usd)}.")
+            if warning := forecast.shortfall(problem.budget, usd):
+                self.observer.warn(warning)
+
     @contextmanager
     def _leaving_enough_for_a_check(self, baseline: Baseline) -> Iterator[None]:
         """Ends the search early, where the budget would otherwise not pay for its check."""
-        problem, price, is_first = self.problem, self.problem.rules.price, not self.outcome.checks
-        work = Workload(len(self.cases), len(baseline.touched), problem.rules)
-        traces = [rollout.trace for _, rollout in baseline.trials]
-        usd = fmean(sum(price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
-        if is_first and not problem.start:
-            self.observer.note(f"The run will take {work.forecast().describe(usd)}.")
-            if warning := work.forecast().shortfall(problem.budget, usd):
-                self.observer.warn(warning)
-        problem.hold_back(Reserve(work.check, _DEARER * usd, self.trials.count * is_first))
+        problem, usd = self.problem, _DEARER * baseline.usd_each(self.problem.rules.price)
+        check = Workload(len(self.cases), len(baseline.touched), problem.rules).check
+        problem.hold_back(Reserve(check, usd, 0 if self.outcome.checks else len(baseline.trials)))
         try:
             yield
         except SearchOver as over:

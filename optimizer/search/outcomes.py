@@ -1,4 +1,4 @@
-"""What a rollout shows: whether each expected tool was called, each argument right, and the rest."""
+"""What a rollout shows: each expected tool called or not, each argument right, and the rest."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -29,12 +29,12 @@ def plan(
     """
     pool, sweeps = prediction.pool, []
     # What surely pays is mostly there, or its absence would hide all else on its cases.
-    is_settled = choice.subset & (prediction.helps >= SURE)
-    is_unwanted = ~choice.subset & (prediction.harms >= SURE)
+    is_settled = choice.subset & (prediction.helps >= SURE) & ~choice.undecided
+    is_unwanted = ~choice.subset & (prediction.harms >= SURE) & ~choice.undecided
     discount = np.ones(len(prediction.cases))
 
     def draw() -> Array:
-        density = rng.choice(_DENSITIES, (_DRAWS, 1))
+        density = np.where(pool.is_original, *rng.choice(_DENSITIES, (2, _DRAWS, 1)))
         luck = rng.random((_DRAWS, len(pool.edits)))
         luck[::2] = luck[::2, pool.families]  # Near-copies are tested as one, and apart.
         found: Array = luck < np.where(is_settled, 0.97, np.where(is_unwanted, 0.03, density))
@@ -64,7 +64,7 @@ def _information(prediction: Prediction, subsets: Array) -> Array:
     hits = prediction.pool.hits(subsets, prediction.columns)
     total = np.zeros((len(prediction.cases), len(subsets)))
     for name, posterior in prediction.posteriors.items():
-        nats, groups = posterior.information(hits), prediction.groups[name]
+        nats, groups = posterior.information(hits, prediction.of_interest), prediction.groups[name]
         order = np.argsort(groups - nats / (1 + 2 * nats.max()), axis=1, kind="stable")
         rank = np.arange(len(groups)) - np.searchsorted(groups, groups)
         factors = np.empty_like(nats)

@@ -37,7 +37,7 @@ class Prediction:
     def by_case(self, measure: str, subsets: Array, columns: Array | None = None) -> Array:
         """By subset and case. With `columns`, as if no others had an effect."""
         some = np.arange(len(self.columns)) if columns is None else columns
-        hits = self.pool.hits(subsets, [self.columns[number] for number in some])
+        hits = self.pool.hits(subsets, [self.columns[number] for number in some.tolist()])
         levels = self.posteriors[measure].predict(hits, some)
         if measure == "score":
             groups = self.groups[measure]
@@ -82,6 +82,11 @@ class Prediction:
     @cached_property
     def likely(self) -> Array:
         return np.flatnonzero(self.chances >= LIKELY)
+
+    @cached_property
+    def of_interest(self) -> Array:
+        """By column. The harm of an edit that does not help is nothing to find out."""
+        return np.array([not c.is_harm or self.helps[min(c.edits)] >= LIKELY for c in self.columns])
 
     @cached_property
     def helps(self) -> Array:

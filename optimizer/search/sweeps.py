@@ -13,7 +13,7 @@ from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.baseline import Baseline
 from optimizer.search.choice import RISK, Choice, choose
-from optimizer.search.clusters import Cluster
+from optimizer.search.clusters import LOWER_SCORE, Cluster
 from optimizer.search.effects import Effects
 from optimizer.search.planning import plan
 from optimizer.search.pool import Pool
@@ -29,6 +29,7 @@ ENOUGH = 0.2  # The share of the margin that is too little to search on for.
 _PATIENCE = 8  # That share doubles after so many rollouts a case.
 MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
 _FEWEST_NATS = 0.01  # A rollout.
+_CONFIRMATIONS, _SURPRISE = 4, 0.55
 _QUICK, _CAREFUL = 3, 8  # Scans of the sampler.
 
 
@@ -97,7 +98,7 @@ class Sweeps:
         self._hints.symptoms |= edits
         for cluster in (cluster for cluster in clusters if cluster.lead.kind == "failed"):
             target = f"param:{cluster.symptom.tool}.{cluster.symptom.parameter}"
-            for edit in (edit for edit in self.pool.edits if target in edit.targets):
+            for edit in (one for one in self.pool.edits if target in one.targets):
                 cases = self._hints.symptoms.setdefault(edit, set())
                 cases.update(regression.case.id for regression in cluster.regressions)
         if new := self.pool.add(edits):
@@ -137,6 +138,30 @@ class Sweeps:
                 break
             await self.run((subset, names) for subset, names, _ in sweeps)
         self._prediction = self.effects.fit(_CAREFUL)
+
+    async def confirm(self, risk: float) -> None:
+        """Runs the choice on the cases that it should fix and has not been seen to.
+
+        The model may credit text that only happened to be there, and a check is a dear way to
+        find that out. A deterministic agent's choice is run on all cases in any event.
+        """
+        for _ in range(0 if self._rules.deterministic else _CONFIRMATIONS):
+            prediction, subset = self.prediction, self.choice(risk).subset
+            with_it, without = prediction.by_case("score", np.array([subset, subset & False]))
+            seen = ((self.pool.subset(candidate), r) for candidate, r in self.effects.seen)
+            fixed = {r.case_id for there, r in seen if r.passed and (there <= subset).all()}
+            expected = {
+                name: score
+                for name, score, gain in zip(
+                    prediction.cases, with_it, with_it - without, strict=True
+                )
+                if gain > LOWER_SCORE and name not in fixed
+            }
+            [rollouts] = await self.run([(subset, [*expected])])
+            if all(r.score > expected[r.case_id] - _SURPRISE for r in rollouts):
+                self._prediction = prediction
+                return
+            await self.explore()
 
     async def best_of(self, subset: Array, but: Sequence[Candidate]) -> Array:
         """The subset, unless a rule of thumb is expected to do better."""

@@ -1,4 +1,4 @@
-"""A warm start: the last run's edits, found again on today's surface, where they may have landed."""
+"""A warm start: the last run's edits, found again on today's surface if they were applied."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

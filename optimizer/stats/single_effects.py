@@ -30,6 +30,8 @@ class Prior:
     """By column. How often a kind has effects is learned from all its columns."""
     families: Array
     """By column. Near-copies share one."""
+    causes: Array
+    """By column. An edit's help and its harm share one."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,13 @@ class Posterior:
         found: Array = self.level * np.exp(hits @ np.log1p(-self.drop[:, columns]).T)
         return found
 
-    def information(self, hits: Array) -> Array:
-        """What a measurement would tell of the effects, by treatment and outcome."""
-        total = np.zeros((len(hits), len(self.level)), np.float32)
+    def information(self, hits: Array, of_interest: Array) -> Array:
+        """What a measurement would tell of these columns, by treatment and outcome."""
+        total, asked = np.zeros((len(hits), len(self.level)), np.float32), hits * of_interest
         for one in self._conditionals:
             others = np.exp((hits[:, one.other_columns] * one.other_logs).sum(2))
-            mean = others * (one.level - hits @ one.drop.T)
-            square = others**2 * (one.level_squared - hits @ one.drop_squared.T)
+            mean = others * (one.level - asked @ one.drop.T)
+            square = others**2 * (one.level_squared - asked @ one.drop_squared.T)
             total[:, one.rows] += self._likelihood.information(mean, (square - mean**2).clip(0))
         return total / self._scans
 
@@ -100,7 +102,7 @@ class Sampler:
         for scan in range(scans):
             self._likelihood.learn(cells, self.logs(cells) + offsets)
             own = self._rates(prior)
-            rates, shapes = own + self._spread(own.shape), self._shapes / self._shapes.sum()
+            rates, shapes = own + self._spread(prior.causes), self._shapes / self._shapes.sum()
             self._shapes = np.ones_like(self._shapes)
             found, drawn = np.zeros((2, *rates.shape))
             # Each group draws its effects again, and then new ones until one draw is empty.
@@ -186,7 +188,7 @@ class Sampler:
         return conditional, chance.sum(1), drawn, drawn - missing_all.sum(axis=(1, 2))
 
     def _applied(self, cells: Cells, rows: Array) -> Array:
-        used = int((self._columns >= 0).any(0).nonzero()[0].max(initial=0)) + 1
+        used = int(np.nonzero(self._columns >= 0)[1].max(initial=0)) + 1
         columns = self._columns[self._groups[rows], :used]
         hits = cells.hits[np.arange(len(rows))[:, None], :, columns]
         found: Array = (self._logs[rows, None, :used] @ hits)[:, 0]
@@ -205,11 +207,12 @@ class Sampler:
         rates: Array = prior.rates * kind[prior.kinds] * family
         return rates
 
-    def _spread(self, shape: tuple[int, ...]) -> Array:
-        """A column with an effect in one group is likelier to have one in the others."""
-        present = np.zeros(shape)
-        present[np.nonzero(self._columns >= 0)[0], self._columns[self._columns >= 0]] = 1
-        return np.asarray(_SPREADS * (present.sum(0) - present) / len(present))
+    def _spread(self, causes: Array) -> Array:
+        """A cause with an effect in one group is likelier to have one in the others."""
+        present = np.zeros((len(self._sizes), len(causes)))
+        groups, slots = np.nonzero(self._columns >= 0)
+        present[groups, causes[self._columns[groups, slots]]] = 1
+        return np.asarray(_SPREADS * (present.sum(0) - present)[:, causes] / len(present))
 
     def _close_gaps(self) -> None:
         order = np.argsort(self._columns < 0, axis=1, kind="stable")
