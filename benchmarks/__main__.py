@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The worlds run in a process for each core.
@@ -23,14 +24,15 @@ def main() -> None:
             "unattended",
             "cluster",
             "results",
-            "bfcl",
+            "suites",
         ],
         help="Without one, search and speed. The last two need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
     parser.add_argument("--first-seed", type=int, default=0, help="Tune on 10000 and up.")
     parser.add_argument("--worlds", nargs="+", choices=list(SHAPES), default=list(SHAPES))
-    parser.add_argument("--alone", action="store_true", help="Without GEPA and the plain recipe.")
+    parser.add_argument("--peer-seeds", type=int, default=20, help="With 0, no peer runs.")
+    parser.add_argument("--suites", nargs="+", default=["outings", "media"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument(
         "--out", type=Path, default=Path("runs"), help="For what they download or store."
@@ -40,7 +42,8 @@ def main() -> None:
     if options.part in (None, "search"):
         from benchmarks import search
 
-        search.report(options.worlds, seeds, peers=not options.alone)
+        with ProcessPoolExecutor() as pool:
+            search.report(options.worlds, seeds, options.peer_seeds, pool)
     if options.part in (None, "speed"):
         from benchmarks import speed
 
@@ -65,10 +68,10 @@ def main() -> None:
         from benchmarks import cluster
 
         cluster.report()
-    if options.part == "bfcl":
-        from benchmarks import bfcl
+    if options.part == "suites":
+        from benchmarks import suites
 
-        bfcl.report(options.data / "evals", options.out / "bfcl")
+        suites.report(options.data / "suites", options.suites, options.out / "suites")
     if options.part == "results":
         from benchmarks import results
 

@@ -9,7 +9,7 @@ from benchmarks.agent import PRICE, SimulatedAgent
 from benchmarks.worlds import World
 from optimizer.evals.cases import Case
 from optimizer.rollouts.rollout import Draw, Rollout
-from optimizer.search.outcome import Problem
+from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 
 
@@ -52,4 +52,4 @@ def ticks(world: World, concurrency: int) -> tuple[float, float]:
     problem = Problem(world.outline, world.cases, world.ideas)
     with asyncio.Runner(loop_factory=_Loop) as runner:
         run = runner.run(ours.search(problem, _Slow(world, concurrency), PRICE))
-        return run.result.spent.rollouts / concurrency, runner.get_loop().time()
+        return run.rollouts / concurrency, runner.get_loop().time()

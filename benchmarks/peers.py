@@ -1,155 +1,140 @@
-"""The methods to compare with: the real `gepa` package, and the plain recipe.
+"""The methods to compare with: rules of thumb, two ways to delete text, and the `gepa` package.
 
-Both start from the stripped surface, see every case, and get their proposals from Stripback's own
-ranking. The run of the original that this ranking needs is not charged to them.
+Each sees all cases, and keeps the text of the tools that no case calls, as Stripback does.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
 import gepa
 
-from benchmarks.ours import Counting
-from optimizer.config import SearchConfig
+from benchmarks.agent import SimulatedAgent
+from benchmarks.worlds import World
 from optimizer.evals.cases import Case
-from optimizer.models.prices import Price
-from optimizer.rollouts.rollout import Rollout, RolloutSource
-from optimizer.search.clusters import cluster
-from optimizer.search.goals import Goal
-from optimizer.search.outcome import Problem
-from optimizer.search.ranking import Ranking
-from optimizer.search.regressions import Regression
-from optimizer.search.state import Search, Standing
 from optimizer.evaluation.trials import Trials
+from optimizer.rollouts.rollout import Rollout
+from optimizer.search.words import similarities
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.held import Coverage, hold
-from optimizer.trace import Call
+from optimizer.surface.kinds import rules_of_thumb
 
-PLAIN_TRIALS = 3
-PLAIN_PROPOSALS_A_CASE = 0.5  # For 55 cases, 27 proposals and 4,620 rollouts.
-
-
-class Proposals:
-    """For a failing trace, the best-ranked edit that was not proposed for that case before."""
-
-    def __init__(self, search: Search, ranking: Ranking) -> None:
-        self.stripped = search.stripped
-        self._search, self._ranking = search, ranking
-        self._proposed: dict[str, set[Edit]] = defaultdict(set)
-        self._ranked: dict[object, list[Edit]] = {}
-
-    @classmethod
-    async def of(
-        cls, problem: Problem, trials: Trials, price: Price, **settings: Any
-    ) -> "Proposals":
-        config, original = SearchConfig(**settings), problem.outline.original
-        search = Search(trials, config, price, Counting(None), original)
-        passes = await trials.by_case(original, problem.cases, "original")
-        calls = [call for found in passes.values() for r in found for call in r.trace.calls]
-        calls += [Call(c.tool, c.arguments) for case in problem.cases for c in case.calls or ()]
-        held, free = hold(problem.outline, Coverage(calls), config)
-        search.stripped = Candidate(frozenset(one.instruction for one in held))
-        search.standings = {case.id: Standing(case, passes[case.id], []) for case in problem.cases}
-        return cls(search, Ranking(search, problem.outline, free, problem.ideas, problem.proposer))
-
-    async def ranking(self, failed: Rollout) -> list[Edit]:
-        [found] = cluster([self._regression(failed)])
-        if (key := (failed.case_id, found.symptom)) not in self._ranked:
-            self._ranked[key] = await self._ranking.for_cluster(found)
-        return self._ranked[key]
-
-    async def rankings(self, failures: Sequence[Rollout]) -> list[list[Edit]]:
-        clusters = cluster(list(map(self._regression, failures)))
-        return [await self._ranking.for_cluster(found) for found in clusters]
-
-    def _regression(self, failed: Rollout) -> Regression:
-        known = self._search.standings[failed.case_id]
-        kind = "failed" if any(rollout.passed for rollout in known.original) else "unsolved"
-        return Regression(Standing(known.case, known.original, [failed]), Goal(known.case), kind)
-
-    async def next_for(self, failed: Rollout, candidate: Candidate) -> Edit | None:
-        proposed = self._proposed[failed.case_id]
-        left = [edit for edit in await self.ranking(failed) if edit not in candidate.edits]
-        if proposed.issuperset(left):
-            proposed.clear()
-        edit = next((edit for edit in left if edit not in proposed), None)
-        proposed.update(filter(None, [edit]))
-        return edit
+# These did best on the tuning seeds.
+BASE_TRIALS, RETRIALS, LOST_CASES = 4, 4, 0.6
+SENTENCES_A_STEP = 10
 
 
-async def plain(
-    problem: Problem, source: RolloutSource, proposals: Proposals
-) -> tuple[Candidate, int]:
-    """Run the whole eval three times for each proposal, and keep any gain."""
-    counting = Counting(source)
-    trials = Trials(counting, deterministic=False)
+class Contest:
+    """What one method is given."""
 
-    async def evaluate(candidate: Candidate) -> tuple[float, list[Rollout]]:
-        found = await trials.by_case(candidate, problem.cases, "plain", PLAIN_TRIALS)
-        failing = [side for side in found.values() if fmean(r.score for r in side) < 0.5]
-        score = fmean(r.score for side in found.values() for r in side)
-        return score, [next(r for r in side if not r.passed) for side in failing]
+    def __init__(self, world: World) -> None:
+        self.world, self.cases = world, world.cases
+        self.trials = Trials(SimulatedAgent(world), bool(world.shape.flips))
+        called, edits = {None, *world.tool_of.values()}, world.outline.instructions
+        self.free = [edit for edit in edits if edit.text and edit.places[0].tool in called]
+        self.stripped = Candidate(frozenset(edits)).minus(self.free)
+        self._base: dict[str, float] = {}
 
-    best = proposals.stripped
-    score, failures = await evaluate(best)
-    tried: set[Edit] = set()
-    for turn in range(int(PLAIN_PROPOSALS_A_CASE * len(problem.cases))):
-        start = turn % max(1, len(failures))
-        for failed in failures[start:] + failures[:start]:
-            untried = (edit for edit in await proposals.ranking(failed) if edit not in tried)
-            if edit := next(untried, None):
-                break
-        else:
-            break
-        tried.add(edit)
-        new_score, new_failures = await evaluate(best.plus([edit]))
-        if new_score > score:
-            best, score, failures = best.plus([edit]), new_score, new_failures
-    return best, counting.count
+    async def hurts(self, kept: Sequence[Edit]) -> bool:
+        """Whether the cases that fall in one trial of the eval stay down in a few more."""
+        original, candidate = self.world.outline.original, self.stripped.plus(kept)
+        self._base = self._base or await self._means(original, self.cases, BASE_TRIALS)
+        first = await self._means(candidate, self.cases, 1)
+        fallen = [case for case in self.cases if first[case.id] < self._base[case.id] - 0.25]
+        again = await self._means(candidate, fallen, RETRIALS)
+        before = await self._means(original, fallen, RETRIALS)
+        return sum(before.values()) - sum(again.values()) > LOST_CASES
+
+    async def _means(self, one: Candidate, cases: Sequence[Case], times: int) -> dict[str, float]:
+        found = await self.trials.by_case(one, cases, "peer", times)
+        return {name: fmean(rollout.score for rollout in own) for name, own in found.items()}
 
 
-async def with_gepa(
-    cases: Sequence[Case],
-    source: RolloutSource,
-    proposals: Proposals,
-    budget: int,
-    deterministic: bool = False,
-) -> tuple[Candidate, int]:
-    """GEPA with its default settings. It overshoots a budget, so its true count is returned."""
-    counting = Counting(source)
-    adapter = _Adapter(Trials(counting, deterministic), proposals)
+async def rule_of_thumb(name: str, contest: Contest) -> Candidate:
+    return contest.stripped.plus(rules_of_thumb(contest.world.outline, contest.free)[name])
+
+
+async def leave_one_out(contest: Contest) -> Candidate:
+    """A sentence that is not missed stays out, so that of two which say the same one is kept."""
+    kept = contest.free
+    for edit in contest.free:
+        if not await contest.hurts(rest := [other for other in kept if other != edit]):
+            kept = rest
+    return contest.stripped.plus(kept)
+
+
+async def delta_debugging(contest: Contest) -> Candidate:
+    """Zeller's ddmin on complements: drop a half, a quarter and so on, where that does no harm."""
+    kept, size = contest.free, len(contest.free)
+    while size:
+        for part in [kept[start : start + size] for start in range(0, len(kept), size)]:
+            if not await contest.hurts(rest := [edit for edit in kept if edit not in part]):
+                kept = rest
+        size //= 2
+    return contest.stripped.plus(kept)
+
+
+async def with_gepa(budget: int, contest: Contest) -> Candidate:
+    """From the stripped surface. It overshoots its budget by up to one run of the eval."""
+    adapter, trials = _Adapter(contest), contest.trials
     result = await asyncio.to_thread(
         gepa.optimize,
         seed_candidate={"edits": ""},
-        trainset=list(cases),
+        trainset=list(contest.cases),
         adapter=adapter,
         logger=adapter,
         # A deterministic agent's repeats are free, as they are for Stripback.
-        stop_callbacks=lambda state: (
-            counting.count >= budget or state.total_num_evals >= 10 * budget
-        ),
+        stop_callbacks=lambda state: trials.count >= budget or state.total_num_evals >= 10 * budget,
     )
-    return adapter.candidate(result.best_candidate), counting.count
+    return adapter.candidate(result.best_candidate)
+
+
+def methods(our_rollouts: int) -> dict[str, Callable[[Contest], Awaitable[Candidate]]]:
+    return {
+        **{name: partial(rule_of_thumb, name) for name in ("first sentences", "formats only")},
+        "leave one out": leave_one_out,
+        "delta debugging": delta_debugging,
+        "GEPA, our rollouts": partial(with_gepa, our_rollouts),
+        "GEPA, three times those": partial(with_gepa, 3 * our_rollouts),
+    }
 
 
 class _Adapter:
-    """GEPA's one component is a list of edits. It calls this from a thread of its own."""
+    """GEPA's one component is a list of edits. It calls this from a thread of its own.
 
-    def __init__(self, trials: Trials, proposals: Proposals) -> None:
-        self._trials, self._proposals = trials, proposals
-        self._loop = asyncio.get_running_loop()
-        self._edits: dict[str, Edit] = {}
+    A planted world cannot imitate its reflection by a model. In its place a failing trace gets the
+    sentences and ideas that stand nearest, of those that the case has not yet been given.
+    """
+
+    def __init__(self, contest: Contest) -> None:
+        self._contest, self._loop, outline = (
+            contest,
+            asyncio.get_running_loop(),
+            contest.world.outline,
+        )
+        ideas = [
+            outline.addition(idea.front.instruction, f"tool:{idea.front.tools[0]}", idea.origin)
+            for idea in contest.world.ideas
+        ]
+        self._edits = {edit.id: edit for edit in (*contest.free, *ideas)}
+        texts = [edit.text for edit in self._edits.values()]
+        likeness = similarities([case.question for case in contest.cases], texts)
+        self._likeness = {
+            case.id: dict(zip(self._edits, row, strict=True))
+            for case, row in zip(contest.cases, likeness, strict=True)
+        }
+        self._given: dict[str, set[str]] = defaultdict(set)
 
     def candidate(self, written: dict[str, str]) -> Candidate:
-        return self._proposals.stripped.plus(self._edits[name] for name in written["edits"].split())
+        return self._contest.stripped.plus(self._edits[name] for name in written["edits"].split())
 
     def evaluate(
         self, batch: list[Case], candidate: dict[str, str], capture_traces: bool = False
     ) -> Any:
-        rollouts = self._wait(self._trials.run(self.candidate(candidate), batch, "gepa"))
+        job = self._contest.trials.run(self.candidate(candidate), batch, "gepa")
+        rollouts = asyncio.run_coroutine_threadsafe(job, self._loop).result()
         return gepa.EvaluationBatch(rollouts, [rollout.score for rollout in rollouts], rollouts)
 
     def make_reflective_dataset(self, _candidate: object, batch: Any, _components: object) -> Any:
@@ -158,17 +143,21 @@ class _Adapter:
     def propose_new_texts(
         self, candidate: dict[str, str], dataset: Any, _components: object
     ) -> Any:
-        """One more edit for each failing trace of the minibatch."""
         names = set(candidate["edits"].split())
         for record in dataset["edits"]:
-            if edit := self._wait(
-                self._proposals.next_for(record["failed"], self.candidate(candidate))
-            ):
-                self._edits[edit.id] = edit
-                names.add(edit.id)
+            names.update(self._nearest(record["failed"], names))
         return {"edits": " ".join(sorted(names))}
 
     def log(self, _message: str) -> None: ...
 
-    def _wait(self, job: Any) -> Any:
-        return asyncio.run_coroutine_threadsafe(job, self._loop).result()
+    def _nearest(self, failed: Rollout, there: set[str]) -> list[str]:
+        given, likeness = self._given[failed.case_id], self._likeness[failed.case_id]
+        if not self._edits.keys() - there - given:
+            given.clear()
+        tool = failed.trace.calls[0].tool
+        found = sorted(
+            (name for name in self._edits if name not in there and name not in given),
+            key=lambda name: (self._edits[name].places[0].tool != tool, -likeness[name]),
+        )[:SENTENCES_A_STEP]
+        given.update(found)
+        return found

@@ -1,153 +1,105 @@
-"""Stripback, GEPA and the plain recipe in the same planted worlds."""
+"""Stripback and its peers in the same planted worlds."""
 
 import asyncio
+import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 
-from benchmarks.agent import PRICE, SimulatedAgent
-from benchmarks.peers import Proposals, plain, with_gepa
-from benchmarks.scoring import Marks, mark, recovered, run_stripback
-from benchmarks.worlds import World, plant
+from benchmarks import first_release
+from benchmarks.peers import Contest, methods
+from benchmarks.scoring import Marks, mark, run_stripback
+from benchmarks.worlds import DIFFUSE, SHAPES, plant
 from optimizer.review.markup import table
-from optimizer.search.outcome import Problem
-from optimizer.evaluation.trials import Trials
 
-# The plain recipe's rollouts grow with the square, to 450,000 a run for 550 cases. So a larger
-# world than this goes without it, and GEPA enters it on every tenth seed.
+# A world with more cases than this runs on a tenth of the seeds, and without the peers.
 MANY_CASES = 100
+_COLUMNS = ["changed", "ships a loss", "points lost", "text kept", "decided rightly", "rollouts"]
 
 
-@dataclass
-class Entry:
-    """One world and one seed."""
-
-    ours: Marks
-    peers: dict[str, Marks]
-    ranked_first: list[bool]
-
-
-def report(names: Sequence[str], seeds: range, peers: bool) -> None:
-    with ProcessPoolExecutor() as pool:
-        found = {name: list(pool.map(partial(_enter, name, peers), seeds)) for name in names}
-    ours = {name: [entry.ours for entry in entries] for name, entries in found.items()}
+def report(names: Sequence[str], seeds: range, peer_seeds: int, pool: Executor) -> None:
     print(f"Simulated agents, seeds {seeds.start} to {seeds.stop - 1} of each world.\n")
-    _show(
-        ["world", "recovered", "keeps a useless edit", "twist decided rightly"],
-        ["search rollouts", "all rollouts", "falsely regressed", "intervals that hold"],
-        rows=(_own_row(name, marks) for name, marks in ours.items()),
-    )
-    _show(
-        ["world", "twist not kept, and a case of it named", "doubts a case that lost nothing"],
-        ["dry-run range holds", "right sentence ranks first"],
-        rows=(_warning_row(name, entries) for name, entries in found.items()),
-    )
+    header = ["world", *_COLUMNS, "of them the search's", "CPU seconds", "dry run's range holds"]
+    print(table(header, []), flush=True)
+    ours: dict[str, list[Marks]] = {}
+    for name in names:
+        own = seeds[: -(-len(seeds) // 10)] if _is_large(name) else seeds
+        ours[name] = [*pool.map(partial(_ours, name), own)]
+        print(f"| {' | '.join([name, *_own_row(ours[name])])} |", flush=True)
+    for name, marks in _together(ours).items():
+        print(f"| {' | '.join([name, *_own_row(marks)])} |")
     purposes = {name: sum((Counter(m.purposes) for m in ours[name]), Counter()) for name in names}
     columns = [purpose for purpose, _ in sum(purposes.values(), Counter()).most_common()]
-    _show(
-        ["rollouts a run", *columns],
-        rows=([n, *(f"{purposes[n][c] / len(seeds):.0f}" for c in columns)] for n in names),
-    )
-    if peers:
-        _show(
-            ["world", "method", "rollouts", "recovered", "keeps a useless edit"],
-            ["useless tokens", "twist decided rightly"],
-            rows=(row for name, entries in found.items() for row in _peer_rows(name, entries)),
-        )
+    rows = ([n, *(f"{purposes[n][c] / len(ours[n]):.0f}" for c in columns)] for n in names)
+    print(f"\n{table(['rollouts a run', *columns], rows)}\n", flush=True)
+    if peer_seeds:
+        some = {name: marks[:peer_seeds] for name, marks in ours.items() if not _is_large(name)}
+        _report_peers(some, seeds[:peer_seeds], pool)
 
 
-def _enter(name: str, peers: bool, seed: int) -> Entry:
+def _report_peers(ours: Mapping[str, list[Marks]], seeds: range, pool: Executor) -> None:
+    found: dict[str, dict[str, list[Marks]]] = defaultdict(lambda: defaultdict(list))
+    with tempfile.TemporaryDirectory() as folder:
+        first_release.check_out(Path(folder))
+        earlier = pool.map(partial(first_release.marks_of, Path(folder), seeds=seeds), ours)
+        found["Stripback"] |= ours
+        found[f"Stripback at {first_release.COMMIT}"] |= zip(ours, earlier, strict=True)
+    for name, marks in ours.items():
+        for entry in pool.map(partial(_peers, name), seeds, (m.rollouts for m in marks)):
+            for method, one in entry.items():
+                found[method][name].append(one)
+    for by_world in found.values():
+        by_world |= _together(by_world) | {"all": [m for n in ours for m in by_world[n]]}
+    rows = ([n, m, *_row(found[m][n])] for n in found["Stripback"] for m in found)
+    print(f"Seeds {seeds.start} to {seeds.stop - 1}.\n")
+    print(table(["world", "method", *_COLUMNS], rows), flush=True)
+
+
+def _ours(name: str, seed: int) -> Marks:
+    return run_stripback(plant(name, seed))[0]
+
+
+def _peers(name: str, seed: int, our_rollouts: int) -> dict[str, Marks]:
     world = plant(name, seed)
-    marks, _ = run_stripback(world)
-    peers = peers and (len(world.cases) <= MANY_CASES or seed % 10 == 0)
-    others = asyncio.run(_peers(world, marks.search_rollouts)) if peers else {}
-    return Entry(marks, others, asyncio.run(_ranked_first(world)))
-
-
-async def _proposals(world: World) -> tuple[Problem, Proposals]:
-    problem = Problem(world.outline, world.cases, world.ideas)
-    return problem, await Proposals.of(problem, Trials(SimulatedAgent(world), False), PRICE)
-
-
-async def _peers(world: World, budget: int) -> dict[str, Marks]:
-    agent, marks = SimulatedAgent(world), {}
-    for name, times in [("GEPA", 1), ("GEPA, 5 times", 5)]:
-        problem, proposals = await _proposals(world)
-        shipped, rollouts = await with_gepa(world.cases, agent, proposals, times * budget)
-        marks[name] = mark(world, proposals.stripped, shipped, rollouts)
-    if len(world.cases) <= MANY_CASES:
-        marks["plain"] = mark(world, proposals.stripped, *await plain(problem, agent, proposals))
+    marks = {"keep the original": mark(world, None, 0)}
+    for method, choose in methods(our_rollouts).items():
+        contest = Contest(world)
+        marks[method] = mark(world, asyncio.run(choose(contest)), contest.trials.count)
     return marks
 
 
-async def _ranked_first(world: World) -> list[bool]:
-    """For each cluster of cases that lack a sentence: whether the ranking starts with it."""
-    _, proposals = await _proposals(world)
-    trials, first = Trials(SimulatedAgent(world), False), []
-    for effect in world.effects:
-        cases = [case for case in world.cases if case.id in effect.cases]
-        if effect.rate_without < 1:
-            failed = [
-                r for r in await trials.run(proposals.stripped, cases, "rank") if not r.passed
-            ]
-            rankings = await proposals.rankings(failed)
-            first += [ranking[0].text in effect.texts for ranking in rankings if ranking]
-    return first
+def _is_large(name: str) -> bool:
+    return SHAPES[name].cases > MANY_CASES
 
 
-def _own_row(name: str, marks: Sequence[Marks]) -> list[str]:
+def _together(by_world: Mapping[str, list[Marks]]) -> dict[str, list[Marks]]:
+    diffuse = [marks for name in DIFFUSE for marks in by_world.get(name, ())]
+    return {"diffuse together": diffuse} if diffuse else {}
+
+
+def _row(marks: Sequence[Marks]) -> list[str]:
     return [
-        name,
-        _recovered(marks),
-        _share(m.useless_edits > 0 for m in marks),
+        _share(m.is_changed for m in marks),
+        _share(m.ships_a_loss for m in marks),
+        f"{100 * fmean(m.loss for m in marks):.2f}",
+        f"{fmean(m.text for m in marks):.1%}",
         _share(m.subject_right for m in marks),
-        f"{fmean(m.search_rollouts for m in marks):,.0f}",
         f"{fmean(m.rollouts for m in marks):,.0f}",
-        _share(m.regressed for m in marks if m.nothing_lost),
-        _share((held for m in marks for held in m.intervals), digits=1),
     ]
 
 
-def _warning_row(name: str, entries: Sequence[Entry]) -> list[str]:
+def _own_row(marks: Sequence[Marks]) -> list[str]:
     return [
-        name,
-        _share(e.ours.warned for e in entries if e.ours.subject_right is not None),
-        _share(e.ours.false_doubt for e in entries),
-        _share(e.ours.as_forecast for e in entries),
-        _share(first for e in entries for first in e.ranked_first),
+        *_row(marks),
+        f"{fmean(m.search_rollouts for m in marks):,.0f}",
+        f"{fmean(m.seconds for m in marks):.1f}",
+        _share(m.as_forecast for m in marks),
     ]
 
 
-def _peer_rows(name: str, entries: Sequence[Entry]) -> Iterable[list[str]]:
-    methods: dict[str, list[Marks]] = defaultdict(list)
-    for entry in entries:
-        for method, found in (
-            {"Stripback": entry.ours, **entry.peers}.items() if entry.peers else ()
-        ):
-            methods[method].append(found)
-    for method, marks in methods.items():
-        yield [
-            name,
-            method,
-            f"{fmean(m.rollouts for m in marks):,.0f}",
-            _recovered(marks),
-            _share(m.useless_edits > 0 for m in marks),
-            f"{fmean(m.useless_tokens for m in marks):,.1f}",
-            _share(m.subject_right for m in marks),
-        ]
-
-
-def _recovered(marks: Sequence[Marks]) -> str:
-    return f"{recovered(marks):.1%}" if any(m.lost for m in marks) else ""
-
-
-def _share(flags: Iterable[bool | None], digits: int = 0) -> str:
+def _share(flags: Iterable[bool | None]) -> str:
     known = [flag for flag in flags if flag is not None]
-    return f"{fmean(known):.{digits}%}" if known else ""
-
-
-def _show(*header: list[str], rows: Iterable[list[str]]) -> None:
-    print(table([cell for part in header for cell in part], rows), end="\n\n", flush=True)
+    return f"{fmean(known):.0%}" if known else ""

@@ -12,15 +12,14 @@ from statistics import fmean
 from unittest import mock
 
 from benchmarks import ours
-from benchmarks.agent import PRICE, SimulatedAgent, texts_of
+from benchmarks.agent import PRICE, SimulatedAgent
 from benchmarks.worlds import Shape, World, plant
 from optimizer.config import load_config
 from optimizer.jobs import run as job
 from optimizer.jobs.progress import LoggedProgress
 from optimizer.review.markup import table
 from optimizer.search.memory import Start
-from optimizer.search.outcome import Problem
-from optimizer.search.remembering import remember
+from optimizer.search.problem import Problem
 from tests.loopback import Drop, LoopbackModel, Raw
 from tests.projects import KEYS, tool, write_project
 from tests.wires import Seen
@@ -32,7 +31,7 @@ NEEDED = "Give the code in capitals."
 @dataclass(frozen=True)
 class FollowUp:
     first: int
-    """Rollouts before the final comparison, as is `second`."""
+    """Rollouts before the check, as is `second`."""
     second: int
     right: bool
 
@@ -69,23 +68,20 @@ def follow_up(seed: int, stale: bool) -> FollowUp | None:
     """None unless the first run keeps just the two sentences that matter."""
     world = plant("scheduled", seed, Shape(matter=2))
     first = _run(world)
-    kept = texts_of(first.outcome.search.incumbent.minus(first.outcome.search.stripped.edits))
+    kept = {one.edit.text for one in first.outcome.kept}
     if kept != {text for effect in world.effects for text in effect.texts} or len(kept) != 2:
         return None
     later = replace(world, seed=f"{world.seed} later", effects=world.effects[stale:])
-    second = _run(later, Start(remember(_problem(world), first.outcome)))
+    second = _run(later, Start(first.outcome.memory(first.problem)))
     wanted = {text for effect in later.effects for text in effect.texts}
     obsolete = {edit.text for edit in second.result.refused if edit.ground == "obsolete"}
     right = {edit.text for edit in second.result.kept} == wanted and obsolete == kept - wanted
     return FollowUp(first.search_rollouts, second.search_rollouts, right)
 
 
-def _problem(world: World, start: Start | None = None) -> Problem:
-    return Problem(world.outline, world.cases, world.ideas, start=start)
-
-
 def _run(world: World, start: Start | None = None) -> ours.Run:
-    return ours.run(_problem(world, start), SimulatedAgent(world), PRICE)
+    problem = Problem(world.outline, world.cases, world.ideas, start=start)
+    return ours.run(problem, SimulatedAgent(world), PRICE)
 
 
 def spend(seed: int) -> Spending:

@@ -10,7 +10,7 @@ from optimizer.evals.cases import Case
 from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.outcome import Problem
+from optimizer.search.problem import Problem
 from optimizer.search.proposer import Proposer
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
@@ -65,12 +65,12 @@ def proposer(answer):
     return Proposer(ask, Prompts(), {"look": tool("look")})
 
 
-def optimize(agent, text="", cases=20, deterministic=False, search=None, **problem):
+def optimize(agent, text="", cases=20, deterministic=False, search=None, trials=3, **problem):
     outline = Outline(Surface((tool("look", f"{FILLER} {text}".strip(), what=None),)))
     made = [Case(id=str(n), question=f"Task {n}?", answer=f"reply{n}") for n in range(cases)]
     given = Problem(outline, made, **{"holdout": 0} | problem)
     agent = agent if isinstance(agent, Agent) else Agent(agent)
-    return asyncio.run(ours.search(given, agent, Price(), deterministic, **search or {}))
+    return asyncio.run(ours.search(given, agent, Price(), deterministic, trials, **search or {}))
 
 
 def kept(run):

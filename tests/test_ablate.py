@@ -10,19 +10,19 @@ from xml.etree import ElementTree
 
 import pytest
 
+from optimizer.ablation.arms import Optimized, list_arms
+from optimizer.ablation.effects import MEASURES, contrast, corrected, holm
+from optimizer.ablation.study import Study
+from optimizer.ablation.tools import abandoned
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
+from optimizer.evaluation.trials import Trials
 from optimizer.jobs.runs import choose_folder
 from optimizer.models.prices import Price
 from optimizer.review.ablation_plot import plot
 from optimizer.review.ablation_report import report
 from optimizer.review.ablation_result import Ablation, with_findings
 from optimizer.rollouts.rollout import Rollout
-from optimizer.ablation.study import Study
-from optimizer.ablation.arms import Optimized, list_arms
-from optimizer.ablation.effects import MEASURES, contrast, corrected, holm
-from optimizer.ablation.tools import abandoned
-from optimizer.evaluation.trials import Trials
 from optimizer.surface.edits import Candidate
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface

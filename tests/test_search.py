@@ -4,6 +4,9 @@ import asyncio
 import random
 
 import pytest
+from optimizer.search.gate import CONFIRM_STAKE
+from optimizer.search.goals import Goal
+from optimizer.search.sequential import confirm
 
 from benchmarks import ours
 from benchmarks.agent import PRICE, SimulatedAgent
@@ -11,11 +14,8 @@ from benchmarks.peers import Proposals, plain, with_gepa
 from benchmarks.scoring import mark, recovered, run_stripback
 from benchmarks.worlds import Shape, plant
 from optimizer.evals.cases import Case
-from optimizer.search.gate import CONFIRM_STAKE
-from optimizer.search.goals import Goal
-from optimizer.search.outcome import Problem
-from optimizer.search.sequential import confirm
 from optimizer.evaluation.trials import Trials
+from optimizer.search.outcome import Problem
 from optimizer.surface.edits import Candidate, Edit
 from tests.scripted import Agent, grounds, idea, kept, optimize
 

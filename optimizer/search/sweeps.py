@@ -69,7 +69,7 @@ class Sweeps:
         self.timeline: list[Step] = []
         for lesson in baseline.lessons:
             aims = {aim.case for aim in lesson.aims}
-            for edit in pool.add(part for edit in lesson.edits for part in pool.parts(edit)):
+            for edit in pool.add(part for one in lesson.edits for part in pool.parts(one)):
                 for number in pool.numbers(one for one in free if one.text in edit.sources):
                     self.effects.expect([Column(frozenset([number, *pool.numbers([edit])]))], aims)
             self._hints.needed |= {pool.edits[n]: aims for n in pool.numbers(lesson.edits)}

@@ -1,0 +1,78 @@
+"""A whole run on a local model and a public suite, beside the rules of thumb."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from optimizer.cli.progress import TerminalProgress
+from optimizer.config import Config, load_config
+from optimizer.evaluation.trials import Trials
+from optimizer.jobs import run as job
+from optimizer.jobs.evalset import read_eval
+from optimizer.jobs.project import open_project
+from optimizer.jobs.rig import open_rig
+from optimizer.review.markup import table
+from optimizer.review.result import Result
+from optimizer.rollouts.store import STORE_NAME, Store
+from optimizer.search.split import split_cases
+from optimizer.surface.edits import Candidate
+from optimizer.surface.kinds import rules_of_thumb
+
+_CONFIG = """
+[servers.main]
+tools = '{suite}/tools.json'
+
+[agent]
+model = "local:ibm-granite/granite-4.0-350m"
+deterministic = true
+max_turns = 1
+max_output_tokens = 128
+
+[eval]
+cases = '{suite}/cases.jsonl'
+
+[search]
+ideas = "ideas"
+concurrency = 1
+"""
+
+
+def report(data: Path, names: Sequence[str], out: Path) -> None:
+    """A second call resumes, and pays for no rollout again."""
+    for name in names:
+        (out / name / "ideas").mkdir(parents=True, exist_ok=True)
+        (path := out / name / "stripback.toml").write_text(
+            _CONFIG.format(suite=(data / name).resolve())
+        )
+        config, folder = load_config(path), out / name / "run"
+        result = asyncio.run(job.run(config, job.Options(folder), TerminalProgress())).result
+        print(f"{name}: {result.verdict}, in {result.spent.rollouts} rollouts.\n")
+        rows = [*_own_rows(result), *asyncio.run(_rule_rows(config, folder))]
+        print(table(["", "passes", "held-out passes", "instruction tokens"], rows), end="\n\n")
+
+
+def _own_rows(result: Result) -> list[list[str]]:
+    rows = []
+    for side in ("original", "stripped", "optimized"):
+        whole, held_out = getattr(result, side), getattr(result.held_out, side)
+        passes = [f"{round(one.score * one.cases)} of {one.cases}" for one in (whole, held_out)]
+        rows.append([side, *passes, f"{whole.instruction_tokens:,}"])
+    return rows
+
+
+async def _rule_rows(config: Config, folder: Path) -> list[list[str]]:
+    eval_, rows = read_eval(config), []
+    _, held_out = split_cases(eval_.cases, config.need_eval().holdout, config.search.seed, ())
+    with closing(Store(folder / STORE_NAME)) as store:
+        async with (
+            open_project(config) as project,
+            open_rig(project, eval_, store, TerminalProgress()) as rig,
+        ):
+            trials, outline = Trials(rig.runner, deterministic=True), project.outline
+            for name, edits in rules_of_thumb(outline, outline.instructions).items():
+                candidate = Candidate(frozenset(edits))
+                found = [await trials.run(candidate, some, "") for some in (eval_.cases, held_out)]
+                passes = [f"{sum(r.passed for r in some)} of {len(some)}" for some in found]
+                rows.append([name, *passes, f"{candidate.tokens:,}"])
+    return rows
