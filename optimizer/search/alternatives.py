@@ -94,6 +94,8 @@ class Alternatives:
                 {k: int(v) if isinstance(settings[k], Span) else v for k, v in values.items()}
             )
         for _ in range(self._left // SAMPLE):
+            if self._left < SAMPLE:
+                break
             trial = study.ask()
             values = {
                 name: str(
@@ -127,6 +129,7 @@ class Alternatives:
         self._left -= SAMPLE * is_study
         [rollouts] = await sweeps.run([self._sweep(subset, old, SAMPLE)])
         if new not in old and sweeps.choice().subset[number]:
+            self._left -= _CONFIRMING * is_study
             await sweeps.run([self._sweep(subset, old, _CONFIRMING)])
         price, rate = self._problem.rules.price, self._problem.config.rate
         return fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)

@@ -10,7 +10,8 @@ from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import CHANNELS
 
 RISK = 0.2  # The share of the margin that may be expected to go with text that was not cleared.
-_SUSPECT = 0.4
+_SUSPECT = 0.4  # The chance of harm from which a kept edit is looked into.
+_MISPLACED = 0.1  # Of a gain: what it is worth to know which edit brings it.
 _PREFERENCE = 2e-5  # Of score, for each channel. It only decides between equals.
 
 
@@ -42,7 +43,9 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
         room = config.max_tokens - subset @ pool.tokens
         unproven[order[::-1]] &= np.cumsum((unproven * pool.tokens)[order[::-1]]) <= room
     untried = is_open & ~pool.is_original & (gains > 0)
-    in_vain = prices @ ((subset | unproven) * (1 - prediction.helps))
+    # However little the text costs, all of it is worth as much search as a loss of the margin.
+    stakes = np.maximum(prices, config.margin * pool.shares) + _MISPLACED * gains.clip(0)
+    in_vain = stakes @ ((subset | unproven) * (1 - prediction.helps))
     doubt = losses[~unproven].sum() + in_vain + gains[untried].sum()
     may_harm = subset & (prediction.harms > _SUSPECT) & (prediction.harms < SURE)
     undecided = (untried & (prediction.helps > LIKELY)) | may_harm

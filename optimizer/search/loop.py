@@ -72,15 +72,17 @@ class _Loop:
         with self._leaving_enough_for_a_check(baseline):
             # 4. Propose ideas for each cluster. The original's instructions are on offer already.
             stage("searching")
-            sweeps.offer(await proposals.for_clusters(clusters), clusters)
+            ideas = sweeps.offer(await proposals.for_clusters(clusters), clusters)
 
             # 5. Sweep: the obvious candidates, and then whatever would tell the model most.
+            await sweeps.try_additions(ideas, _unsolved(clusters))
             if not problem.start:
                 await sweeps.try_rules_of_thumb()
             await sweeps.explore()
             so_far = Proposal.of(sweeps.choice().subset, sweeps, problem)
             left = [c for c in clusters if c.lead.case.id in so_far.still_open]
-            if sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
+            if ideas := sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
+                await sweeps.try_additions(ideas, _unsolved(left))
                 await sweeps.explore()
             await Alternatives(problem, sweeps, proposals).try_all()
 
@@ -147,7 +149,8 @@ class _Loop:
         def shows_a_better_candidate(so_far: Judgement) -> bool:
             sweeps.learn(self.cases, candidate, so_far.comparison)
             most = (_FINAL_REGRET if so_far.is_final else _REGRET) * rules.margin
-            return not is_chosen and sweeps.regret(subset) - accepted > most
+            may_lose = so_far.loss.at_most > 0
+            return may_lose and not is_chosen and sweeps.regret(subset) - accepted > most
 
         self.observer.stage(f"checking {candidate.tokens:,} instruction tokens on fresh trials")
         found = await check.run(candidate, rules, shows_a_better_candidate)
@@ -211,3 +214,7 @@ class _Loop:
             self.outcome.cut_short = str(over)
         finally:
             problem.hold_back(None)
+
+
+def _unsolved(clusters: Sequence[Cluster]) -> list[str]:
+    return [r.case.id for one in clusters for r in one.regressions if r.kind == "unsolved"]

@@ -101,8 +101,11 @@ class Pool:
         found: Array = there == np.array([column.is_harm for column in columns], bool)
         return found.astype(np.float32)
 
-    def missing_share(self, subsets: Array) -> Array:
-        """Of the original text that is not held."""
+    @property
+    def shares(self) -> Array:
+        """By edit, of the original text that is not held."""
         tokens = self.tokens * self.is_original
-        found: Array = ~subsets @ tokens / max(1, tokens.sum())
-        return found
+        return np.asarray(tokens / max(1, tokens.sum()))
+
+    def missing_share(self, subsets: Array) -> Array:
+        return np.asarray(~subsets @ self.shares)

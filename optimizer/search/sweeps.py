@@ -93,8 +93,8 @@ class Sweeps:
         subsets = np.array([subset, choose(self.prediction, self._problem.config, 0).subset])
         return float(np.diff(self.prediction.worth(subsets, self._problem.config.rate))[0])
 
-    def offer(self, edits: Mapping[Edit, set[str]], clusters: Iterable[Cluster] = ()) -> bool:
-        """Edits with the cases that they may fix. Returns whether any is new."""
+    def offer(self, edits: Mapping[Edit, set[str]], clusters: Iterable[Cluster] = ()) -> list[Edit]:
+        """Edits with the cases that they may fix. Returns those that are new."""
         self._hints.symptoms |= edits
         for cluster in (cluster for cluster in clusters if cluster.lead.kind == "failed"):
             target = f"param:{cluster.symptom.tool}.{cluster.symptom.parameter}"
@@ -103,7 +103,7 @@ class Sweeps:
                 cases.update(regression.case.id for regression in cluster.regressions)
         if new := self.pool.add(edits):
             self._prediction = None
-        return bool(new)
+        return new
 
     async def run(self, sweeps: Iterable[tuple[Array, Sequence[str]]]) -> list[list[Rollout]]:
         """Each subset on its cases."""
@@ -124,6 +124,20 @@ class Sweeps:
                 await self.run([(subset, [*self.effects.cases])])
             elif self.choice().doubt > ENOUGH * self._rules.margin:
                 await self.run([(subset, self._plan(1, subset)[0][1])])
+
+    async def try_additions(self, edits: Iterable[Edit], cases: Sequence[str]) -> None:
+        """On cases that fail without them: all at once, then in halves, as one may undo another.
+
+        The model takes such cases for hopeless, and would not ask.
+        """
+        numbers = self.pool.numbers(edits)
+        for some in filter(None, dict.fromkeys(map(tuple, [numbers, numbers[::2], numbers[1::2]]))):
+            subset = self.pool.is_original.copy()
+            subset[[*some]] = True
+            for rivals in self.pool.exclusive:
+                subset[rivals] &= subset[rivals].cumsum() == 1
+            [rollouts] = await self.run([(subset, cases)])
+            cases = [rollout.case_id for rollout in rollouts if not rollout.passed]
 
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count
