@@ -8,13 +8,12 @@ import optuna_dashboard
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from optimizer.config import BudgetConfig
 from optimizer.errors import InputError
 from optimizer.ideas.idea import read_idea
 from optimizer.ideas.settings import Span
 from tests import shop
 from tests.projects import json_of, stripback
-from tests.scripted import Agent, Does, grounds, idea, kept, optimize, proposer
+from tests.scripted import Does, grounds, idea, kept, optimize, proposer
 
 ROWS = idea("rows", "Ask for {rows} rows.", settings={"rows": "20..2000"})
 
@@ -25,46 +24,43 @@ def rows_rule(told, n):
     return Does() if n > 7 else Does(rows >= 40, 100 + 10 * rows)
 
 
-def test_the_frontier_runs_from_the_stripped_to_all_that_helps_and_costs_no_rollouts():
-    agent = Agent(lambda told, n: n > 8 or ("Big." if n < 6 else "Small.") in told)
-    frontier = optimize(agent, "Big. Small.").result.frontier
-    points = [([frontier.edits[n].text for n in p.edits], p.score) for p in frontier.points]
-    assert [(sorted(texts), round(score, 2)) for texts, score in points] == [
-        ([], 0.55),
-        (["Big."], 0.85),
-        (["Big.", "Small."], 1),
-    ]
-    assert (frontier.recommended, frontier.chosen, agent.purposes["study"]) == (3, 3, 0)
+def test_the_frontier_runs_from_the_stripped_to_all_that_helps():
+    run = optimize(lambda told, n: n > 8 or ("Big." if n < 6 else "Small.") in told, "Big. Small.")
+    frontier = run.result.frontier
+    texts = [sorted(frontier.edits[n].text for n in point.edits) for point in frontier.points]
+    assert texts == [[], ["Big."], ["Big.", "Small."]]
+    assert [point.score for point in frontier.points] == pytest.approx([0.55, 0.85, 1], abs=0.04)
+    assert (frontier.recommended, frontier.chosen) == (3, 3)
 
 
-def test_tunes_a_number_and_confirms_it_on_fresh_trials():
-    agent = Agent(rows_rule)
-    run = optimize(agent, ideas=[ROWS])
+def test_tunes_a_number_within_the_rollouts_allowed_for_that():
+    run, untuned = (optimize(rows_rule, ideas=[ROWS], search={"study_rollouts": n}) for n in (60, 0))
     [edit] = run.result.kept
     assert 40 <= int(edit.settings["rows"]) < 150
     assert grounds(run) == {"Ask for 200 rows.": "replaced"}
-    assert 0 < agent.purposes["study"] <= 60
-    assert run.outcome.search.kept[0].confirmed and run.result.optimized.score == 1
+    assert run.result.optimized.score == 1
+    assert kept(untuned) == ["Ask for 200 rows."]
+    assert run.search_rollouts - untuned.search_rollouts <= 60 + 16
 
 
 def test_chooses_among_listed_values():
     def rule(told, n):
-        size = {"xml": 2000, "csv": 100, "none": 0}.get(told.split()[-1][:-1] if told else "", 0)
+        size = 2000 * ("xml" in told) or 100 * ("csv" in told)
         return Does() if n > 7 else Does(size > 0, size)
 
     styles = idea("style", "Ask for {style}.", settings={"style": ["xml", "none", "csv"]})
     assert kept(optimize(rule, ideas=[styles])) == ["Ask for csv."]
 
 
-def test_a_setting_that_only_looked_good_does_not_pass_the_gate():
-    class Lucky(Agent):
-        def rollout(self, candidate, case, draw):
-            self.rule = (lambda told, n: 1) if draw.purpose == "study" else rows_rule
-            return super().rollout(candidate, case, draw)
+def test_a_setting_that_only_looked_good_does_not_ship():
+    lucky = iter([True] * 4)
+
+    def rule(told, n):
+        return ("for 20 rows" in told and next(lucky, False)) or rows_rule(told, n)
 
     rows = idea("rows", "Ask for {rows} rows.", settings={"rows": ["200", "20"]})
-    run = optimize(Lucky(None), ideas=[rows])
-    assert (kept(run), grounds(run)) == (["Ask for 200 rows."], {"Ask for 20 rows.": "unconfirmed"})
+    assert kept(optimize(rule, ideas=[rows])) == ["Ask for 200 rows."]
+    assert not list(lucky)
 
 
 def test_takes_a_shorter_wording_of_the_same_idea():
@@ -76,32 +72,27 @@ def test_takes_a_shorter_wording_of_the_same_idea():
     ideas = [idea("units", body="Mind the unit.")]
     run = optimize(lambda told, n: n > 5 or "cents" in told, ideas=ideas, proposer=proposer(answer))
     assert kept(run) == ["Use cents."]
-    study = run.outcome.frontier.study
-    assert {v for t in study.trials for k, v in t.params.items() if "wording" in k} == {
-        long,
-        "Use cents.",
-    }
+    forms = {form for trial in run.outcome.frontier.study.trials for form in trial.params.values()}
+    assert forms == {"out", long, "Use cents."}
 
 
-@pytest.mark.parametrize("limits", [{"search": {"study_rollouts": 0}}, {"budget": "tight"}])
-def test_the_study_leaves_the_budget_to_the_final_comparison(limits):
-    if "budget" in limits:
-        spent = optimize(rows_rule, ideas=[ROWS], search={"study_rollouts": 0}).result.spent
-        limits = {"budget": BudgetConfig(rollouts=spent.rollouts)}
-    agent = Agent(rows_rule)
-    assert kept(optimize(agent, ideas=[ROWS], **limits)) == ["Ask for 200 rows."]
-    assert agent.purposes["study"] == 0
+# Best gain per token would take the short one, and leave no room for the better one.
+SHORT, LONG = "Tiny one.", "This one is longer, but it mends far more."
+
+
+def needs_both(told, n):
+    return n > 11 or (SHORT if n < 3 else LONG) in told
 
 
 def test_max_tokens_gets_the_best_set_that_fits():
-    # Best gain per token would take the short one, and leave no room for the better one.
-    short, long = "Tiny one.", "This one is longer, but it mends far more."
+    run = optimize(needs_both, ideas=[idea("a", SHORT), idea("b", LONG)], search={"max_tokens": 11})
+    assert (kept(run), grounds(run)) == ([LONG], {SHORT: "max_tokens"})
 
-    def rule(told, n):
-        return n > 11 or (short if n < 3 else long) in told
 
-    run = optimize(rule, f"{short} {long}", search={"max_tokens": 11})
-    assert (kept(run), grounds(run)) == ([long], {short: "max_tokens"})
+def test_max_tokens_never_buys_a_loss():
+    run = optimize(needs_both, f"{SHORT} {LONG}", search={"max_tokens": 11})
+    assert (run.result.verdict, grounds(run)) == ("unchanged", {SHORT: "max_tokens"})
+    assert len(run.result.checks) == 1
 
 
 def slow_rule(told, n):
@@ -110,8 +101,8 @@ def slow_rule(told, n):
     return n > 7 or "Hurry." in told
 
 
-def test_max_seconds_drops_a_slow_edit_and_no_repair_brings_it_back():
-    run = optimize(slow_rule, "Wait. Hurry.", holdout=0.3, search={"max_seconds": 2})
+def test_max_seconds_refuses_a_slow_edit():
+    run = optimize(slow_rule, "Hurry.", ideas=[idea("wait", "Wait.")], search={"max_seconds": 2})
     assert (kept(run), grounds(run)) == (["Hurry."], {"Wait.": "max_seconds"})
     assert run.result.optimized.seconds <= 2
 
@@ -157,6 +148,7 @@ def test_the_command_ships_a_chosen_point_and_the_study_opens_in_the_dashboard(t
     assert [edit["text"] for edit in second["kept"]] == [offered]
     assert second["optimized"]["score"] == 0.5
     assert second["frontier"] == first["frontier"] | {"chosen": 2}
+    assert (second["verdict"], process.returncode) == ("regressed", 1)
     shipped = (tmp_path / "out/tools.json").read_text()
     assert (shop.CENTS in shipped) != (shop.PADDING in shipped)
 

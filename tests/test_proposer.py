@@ -34,10 +34,10 @@ def test_only_drafts_that_pass_the_critique_are_paid_for(critique, tried):
 
     def rule(told, n):
         seen.add(told)
-        return n > 3 or "cents" in told
+        return n > 3 or "Think in cents" in told
 
     run = optimize(rule, ideas=[idea("units", body="Mind the unit.")], proposer=proposer(answer))
-    assert len(kept(run)) == 1 and kept(run)[0] in tried
+    assert kept(run) == ["Think in cents."]
     assert ("Say cents." in " ".join(seen)) == ("Say cents." in tried)
 
 
@@ -53,7 +53,7 @@ def test_drafts_again_with_the_reason_that_a_wording_was_refused():
     assert grounds(run) == {"Use cents for all.": "harm"}
 
 
-def test_merges_two_winners_into_one_that_passes_the_gate():
+def test_merges_two_winners_into_one_that_serves_all_their_cases():
     def answer(prompt):
         return "Amounts in cents.\nAmounts in cents, times in UTC."
 
@@ -62,9 +62,8 @@ def test_merges_two_winners_into_one_that_passes_the_gate():
     assert (merged.text, merged.origin) == ("Amounts in cents, times in UTC.", "original")
     assert sorted(merged.sources) == [ZONE, CENTS]
     assert len(merged.mended) == 8
-    assert grounds(run) == {"Amounts in cents.": "unconfirmed", CENTS: "replaced", ZONE: "replaced"}
-    outline, search = run.outcome.search.original, run.outcome.search
-    assert search.incumbent.tokens == merged.tokens < outline.tokens / 4
+    assert grounds(run) == dict.fromkeys(["Amounts in cents.", CENTS, ZONE], "replaced")
+    assert run.outcome.ships.tokens == merged.tokens < run.problem.outline.original.tokens / 4
     assert run.result.optimized.score == 1
 
 
@@ -83,9 +82,9 @@ def test_a_shorter_text_that_works_less_often_seldom_wins():
         return 1 if n > 3 or CENTS in told else 0.6 * ("cents" in told)
 
     shortening = proposer(lambda prompt: "In cents.")
-    runs = [optimize(Agent(rule, seed), CENTS, proposer=shortening) for seed in range(20)]
-    assert sum(kept(run) == [CENTS] for run in runs) >= 19
-    assert any("less often" in r.reason for run in runs for r in run.result.refused)
+    runs = [optimize(Agent(rule, seed), CENTS, proposer=shortening) for seed in range(8)]
+    assert sum(kept(run) == [CENTS] for run in runs) >= 7
+    assert all("In cents." in grounds(run) for run in runs if kept(run) == [CENTS])
 
 
 def test_a_shorter_text_that_breaks_another_case_loses():

@@ -20,7 +20,7 @@ PURPOSE = "final"
 MOST_ROUNDS = 16
 # Trials that all pass take 92 to rule out a loss of five points. A small eval gets more rounds.
 _FEWEST_TRIALS = 200
-_GIVEN_UP = "Fresh trials showed cases that it makes worse. More cases like those would find why."
+_GIVEN_UP = "Fresh trials showed cases that it makes worse or dearer. More like them would find why."
 
 
 def rules_of(config: Config, price: Price, cases: int) -> Rules:
@@ -65,7 +65,7 @@ class Check:
                 need_few_errors(pooled(own), rules.mix)
             found = judge(comparison, rules)
             if give_up(found) and not (found.is_final and found.verdict != "improved"):
-                return replace(found, verdict="unchanged", why=_GIVEN_UP)
+                return replace(found, verdict="unchanged", why=_GIVEN_UP, is_final=False)
             if found.is_final:
                 return found
             wanted += 1

@@ -160,10 +160,8 @@ def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
 def _unsettled(loss: Estimate, rounds: int, rules: Rules) -> str:
     margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
     if loss.loss >= rules.margin:
-        return (
-            f"It lost {_points(loss.loss)}, and the margin is {margin}. Only a search.margin of "
-            f"{wider:g} or more would allow that."
-        )
+        allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 1)
+        return f"It lost {_points(loss.loss)}, and the margin is {margin}.{allowed}"
     one_round = (loss.at_most - loss.loss) / BOUNDARY * math.sqrt(rounds)
     needed = noninferiority.rounds_needed(one_round, rules.margin - max(0.0, loss.loss))
     needed = max(needed, rules.most_rounds + 1)

@@ -80,7 +80,7 @@ class Alternatives:
         questions = [self._sweeps.effects.cases[name].question for name in self._cases(edits)]
         for other in await self._proposals.shorter(edits, questions):
             await self._try(edits, other)
-            if other in self._kept():
+            if other in (kept := self._kept()) and not any(edit in kept for edit in edits):
                 return True
         return False
 
@@ -119,12 +119,13 @@ class Alternatives:
         prediction, subset = sweeps.prediction, sweeps.choice().subset
         sweeps.offer({new: set()})
         [number] = self._pool.numbers([new])
+        subset = np.append(subset, np.zeros(len(self._pool.edits) - len(subset), bool))
         for column in (prediction.columns[n] for n in prediction.likely):
             if not column.is_harm and not column.edits.isdisjoint(numbers):
                 sweeps.effects.expect([Column(column.edits | {number})], cases)
+                subset[[*column.edits]] = False
         if new.settings or new.action:
             sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")
-        subset = np.append(subset, np.zeros(len(self._pool.edits) - len(subset), bool))
         subset[numbers], subset[number] = False, True
         self._left -= SAMPLE * is_study
         [rollouts] = await sweeps.run([self._sweep(subset, old, SAMPLE)])

@@ -84,6 +84,8 @@ def refusals(
     matters = np.maximum(prediction.helps, prediction.harms * ~pool.is_original) >= _PROBABLY
     meant = [n for column in effects.expected for n in column.edits if not pool.is_original[n]]
     matters[meant] = True
+    for first, *others in pool.exclusive:  # One line for an idea, however many settings were tried.
+        matters[others] &= not pool.edits[first].settings
     for number in np.flatnonzero(matters & ~subset):
         found = evidence_for(pool.edits[number], subset, prediction, effects)
         ground: Ground = "not_chosen"

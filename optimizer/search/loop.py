@@ -79,11 +79,7 @@ class _Loop:
             if not problem.start:
                 await sweeps.try_rules_of_thumb()
             await sweeps.explore()
-            so_far = Proposal.of(sweeps.choice().subset, sweeps, problem)
-            left = [c for c in clusters if c.lead.case.id in so_far.still_open]
-            if ideas := sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
-                await sweeps.try_additions(ideas, _unsolved(left))
-                await sweeps.explore()
+            await self._propose_again(clusters, proposals, sweeps)
             await Alternatives(problem, sweeps, proposals).try_all()
 
         check = Check(self.trials, problem.outline.original, self.cases)
@@ -93,6 +89,7 @@ class _Loop:
                 if attempt > 1:
                     stage("searching for what was lost")
                     await sweeps.explore()
+                    await self._propose_again(clusters, proposals, sweeps)
                 await sweeps.confirm(risk)
             choice = sweeps.choice(risk)
             frontier = find_frontier(sweeps.prediction, choice.subset, problem.config)
@@ -130,6 +127,16 @@ class _Loop:
                 ideas += removed_text(start, problem.outline)
         return clusters, Proposals(problem, ideas, cases)
 
+    async def _propose_again(
+        self, clusters: list[Cluster], proposals: Proposals, sweeps: Sweeps
+    ) -> None:
+        """Other wordings, for the clusters that are still open."""
+        so_far = Proposal.of(sweeps.choice().subset, sweeps, self.problem)
+        left = [one for one in clusters if one.lead.case.id in so_far.still_open]
+        if ideas := sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
+            await sweeps.try_additions(ideas, _unsolved(left))
+            await sweeps.explore()
+
     async def _check(self, subset: Array, usual: Array, sweeps: Sweeps, check: Check) -> bool:
         """Returns whether the run is over."""
         problem, outcome, outline = self.problem, self.outcome, self.problem.outline
@@ -138,6 +145,8 @@ class _Loop:
             outcome.verdict = "unchanged"
             outcome.why = outcome.why or "No text could be shown safe to drop, and no edit to help."
             return True
+        if any(tried == candidate and found.is_final for tried, found in outcome.checks):
+            return False
         rules = replace(
             problem.rules,
             rate=None if is_chosen else problem.rules.rate,

@@ -60,6 +60,7 @@ class Sweeps:
         self._is_timed = problem.config.max_seconds is not None
         self.effects.admit(cases, baseline.trials, self._is_timed)
         self._done = {(candidate, rollout.case_id) for candidate, rollout in baseline.trials}
+        self._began = trials.count
         self._checked: dict[Candidate, int] = {}
         self._rules_of_thumb = [
             pool.held.plus(edits) for edits in rules_of_thumb(problem.outline, free).values()
@@ -128,7 +129,7 @@ class Sweeps:
     async def try_additions(self, edits: Iterable[Edit], cases: Sequence[str]) -> None:
         """On cases that fail without them: all at once, then in halves, as one may undo another.
 
-        The model takes such cases for hopeless, and would not ask.
+        The model takes such cases for hopeless, and would not ask. Those that pass run again.
         """
         numbers = self.pool.numbers(edits)
         for some in filter(None, dict.fromkeys(map(tuple, [numbers, numbers[::2], numbers[1::2]]))):
@@ -137,13 +138,16 @@ class Sweeps:
             for rivals in self.pool.exclusive:
                 subset[rivals] &= subset[rivals].cumsum() == 1
             [rollouts] = await self.run([(subset, cases)])
-            cases = [rollout.case_id for rollout in rollouts if not rollout.passed]
+            fixed = [rollout.case_id for rollout in rollouts if rollout.passed]
+            await self.run([(subset, 2 * fixed), (self.pool.is_original, fixed)])
+            cases = [name for name in cases if name not in fixed]
 
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count
         most = MOST_A_CASE[self._rules.deterministic] * max(cases, SWEEP)
-        while self.pool.edits and (spent := self._trials.count - start) < most:
-            choice, enough = self.choice(), ENOUGH * (1 + spent / (_PATIENCE * cases))
+        while self.pool.edits and self._trials.count - start < most:
+            choice, so_far = self.choice(), self._trials.count - self._began
+            enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
             if choice.doubt < enough * self._rules.margin and not choice.undecided.any():
                 break
             # The model is fitted less often as the rollouts pile up.
@@ -201,6 +205,7 @@ class Sweeps:
             candidate: comparison.candidate,
         }
         new = [(c, r) for c, one in sides.items() for r in pooled(one[self._checked.get(c, 0) :])]
+        self._began = self._trials.count
         self._checked |= {side: len(rounds) for side, rounds in sides.items()}
         if unknown := {case.id: case for case in cases if case.id not in self.effects.cases}:
             own = [trial for trial in new if trial[1].case_id in unknown]

@@ -106,7 +106,7 @@ class PassRate:
 class LogNormal:
     """Costs or times, given as their logarithms. Each outcome has its own level and spread."""
 
-    factors = np.array([1.1, 1.35, 2.0, 3.0], np.float32)
+    factors = np.array([1.1, 1.35, 2.0, 3.0, 10.0], np.float32)
     _PRIOR_DEGREES = 6  # How far an outcome's spread is drawn to that of all.
     _LEAST_VARIANCE = 0.03**2  # A prompt's tokens are known no better than this.
 
