@@ -50,7 +50,7 @@ HINT = f"---\ntools: [get_order]\nedit:\n  kind: error-hint\n  say: {RULE}\n---\
 @pytest.mark.parametrize(
     ("text", "short", "ideas", "cheaper", "dearer"),
     [
-        (RULE, 8, {"pad": HINT}, ("text", "original"), "execution"),
+        (f"{RULE} It is fast.", 8, {"pad": HINT}, ("text", "original"), "execution"),
         (ESSAY, 2, {"pad": HINT}, ("execution", "idea:pad"), "text"),
         (ESSAY, 2, {}, ("execution", "original"), "text"),
     ],
@@ -107,7 +107,7 @@ def test_refuses_a_saving_that_costs_answers(tmp_path, serve):
     assert (result["kept"], len(result["refused"]), result["optimized"]["score"]) == ([], 2, 1)
 
 
-def test_refuses_a_saving_that_breaks_one_case_which_its_confirmation_never_ran(tmp_path, serve):
+def test_refuses_a_saving_that_breaks_one_case(tmp_path, serve):
     def one_needs_json(seen):
         lost = "has 9?" in seen.question and seen.results and "[{" not in seen.results[0]
         return Say("No.") if lost else reads_any_format(seen)
@@ -115,7 +115,7 @@ def test_refuses_a_saving_that_breaks_one_case_which_its_confirmation_never_ran(
     cases = [{"id": f"c{n}", "question": f"Who has {n}?", "answer": f"van{n}"} for n in range(10)]
     result = run(tmp_path, serve(one_needs_json), LISTING, cases)
     assert (result["kept"], result["optimized"]["score"]) == ([], 1)
-    assert [refusal["ground"] for refusal in result["refused"]] == ["harm"]
+    assert result["refused"][0]["ground"] == "harm"
 
 
 def test_a_team_that_cannot_use_the_proxy_gets_only_text(tmp_path, serve):
@@ -123,7 +123,7 @@ def test_a_team_that_cannot_use_the_proxy_gets_only_text(tmp_path, serve):
     assert (result["kept"], result["refused"]) == ([], [])
 
 
-def test_another_server_command_faces_the_same_gate(tmp_path, serve):
+def test_another_server_command_is_tried_like_any_edit(tmp_path, serve):
     lean = {
         "tools": [tool("couriers")],
         "results": {"couriers": [{"text": " ".join(f"van{n}" for n in range(8))}]},

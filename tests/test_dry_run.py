@@ -7,7 +7,7 @@ from tests.projects import json_of, stripback
 
 CALLS = [
     {"id": f"c{n}", "question": f"Who has order {n}?", "calls": [{"tool": "get_order"}]}
-    for n in range(10)
+    for n in range(20, 28)
 ]
 
 
@@ -27,7 +27,7 @@ def test_needs_no_key_calls_no_model_and_brackets_the_real_run(tmp_path, serve):
     spent = json_of(process)["spent"]
     assert planned["rollouts"]["least"] <= spent["rollouts"] <= planned["rollouts"]["most"]
     revised = re.search(r"will take .* \(\$([\d.]+) to \$([\d.]+)\)", process.stderr)
-    assert revised.start() < process.stderr.index("running the stripped")
+    assert revised.start() < process.stderr.index("] searching")
     assert float(revised[1]) <= spent["usd"] <= float(revised[2])
 
 
@@ -60,4 +60,4 @@ def test_says_after_the_first_rollouts_that_the_money_will_not_last(tmp_path, se
     shop.write_shop(tmp_path, serve(wordy), budget={"usd": 3})
     assert plan(tmp_path)["warnings"] == []
     said = stripback("run", cwd=tmp_path).stderr
-    assert said.index("budget.usd is 3, which cannot") < said.index("running the stripped")
+    assert said.index("budget.usd is 3, which cannot") < said.index("] searching")

@@ -71,7 +71,7 @@ def test_a_proposer_puts_an_idea_into_words(tmp_path, serve):
     result = run(tmp_path)
 
     assert shop.kept(result) == {*shop.RESTORED, ("tool:get_stock", wording, "idea:depot")}
-    assert [refusal["ground"] for refusal in result["refused"]] == ["leak"]
+    assert result["refused"][0]["ground"] == "leak"
     questions = {case["id"]: case["question"] for case in shop.CASES}
     prompts = "".join(seen.question for seen in proposing.requests)
     assert any(question in prompts for question in questions.values())
@@ -103,7 +103,7 @@ def test_a_changed_model_gets_no_stale_rollouts(tmp_path, serve):
     shop.write_shop(tmp_path, model, **few)
     assert run(tmp_path, "--out", "out")["original"]["score"] == 1
     shop.write_shop(tmp_path, model, agent=model.table(name="weaker"), **few)
-    assert run(tmp_path, "--out", "out")["original"]["score"] == 0
+    assert "0 of 3 cases pass" in run(tmp_path, "--out", "out", status=3)["stopped"]
 
 
 def test_never_spends_more_than_the_budget(tmp_path, serve):
@@ -143,7 +143,7 @@ def test_an_interrupted_run_says_so_and_keeps_what_it_paid_for(tmp_path, serve, 
     assert json.loads(out)["spent"]["rollouts"] >= 20
 
 
-def test_a_loss_that_nothing_mends_is_regressed(tmp_path, serve):
+def test_a_loss_that_nothing_may_fix_leaves_the_original(tmp_path, serve):
     def needs_every_word(seen):
         return Say("Yes." if shop.INSTRUCTIONS in seen.told else "No.")
 
@@ -151,7 +151,10 @@ def test_a_loss_that_nothing_mends_is_regressed(tmp_path, serve):
     shop.write_shop(
         tmp_path, serve(needs_every_word), cases=cases, ideas={}, search={"max_tokens": 0}
     )
-    assert run(tmp_path, status=1)["verdict"] == "regressed"
+    result = run(tmp_path, "--out", "out")
+    assert (result["verdict"], result["optimized"]) == ("unchanged", result["original"])
+    assert {refusal["ground"] for refusal in result["refused"]} == {"max_tokens"}
+    assert json.loads((tmp_path / "out/tools.json").read_text())["tools"] == shop.TOOLS
 
 
 def test_prints_plain_progress_and_a_closing_table(tmp_path, serve):

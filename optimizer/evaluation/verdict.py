@@ -173,4 +173,4 @@ def _unsettled(loss: Estimate, rounds: int, rules: Rules) -> str:
 
 
 def _points(score: float, sign: str = "") -> str:
-    return f"{100 * score:{sign}.1f} points"
+    return f"{100 * score:{sign}z.1f} points"

@@ -1,6 +1,7 @@
 """What a run would take and what it could save, worked out without a model."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
@@ -56,7 +57,7 @@ def make_plan(
     narrow = (
         f"At the usual noise, {len(cases)} cases seldom show a loss to be within search.margin "
         f"({margin:g}), and then the original stays. Add cases, raise eval.trials, or set it to "
-        f"{work.narrowest_margin:.2f}."
+        f"{math.ceil(100 * work.narrowest_margin) / 100:g}."
     )
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:

@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 
 from optimizer.ideas.settings import Span, starting_points
-from optimizer.search.prediction import SURE
+from optimizer.search.prediction import LIKELY, SURE
 from optimizer.search.priors import Column
 from optimizer.search.problem import Problem
 from optimizer.search.proposals import Proposals
@@ -27,21 +27,24 @@ class Alternatives:
     def __init__(self, problem: Problem, sweeps: Sweeps, proposals: Proposals) -> None:
         self._problem, self._sweeps, self._proposals = problem, sweeps, proposals
         self._pool, self._left = sweeps.pool, problem.config.study_rollouts
+        self._done: set[Edit] = set()
 
     async def try_all(self) -> None:
-        for edit in self._kept():
+        """For the kept edits that have not had their turn."""
+        for edit in [edit for edit in self._kept() if edit not in self._done]:
             for other in self._substitutes(edit):
                 await self._try([edit], other)
             for other in self._proposals.wordings(edit):
                 await self._try([edit], other, is_study=True)
             if self._proposals.settings(edit):
                 await self._tune(edit)
-        texts = sorted((e for e in self._kept() if not e.action), key=lambda e: e.places[0].owner)
+        texts = sorted((e for e in self._kept() if not (e.action or e in self._done)), key=_owner)
         for _, same_tool in groupby(texts if self._problem.proposer else (), _owner):
             edits = [*same_tool]
             if not await self._shorten(edits) and len(edits) > 1:
                 for edit in edits:
                     await self._shorten([edit])
+        self._done.update(self._kept())
 
     def _kept(self) -> list[Edit]:
         helps = self._sweeps.prediction.helps
@@ -116,24 +119,38 @@ class Alternatives:
         sweeps, cases, numbers = self._sweeps, self._cases(old), self._pool.numbers(old)
         if not cases or (is_study and self._left < SAMPLE):
             return -1
-        prediction, subset = sweeps.prediction, sweeps.choice().subset
+        prediction, chosen = sweeps.prediction, sweeps.choice().subset
+        does_their_work = {
+            column: [name for name, one in prediction.posteriors.items() if one.chance[n] >= LIKELY]
+            for n in prediction.likely
+            if not ((column := prediction.columns[n]).is_harm or column.edits.isdisjoint(numbers))
+        }
+        sides = np.array([chosen, chosen])
+        sides[0, [*numbers, *(n for column in does_their_work for n in column.edits)]] = False
+        price, rate = self._problem.rules.price, self._problem.config.rate
+        scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
+        midway = dict(zip(prediction.cases, (scores - rate * costs).mean(0), strict=True))
+
         sweeps.offer({new: set()})
         [number] = self._pool.numbers([new])
-        subset = np.append(subset, np.zeros(len(self._pool.edits) - len(subset), bool))
-        for column in (prediction.columns[n] for n in prediction.likely):
-            if not column.is_harm and not column.edits.isdisjoint(numbers):
-                sweeps.effects.expect([Column(column.edits | {number})], cases)
-                subset[[*column.edits]] = False
-        if new.settings or new.action:
-            sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")
-        subset[numbers], subset[number] = False, True
+        subset = np.append(sides[0], np.zeros(len(self._pool.edits) - len(chosen), bool))
+        subset[number] = True
+        # What it costs other cases shows only on them.
+        others = [name for name in prediction.cases if name not in cases and new.action]
         self._left -= SAMPLE * is_study
-        [rollouts] = await sweeps.run([self._sweep(subset, old, SAMPLE)])
-        if new not in old and sweeps.choice().subset[number]:
-            self._left -= _CONFIRMING * is_study
-            await sweeps.run([self._sweep(subset, old, _CONFIRMING)])
-        price, rate = self._problem.rules.price, self._problem.config.rate
-        return fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)
+        rollouts, _ = await sweeps.run(
+            [self._sweep(subset, old, SAMPLE), (subset, others[: SAMPLE * (not is_study)])]
+        )
+        worth = fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)
+        if new not in old and worth > fmean(midway[rollout.case_id] for rollout in rollouts):
+            for column, measures in does_their_work.items():
+                sweeps.effects.expect([Column(column.edits | {number})], cases, *measures)
+            if new.settings or new.action:
+                sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")
+            if sweeps.choice().subset[number]:
+                self._left -= _CONFIRMING * is_study
+                await sweeps.run([self._sweep(subset, old, _CONFIRMING)])
+        return worth
 
     def _sweep(self, subset: Array, old: Sequence[Edit], each: int) -> tuple[Array, list[str]]:
         return subset, [name for edit in old for name in islice(cycle(self._cases([edit])), each)]

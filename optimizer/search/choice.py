@@ -30,7 +30,9 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     subset = _by_likely_effects(prediction, config)
     gains = marginal_worth(prediction, subset, rate)
     if not pool.is_original.all():  # An addition is only tried, so its gain alone is at stake.
-        hopes = marginal_worth(prediction, subset, rate, np.flatnonzero(prediction.of_interest))
+        is_help = np.array([not column.is_harm for column in prediction.columns])
+        counted = np.flatnonzero(is_help | (prediction.chances >= SURE))
+        hopes = marginal_worth(prediction, subset, rate, counted)
         gains = np.where(pool.is_original, gains, hopes)
     prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
     is_open = ~subset & (prediction.helps < SURE) & (gains > -prices)

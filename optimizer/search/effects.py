@@ -48,6 +48,8 @@ class Effects:
         self.cases: dict[str, Case] = {}
         self.seen: list[tuple[Candidate, Rollout]] = []
         self._tools: dict[str, tuple[str, ...]] = {}
+        self._bare: dict[str, int] = {}
+        """By case, the tokens of its prompt without any text."""
         self._candidates: dict[Candidate, int] = {}
         self._measures: dict[str, _Measure] = {}
         self.expected: dict[Column, dict[str, set[str]]] = {}
@@ -83,6 +85,8 @@ class Effects:
             self._measures["score"].observations.add(number, case, part, call, value)
         # What the text itself costs is known, so it is taken out of what has to be explained.
         text = min(round(self._token_size * candidate.tokens), trace.prompt_tokens)
+        if trace.turns and not any(edit.action for edit in candidate.edits):
+            text = trace.prompt_tokens - self._bare.setdefault(case, trace.prompt_tokens - text)
         values = {
             "cost": self._price.cost(trace, -text) / self._usual_cost,
             "seconds": trace.seconds,
@@ -123,6 +127,7 @@ class Effects:
         return Prediction(
             pool=self.pool,
             columns=tuple(self.pool.columns),
+            is_tried=subsets.any(0),
             cases=names,
             weights=np.array([self._mix.weight(name) for name in names]) / len(names),
             agents=np.array([self._mix.agent(name) for name in names]),

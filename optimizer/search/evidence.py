@@ -48,8 +48,8 @@ class Evidence:
         cases = f"{len(self.helped)} case{'s' * (len(self.helped) != 1)}"
         broken = f" and breaks {len(self.harmed)}" if self.harmed else ""
         return (
-            f"{does.format(cases)}{broken} ({100 * self.gain:+.1f} points), "
-            f"and changes a task's cost by {self.cost_share:+.1%}"
+            f"{does.format(cases)}{broken} ({100 * self.gain:+z.1f} points), "
+            f"and changes a task's cost by {self.cost_share:+z.1%}"
         )
 
 
@@ -86,6 +86,8 @@ def refusals(
     matters[meant] = True
     for first, *others in pool.exclusive:  # One line for an idea, however many settings were tried.
         matters[others] &= not pool.edits[first].settings
+    helpful = [c for c in (prediction.columns[n] for n in prediction.likely) if not c.is_harm]
+    room = (config.max_tokens or np.inf) - subset @ pool.tokens
     for number in np.flatnonzero(matters & ~subset):
         found = evidence_for(pool.edits[number], subset, prediction, effects)
         ground: Ground = "not_chosen"
@@ -95,14 +97,12 @@ def refusals(
             ground, reason = "harm", f"it {found.effect}" + f"; it harms {agents}" * bool(agents)
         elif found.chance < SURE:
             ground, reason = "unconfirmed", f"it is only {found}"
-        elif worths[number] <= 0 and found.gain < 0.5 / len(prediction.cases):
+        elif any(number in column.edits and subset[[*column.edits]].any() for column in helpful):
             ground, reason = "replaced", "another edit serves its cases for less"
+        elif found.edit.tokens > room or config.max_tokens == 0:
+            ground, reason = "max_tokens", "it does not fit into search.max_tokens"
         elif worths[number] <= 0:
             ground, reason = "cost", f"it {found.effect}"
-        elif subset @ pool.tokens + found.edit.tokens > (config.max_tokens or np.inf) or (
-            config.max_tokens == 0
-        ):
-            ground, reason = "max_tokens", "it does not fit into search.max_tokens"
         elif config.max_seconds is not None:
             ground, reason = "max_seconds", "it does not fit into search.max_seconds"
         yield Refusal((found.edit,), ground, reason, tuple(found.helped))

@@ -70,27 +70,24 @@ class _Loop:
         outcome.timeline = sweeps.timeline
         self._forecast(baseline)
         with self._leaving_enough_for_a_check(baseline):
-            # 4. Propose ideas for each cluster. The original's instructions are on offer already.
+            # 4. Propose ideas for each cluster, beside the original's text. Try the obvious first.
             stage("searching")
             ideas = sweeps.offer(await proposals.for_clusters(clusters), clusters)
-
-            # 5. Sweep: the obvious candidates, and then whatever would tell the model most.
             await sweeps.try_additions(ideas, _unsolved(clusters))
             if not problem.start:
                 await sweeps.try_rules_of_thumb()
-            await sweeps.explore()
-            await self._propose_again(clusters, proposals, sweeps)
-            await Alternatives(problem, sweeps, proposals).try_all()
 
+        alternatives = Alternatives(problem, sweeps, proposals)
         check = Check(self.trials, problem.outline.original, self.cases)
-        for attempt, risk in enumerate(_RISKS, 1):
-            # 6. Keep what is expected to pay. After a failed check, less is left to chance.
+        for risk in _RISKS:
+            # 5. Sweep where the model is least sure, and try cheaper ways to do what helps.
             with self._leaving_enough_for_a_check(baseline):
-                if attempt > 1:
-                    stage("searching for what was lost")
-                    await sweeps.explore()
-                    await self._propose_again(clusters, proposals, sweeps)
+                await sweeps.explore()
+                await self._propose_again(clusters, proposals, sweeps)
                 await sweeps.confirm(risk)
+                await alternatives.try_all()
+
+            # 6. Keep what is expected to pay. After a failed check, less is left to chance.
             choice = sweeps.choice(risk)
             frontier = find_frontier(sweeps.prediction, choice.subset, problem.config)
             outcome.frontier = outcome.frontier or frontier
@@ -168,7 +165,9 @@ class _Loop:
         is_over = is_chosen or found.verdict == "improved"
         outcome.verdict = found.verdict if is_over else "unchanged"
         if not is_over:
+            sweeps.suspect(candidate, found.worse)
             self.observer.note(f"Not shown to be safe. {found.why}")
+            self.observer.stage("searching for what was lost")
         return is_over
 
     async def _finish(self, proposal: Proposal, baseline: Baseline, proposals: Proposals) -> None:

@@ -20,6 +20,8 @@ _LIKE_ITS_GROUP = 0.25
 class Prediction:
     pool: Pool
     columns: Sequence[Column]
+    is_tried: Array
+    """By edit, whether any rollout had it."""
     cases: Sequence[str]
     weights: Array
     agents: Array
@@ -91,7 +93,7 @@ class Prediction:
     @cached_property
     def helps(self) -> Array:
         """By edit, the probability that it raises a score or lowers a cost."""
-        return self._by_edit(is_harm=False)
+        return np.asarray(np.minimum(self._by_edit(is_harm=False), np.where(self.is_tried, 1, 0.5)))
 
     @cached_property
     def harms(self) -> Array:

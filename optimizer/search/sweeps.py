@@ -166,14 +166,15 @@ class Sweeps:
         for _ in range(0 if self._rules.deterministic else _CONFIRMATIONS):
             prediction, subset = self.prediction, self.choice(risk).subset
             with_it, without = prediction.by_case("score", np.array([subset, subset & False]))
-            seen = ((self.pool.subset(candidate), r) for candidate, r in self.effects.seen)
-            fixed = {r.case_id for there, r in seen if r.passed and (there <= subset).all()}
+            seen = [r for c, r in self.effects.seen if (self.pool.subset(c) <= subset).all()]
+            fixed, failed = ({r.case_id for r in seen if r.passed == way} for way in (True, False))
             expected = {
                 name: score
                 for name, score, gain in zip(
                     prediction.cases, with_it, with_it - without, strict=True
                 )
-                if gain > LOWER_SCORE and name not in fixed
+                if name not in fixed
+                if gain > LOWER_SCORE or (name in failed and score > _SURPRISE)
             }
             [rollouts] = await self.run([(subset, [*expected])])
             if all(r.score > expected[r.case_id] - _SURPRISE for r in rollouts):
@@ -213,6 +214,13 @@ class Sweeps:
             self._done.update((side, rollout.case_id) for side, rollout in own)
             new, self._prediction = [t for t in new if t[1].case_id not in unknown], None
         self._add(new)
+
+    def suspect(self, candidate: Candidate, worse: Sequence[str]) -> None:
+        """Harm to one case in many is unlikely at first. It is not once a check has shown a loss."""
+        added = self.pool.numbers(edit for edit in candidate.edits if not edit.is_original)
+        rivals = [n for numbers in self.pool.exclusive if {*numbers} & {*added} for n in numbers]
+        self.effects.expect((Column(frozenset([n]), True) for n in added + rivals), worse, "score")
+        self._prediction = None
 
     def _add(self, trials: Iterable[tuple[Candidate, Rollout]]) -> None:
         for candidate, rollout in trials:

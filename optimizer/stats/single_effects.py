@@ -112,14 +112,14 @@ class Sampler:
                     break
                 one, reached, odds, real = self._draw(cells, offsets, rates, shapes, active, slot)
                 is_growing &= self._columns[:, slot] >= 0
-                found[active] += real
+                found[active] += real.clip(0, 1) * (1 - found[active])
                 drawn[active] += odds
                 level[one.rows] += one.level
                 visits[one.rows] += 1
                 drop[one.rows] += one.drop
                 reach[one.rows] += reached
                 conditionals += [one] * (scan >= scans - 2)
-            chance += 1 - np.prod(1 - found.clip(0, 1), axis=0)
+            chance += 1 - np.prod(1 - found, axis=0)
             self._counts = (drawn * own / rates).sum(0)
             self._close_gaps()
         level /= visits

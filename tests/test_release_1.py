@@ -1,0 +1,80 @@
+"""Run folders that the first release wrote. Their agent is simulated."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from optimizer.review.folder import RunFolder
+from optimizer.review.handover import Handover
+from optimizer.review.publishing import publish
+from tests.projects import json_of, stripback
+
+KEPT = {"Count at the depot north.", "Order numbers have six digits."}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "fixtures/release-1", tmp_path / "shop")
+
+
+def only(project, name):
+    for folder in (project / "runs").iterdir():
+        if folder.name != name:
+            shutil.rmtree(folder)
+    return project / "runs" / name
+
+
+def lost(stored, read, path=""):
+    """Where what was read lacks something that was stored."""
+    if isinstance(stored, dict) and isinstance(read, dict):
+        return [p for k, v in stored.items() for p in lost(v, read.get(k, ...), f"{path}/{k}")]
+    if isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
+        return [p for pair in zip(stored, read, strict=True) for p in lost(*pair, f"{path}/*")]
+    return [] if stored == read else [path]
+
+
+def rollouts(run):
+    with closing(sqlite3.connect(run / "store.sqlite")) as store:
+        return dict(store.execute("SELECT purpose, count(*) FROM rollouts GROUP BY purpose"))
+
+
+@pytest.mark.parametrize("name", ["finished", "reviewed", "interrupted"])
+def test_each_file_opens_whole(project, name):
+    run = RunFolder(project / "runs" / name)
+    files = {"result": run.result, "record": run.record, "review": run.review}
+    if name != "interrupted":
+        files["handover"] = Handover.read(run.path)
+    for file, read in files.items():
+        stored = json.loads((run.path / f"{file}.json").read_text())
+        assert lost(stored, read.model_dump(mode="json"), file) == []
+
+
+@pytest.mark.parametrize("name", ["finished", "reviewed"])
+def test_it_ships_what_it_did(project, name):
+    run = RunFolder(project / "runs" / name)
+    files = [run.path / file for file in ("tools.json", "proxy.json", "changes.patch")]
+    before = [file.read_text() for file in files]
+    publish(run, run.config())
+    assert [file.read_text() for file in files] == before
+    assert run.measurement.verdict == "improved"
+    assert "Count at the depot north." in (run.path / "report.html").read_text()
+
+
+def test_the_interrupted_run_resumes_without_paying_again(project):
+    run = only(project, "interrupted")
+    before = rollouts(run)
+    result = json_of(stripback("run", "--json", "--out", run, cwd=project))
+    assert (result["verdict"], {edit["text"] for edit in result["kept"]}) == ("improved", KEPT)
+    after = rollouts(run)
+    assert after["original"] == before["original"] == 8
+    assert after["stripped"] == before["stripped"] + len(result["held_out"]["cases"])
+
+
+def test_a_new_run_starts_from_the_finished_one(project):
+    only(project, "finished")
+    result = json_of(stripback("run", "--json", cwd=project))
+    assert (result["since"]["same"], result["since"]["obsolete"]) == (True, [])
