@@ -65,7 +65,7 @@ def test_compare_counts_errors_of_one_side_against_it(tmp_path, serve):
 
 def test_text_stays_whose_absence_only_lowers_a_grade(tmp_path, serve):
     (tmp_path / "grade.py").write_text(
-        'def score(case, trace):\n    return 1.0 if "well" in trace.answer else 0.55\n'
+        'def score(case, trace):\n    return 1.0 if "well" in trace["answer"] else 0.55\n'
     )
     model = serve(lambda seen: Say("Done well." if "Be concise." in seen.told else "Done."))
     cases = [{"id": f"q{n}", "question": f"Task {n}?"} for n in range(12)]

@@ -104,17 +104,23 @@ def test_no_stale_patch_is_left_when_a_source_has_changed(project):
     assert not (run.path / "changes.patch").exists()
 
 
-def test_a_selection_is_measured_against_the_originals_stored_trials(project, monkeypatch):
+@pytest.mark.parametrize(
+    ("rejected", "verdict", "score"),
+    [([shop.CENTS, shop.DEPOT], "regressed", 0.5), ([shop.CENTS], "improved", 0.75)],
+)
+def test_a_selection_is_measured_and_its_broken_cases_named(
+    project, monkeypatch, rejected, verdict, score
+):
     for name, key in KEYS.items():
         monkeypatch.setenv(name, key)
-    run = decide(project, (shop.CENTS, "reject"))
+    run = decide(project, *((text, "reject") for text in rejected))
 
     found = asyncio.run(measure_selection(run.path, None, QUIET))
 
-    assert (found.verdict, found.optimized.score) == ("regressed", 0.75)
+    assert (found.verdict, found.optimized.score) == (verdict, score)
     assert set(found.worse) == {f"invoice-{n}" for n in range(30, 38)}
     assert RunFolder(run.path).measurement == found
-    assert shipped(run, "proxy.json")["verdict"] == "regressed"
+    assert shipped(run, "proxy.json")["verdict"] == verdict
 
 
 def test_a_later_run_respects_rejections(project):
@@ -154,8 +160,7 @@ def test_an_idea_is_tried_for_a_few_dozen_rollouts_and_shows_its_record(tmp_path
             return Say(
                 calls=[("get_stock", {"article": "A" + seen.question[17:19], "depot": "north"})]
             )
-        seen.system += shop.CENTS * ("Cents." in seen.told)
-        return shop.agent(seen)
+        return shop.knowing(shop.CENTS * ("Cents." in seen.told))(seen)
 
     shop.write_shop(tmp_path, serve(brain), ideas=shop.USELESS_IDEAS, eval={"trials": 1})
     run = json_of(stripback("run", "--json", cwd=tmp_path))
@@ -172,7 +177,8 @@ def test_an_idea_is_tried_for_a_few_dozen_rollouts_and_shows_its_record(tmp_path
     assert not harmful["promising"] and all(name.startswith("south-") for name in harmful["harmed"])
     assert harmful["harmed"]
     assert not useless["promising"] and useless["rollouts"] <= 12
-    assert shorter["promising"] and 'does the work of "Amounts are in cents"' in shorter["why"]
+    assert 'does the work of "Amounts are in cents"' in shorter["why"]
+    assert shorter["promising"], shorter["why"]
     listed = json_of(stripback("idea", "list", "--json", cwd=tmp_path))["ideas"]
     records = {i["name"]: [(e["outcome"], e["model"]) for e in i["record"]] for i in listed}
     assert records["depot"] == [("promising", "openai-chat:simulated")]

@@ -139,8 +139,7 @@ def test_it_proposes_nothing_new_when_nothing_has_changed(project, applied):
         assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
     result = project.run()
     assert (result["since"]["same"], result["since"]["obsolete"]) == (True, [])
-    assert all(name.startswith("stock-") for name in result["since"]["skipped"])
-    assert result["since"]["skipped"]
+    assert result["tried"] == ["original"]
     first_patch, patch = ((run / "changes.patch").read_text() for run in project.runs)
     assert (patch == "") if applied else (patch == first_patch)
     assert "Nothing new is proposed" in (project.runs[1] / "report.md").read_text()
@@ -169,7 +168,8 @@ def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(pr
     assert stripback("apply", project.runs[0], cwd=project.folder).returncode == 0
     project.model.brain = needing("Tax is included.")
     result = project.run()
-    assert texts(result["kept"]) == {shop.PADDING, shop.CENTS, "Tax is included."}
+    assert texts(result["kept"]) == {shop.PADDING, "Tax is included."}
+    assert shop.CENTS in texts(result["held"])  # With the original, its cases now fail.
     assert (result["optimized"]["score"], result["since"]["obsolete"]) == (0.75, [])
 
 
@@ -187,8 +187,9 @@ def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(projec
 def test_an_outage_makes_no_sentence_obsolete(project):
     project.write(cases=shop.CASES[:10] + shop.CASES[16:])
     project.model.brain = lambda seen: Fail(500) if "invoice" in seen.question else shop.agent(seen)
-    result = json_of(stripback("run", "--json", cwd=project.folder), status=3)
-    assert "errors" in result["stopped"]
+    result = project.run()
+    assert result["unscored"] == ["invoice-30", "invoice-31"]
+    assert shop.CENTS in texts(result["held"])
     assert result["since"]["obsolete"] == []
 
 

@@ -49,9 +49,10 @@ class Judgement:
 
     @property
     def worse(self) -> list[str]:
-        """The cases that lost half of the full score or more, under a verdict of `regressed`."""
-        changes = self.comparison.differences() if self.verdict == "regressed" else {}
-        return [name for name, change in changes.items() if change <= -0.5]
+        """The cases that broke, though gains may make up for them. Under `regressed`, also those
+        that lost half of the full score."""
+        least = 0.5 if self.verdict == "regressed" else 0.9
+        return [name for name, change in self.comparison.differences().items() if change <= -least]
 
 
 def judge(comparison: Comparison, rules: Rules) -> Judgement:

@@ -1,6 +1,7 @@
 """From a search's outcome to its record."""
 
 import json
+from collections.abc import Iterator
 
 from optimizer.evals.cases import Case
 from optimizer.files import digest
@@ -30,17 +31,27 @@ def record_of(problem: Problem, outcome: Outcome, proxy: ProxyFile) -> Record:
             _contrast(one.case, one.worse, one.better) if one else None
             for *_, one in outcome.clusters
         ],
-        timeline=[
-            Moment(
-                rollouts=moment.rollouts,
-                kind="stage",
-                text="",
-                instruction_tokens=moment.tokens,
-                score=moment.score,
-            )
-            for moment in outcome.timeline
-        ],
+        timeline=[*_moments(outcome)],
     )
+
+
+def _moments(outcome: Outcome) -> Iterator[Moment]:
+    """An edit counts as kept from the step after which the best candidate always had it."""
+    steps, edits = outcome.timeline, [one.edit for one in outcome.kept]
+    since = {
+        edit: max((n + 1 for n, s in enumerate(steps) if edit not in s.candidate.edits), default=0)
+        for edit in edits
+    }
+    for number, step in enumerate(steps):
+        texts = [edit.text for edit in edits if min(since[edit], len(steps) - 1) == number]
+        for text in texts or [""]:
+            yield Moment(
+                rollouts=step.rollouts,
+                kind="kept" if texts else "stage",
+                text=text,
+                instruction_tokens=step.candidate.tokens,
+                score=step.score,
+            )
 
 
 def unworded(idea: Idea) -> str | None:

@@ -226,7 +226,7 @@ class Result(BaseModel):
     """The origins of all edits that were in a rollout."""
     held: list[HeldText] = []
     worse: list[str] = []
-    """Under `regressed`, the cases that lost most."""
+    """The cases that lost most in the check, even where gains make up for them."""
     unmended: dict[str, str] = {}
     """Cases that are still open: `failed`, `dearer`, or `unsolved` under the original too."""
     doubtful: list[str] = []

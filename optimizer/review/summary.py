@@ -187,7 +187,7 @@ def _kept(problem: Problem, outcome: Outcome) -> list[Kept]:
             author=authors.get(one.edit.origin) or None,
             mended=[*one.helped],
             harmed=[*one.harmed],
-            gain=one.gain,
+            gain=round(one.gain, 4) + 0.0,
             cost_share=one.cost_share,
             evidence=str(one),
             probability=one.chance,

@@ -17,7 +17,7 @@ from optimizer.search.choice import RISK
 from optimizer.search.clusters import Cluster, cluster, find_regressions
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
-from optimizer.search.memory import Refusal
+from optimizer.search.memory import Refusal, Start
 from optimizer.search.outcome import Outcome, Proposal
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.proposals import Proposals, audited
@@ -25,6 +25,7 @@ from optimizer.search.split import split_cases
 from optimizer.search.sweeps import Sweeps
 from optimizer.search.warm_start import removed_text
 from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Edit
 
 # Shares of the margin. The model's doubts about text are mostly its prior's, and a check dispels
 # them for fewer rollouts than sweeps do. So the first candidate leaves more to chance.
@@ -73,9 +74,8 @@ class _Loop:
             # 4. Propose ideas for each cluster, beside the original's text. Try the obvious first.
             stage("searching")
             ideas = sweeps.offer(await proposals.for_clusters(clusters), clusters)
-            await sweeps.try_additions(ideas, _unsolved(clusters))
-            if not problem.start:
-                await sweeps.try_rules_of_thumb()
+            await sweeps.try_additions(ideas, _unsolved(clusters, ideas, problem.start))
+            await (sweeps.retest() if problem.start else sweeps.try_rules_of_thumb())
 
         alternatives = Alternatives(problem, sweeps, proposals)
         check = Check(self.trials, problem.outline.original, self.cases)
@@ -131,7 +131,7 @@ class _Loop:
         so_far = Proposal.of(sweeps.choice().subset, sweeps, self.problem)
         left = [one for one in clusters if one.lead.case.id in so_far.still_open]
         if ideas := sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
-            await sweeps.try_additions(ideas, _unsolved(left))
+            await sweeps.try_additions(ideas, _unsolved(left, ideas, self.problem.start))
             await sweeps.explore()
 
     async def _check(self, subset: Array, usual: Array, sweeps: Sweeps, check: Check) -> bool:
@@ -224,5 +224,7 @@ class _Loop:
             problem.hold_back(None)
 
 
-def _unsolved(clusters: Sequence[Cluster]) -> list[str]:
-    return [r.case.id for one in clusters for r in one.regressions if r.kind == "unsolved"]
+def _unsolved(clusters: Sequence[Cluster], ideas: Sequence[Edit], start: Start | None) -> list[str]:
+    """But for those on which the last run tried these same ideas in vain."""
+    cases = [r.case for one in clusters for r in one.regressions if r.kind == "unsolved"]
+    return [case.id for case in cases if not (start and start.memory.tried_in_vain(ideas, case))]

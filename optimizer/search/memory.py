@@ -1,6 +1,6 @@
 """What one search hands down to the next. It is stored, so keys are only ever added."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -64,6 +64,11 @@ class Memory(BaseModel):
         """None for a case that is new or has changed."""
         found = self.cases.get(case.id)
         return found if found and found.key == case.key else None
+
+    def tried_in_vain(self, edits: Iterable[Edit], case: Case) -> bool:
+        note, tried = self.note(case), {(target, text) for target, text, _ in self.chances}
+        is_old = all((edit.target, edit.text) in tried for edit in edits)
+        return bool(is_old and note and note.state == "unsolved")
 
     def reviewed(self, ships: Mapping[Edit, Edit | None]) -> "Memory":
         """With each edit as a reviewer left it."""

@@ -59,8 +59,8 @@ def rates(edit: Edit, groups: Sequence[Sequence[Outcome]], hints: Hints, cost: b
     near = np.array([_nearness(edit, group[0], len(groups)) for group in groups])
     helping = near * helps
     if (chance := hints.chances.get((edit.target, edit.text))) is not None:
-        helping *= 0.2 + min(chance / helps, 4)  # Never to zero: the model may have changed.
-    for known, rate in ((hints.symptoms, 0.0 if cost else 1.5 * helps), (hints.needed, 0.5)):
+        helping *= 0.2 + min(chance / helps, 2)  # Never to zero: the model may have changed.
+    for known, rate in ((hints.symptoms, 0.0 if cost else 1.5 * helps), (hints.needed, 0.02 if cost else 0.15)):
         if cases := known.get(edit):
             helping = np.maximum(helping, [rate * any(o.case in cases for o in g) for g in groups])
     # New words can mislead on any case.

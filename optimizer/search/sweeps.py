@@ -17,7 +17,7 @@ from optimizer.search.clusters import LOWER_SCORE, Cluster
 from optimizer.search.effects import Effects
 from optimizer.search.planning import plan
 from optimizer.search.pool import Pool
-from optimizer.search.prediction import Prediction
+from optimizer.search.prediction import SURE, Prediction
 from optimizer.search.priors import Column, Hints
 from optimizer.search.problem import Problem
 from optimizer.stats.likelihoods import Array
@@ -30,6 +30,7 @@ _PATIENCE = 8  # That share doubles after so many rollouts a case.
 MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
 _FEWEST_NATS = 0.01  # A rollout.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
+_RETESTS, _OBSOLETE = 4, 0.15  # The second is a chance to help.
 _QUICK, _CAREFUL = 3, 8  # Scans of the sampler.
 
 
@@ -37,7 +38,7 @@ class Step(NamedTuple):
     """The best candidate after so many rollouts, as the model predicted it."""
 
     rollouts: int
-    tokens: int
+    candidate: Candidate
     score: float
 
 
@@ -85,8 +86,8 @@ class Sweeps:
         if not (self._choice and self._choice[0] is prediction and self._choice[1] == risk):
             self._choice = prediction, risk, choose(prediction, self._problem.config, risk)
             subset = self._choice[2].subset
-            score, tokens = prediction.score(subset[None])[0], self.pool.candidate(subset).tokens
-            self.timeline.append(Step(self._trials.count, tokens, float(score)))
+            score = float(prediction.score(subset[None])[0])
+            self.timeline.append(Step(self._trials.count, self.pool.candidate(subset), score))
         return self._choice[2]
 
     def regret(self, subset: Array) -> float:
@@ -142,6 +143,19 @@ class Sweeps:
             await self.run([(subset, 2 * fixed), (self.pool.is_original, fixed)])
             cases = [name for name in cases if name not in fixed]
 
+    async def retest(self) -> None:
+        """Each edit that the last run kept, in and out on its own cases, until it is clear."""
+        needed = {self.pool.numbers([edit])[0]: aims for edit, aims in self._hints.needed.items()}
+        last = np.isin(np.arange(len(self.pool.edits)), [*needed])
+        for _ in range(_RETESTS if needed else 0):
+            helps = self.prediction.helps
+            await self.run(
+                (subset, sorted(aims & self.effects.cases.keys()))
+                for number, aims in needed.items()
+                if _OBSOLETE < helps[number] < SURE
+                for subset in (last, last & (np.arange(len(last)) != number))
+            )
+
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count
         most = MOST_A_CASE[self._rules.deterministic] * max(cases, SWEEP)
@@ -158,26 +172,27 @@ class Sweeps:
         self._prediction = self.effects.fit(_CAREFUL)
 
     async def confirm(self, risk: float) -> None:
-        """Runs the choice on the cases that it should fix and has not been seen to.
+        """Runs the choice on the cases that can pass, and have not been seen to with so little.
 
-        The model may credit text that only happened to be there, and a check is a dear way to
-        find that out. A deterministic agent's choice is run on all cases in any event.
+        The model may credit text that only happened to be there, or take a broken case for a flaky
+        one, and a check is a dear way to find that out.
         """
         for _ in range(0 if self._rules.deterministic else _CONFIRMATIONS):
             prediction, subset = self.prediction, self.choice(risk).subset
-            with_it, without = prediction.by_case("score", np.array([subset, subset & False]))
+            sides = np.array([subset, subset & False, self.pool.is_original])
+            scores = dict(zip(prediction.cases, prediction.by_case("score", sides).T, strict=True))
             seen = [r for c, r in self.effects.seen if (self.pool.subset(c) <= subset).all()]
-            fixed, failed = ({r.case_id for r in seen if r.passed == way} for way in (True, False))
-            expected = {
-                name: score
-                for name, score, gain in zip(
-                    prediction.cases, with_it, with_it - without, strict=True
-                )
-                if name not in fixed
-                if gain > LOWER_SCORE or (name in failed and score > _SURPRISE)
-            }
-            [rollouts] = await self.run([(subset, [*expected])])
-            if all(r.score > expected[r.case_id] - _SURPRISE for r in rollouts):
+            failing = {r.case_id for r in seen} - (fixed := {r.case_id for r in seen if r.passed})
+            failing &= {rollout.case_id for _, rollout in self.effects.seen if rollout.passed}
+            due, unexplained = [], []
+            for name, (chosen, stripped, original) in scores.items():
+                if chosen - stripped > LOWER_SCORE and name not in fixed:
+                    due.append(name)
+                elif name in failing and original - chosen < _SURPRISE:
+                    unexplained.append(name)
+            own, before = await self.run([(subset, due + unexplained), (sides[2], unexplained)])
+            hoped = {name: scores[name][0] for name in due} | {r.case_id: r.score for r in before}
+            if all(r.score > hoped[r.case_id] - _SURPRISE for r in own):
                 self._prediction = prediction
                 return
             await self.explore()
@@ -218,8 +233,9 @@ class Sweeps:
     def suspect(self, candidate: Candidate, worse: Sequence[str]) -> None:
         """Harm to one case in many is unlikely at first. It is not once a check has shown a loss."""
         added = self.pool.numbers(edit for edit in candidate.edits if not edit.is_original)
-        rivals = [n for numbers in self.pool.exclusive if {*numbers} & {*added} for n in numbers]
-        self.effects.expect((Column(frozenset([n]), True) for n in added + rivals), worse, "score")
+        forms = [numbers for numbers in self.pool.exclusive if {*numbers} & {*added}]
+        causes = [*([number] for number in added), *forms]
+        self.effects.expect((Column(frozenset(one), True) for one in causes), worse, "score")
         self._prediction = None
 
     def _add(self, trials: Iterable[tuple[Candidate, Rollout]]) -> None:
