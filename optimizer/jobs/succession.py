@@ -29,6 +29,7 @@ class Predecessor(BaseModel):
     ideas: dict[str, str]
     proposal: str | None
     """None if it proposed nothing that could ship."""
+    tried_all_ideas: bool = False
 
     @classmethod
     def of(
@@ -45,12 +46,14 @@ class Predecessor(BaseModel):
             changes=changes(project, inputs, last),
             memory=handover.memory.reviewed({c.edit: c.ships for c in run.changes if c.kept}),
             ideas=handover.inputs.ideas,
+            tried_all_ideas=handover.tried_all_ideas,
             proposal=proposal_mark(run.outline, run.selection) if shippable else None,
         )
 
     def start(self, inputs: Inputs) -> Start:
         same = {name for name, mark in inputs.ideas.items() if self.ideas.get(name) == mark}
-        return Start(self.memory, frozenset(f"idea:{name}" for name in self.ideas.keys() - same))
+        stale, tried = self.ideas.keys() - same, same if self.tried_all_ideas else ()
+        return Start(self.memory, *(frozenset(f"idea:{n}" for n in s) for s in (stale, tried)))
 
     def since(self, result: Result, outcome: Outcome, outline: Outline) -> Since:
         mark = proposal_mark(outline, outcome.ships)

@@ -69,6 +69,8 @@ def may_ship(prediction: Prediction) -> Array:
     allowed = pool.is_original | (prediction.helps >= SURE)
     for number in np.flatnonzero(allowed & ~pool.is_original & (prediction.harms >= LIKELY)):
         allowed[number] = not harmed_agents(prediction, int(number))
+    for old, new in pool.reworded.items():
+        allowed[old] &= not allowed[new]
     return np.asarray(allowed)
 
 

@@ -17,15 +17,14 @@ from optimizer.search.choice import RISK
 from optimizer.search.clusters import Cluster, cluster, find_regressions
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
-from optimizer.search.memory import Refusal, Start
+from optimizer.search.memory import Refusal
 from optimizer.search.outcome import Outcome, Proposal
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.proposals import Proposals, audited
 from optimizer.search.split import split_cases
 from optimizer.search.sweeps import Sweeps
-from optimizer.search.warm_start import removed_text
+from optimizer.search.warm_start import ideas_worth_trying
 from optimizer.stats.likelihoods import Array
-from optimizer.surface.edits import Edit
 
 # Shares of the margin. The model's doubts about text are mostly its prior's, and a check dispels
 # them for fewer rollouts than sweeps do. So the first candidate leaves more to chance.
@@ -74,7 +73,7 @@ class _Loop:
             # 4. Propose ideas for each cluster, beside the original's text. Try the obvious first.
             stage("searching")
             ideas = sweeps.offer(await proposals.for_clusters(clusters), clusters)
-            await sweeps.try_additions(ideas, _unsolved(clusters, ideas, problem.start))
+            await sweeps.try_additions(ideas, _unsolved(clusters))
             await (sweeps.retest() if problem.start else sweeps.try_rules_of_thumb())
 
         alternatives = Alternatives(problem, sweeps, proposals)
@@ -103,7 +102,7 @@ class _Loop:
 
     def _cluster(self, baseline: Baseline, cases: list[Case]) -> tuple[list[Cluster], Proposals]:
         problem, outcome = self.problem, self.outcome
-        stripped = baseline.of(baseline.stripped)
+        stripped, original = baseline.of(baseline.stripped), problem.outline.original
         before = {r.case_id: r for c, r in baseline.trials if c != baseline.stripped}
         clusters = cluster(find_regressions(cases, before, stripped))
         for one in clusters:
@@ -118,10 +117,10 @@ class _Loop:
         findings = audited(problem, unshaped)
         outcome.clusters += [(symptom, names, None) for _, symptom, names in findings]
         ideas = [*problem.ideas, *(idea for idea, *_ in findings)]
-        if start := problem.start:
-            notes = (start.memory.note(c.lead.case) for c in clusters if c.lead.kind == "unsolved")
-            if any(note and note.state == "steady" for note in notes):
-                ideas += removed_text(start, problem.outline)
+        if problem.start:
+            passing = {r.case_id for c, r in baseline.trials if r.passed and c != original}
+            failing = [r for one in clusters for r in one.regressions if r.case.id not in passing]
+            ideas = ideas_worth_trying(problem.start, problem.outline, ideas, failing)
         return clusters, Proposals(problem, ideas, cases)
 
     async def _propose_again(
@@ -131,7 +130,7 @@ class _Loop:
         so_far = Proposal.of(sweeps.choice().subset, sweeps, self.problem)
         left = [one for one in clusters if one.lead.case.id in so_far.still_open]
         if ideas := sweeps.offer(await proposals.for_clusters(left, so_far.refusals)):
-            await sweeps.try_additions(ideas, _unsolved(left, ideas, self.problem.start))
+            await sweeps.try_additions(ideas, _unsolved(left))
             await sweeps.explore()
 
     async def _check(self, subset: Array, usual: Array, sweeps: Sweeps, check: Check) -> bool:
@@ -224,7 +223,5 @@ class _Loop:
             problem.hold_back(None)
 
 
-def _unsolved(clusters: Sequence[Cluster], ideas: Sequence[Edit], start: Start | None) -> list[str]:
-    """But for those on which the last run tried these same ideas in vain."""
-    cases = [r.case for one in clusters for r in one.regressions if r.kind == "unsolved"]
-    return [case.id for case in cases if not (start and start.memory.tried_in_vain(ideas, case))]
+def _unsolved(clusters: Sequence[Cluster]) -> list[str]:
+    return [r.case.id for one in clusters for r in one.regressions if r.kind == "unsolved"]

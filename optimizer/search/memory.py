@@ -1,6 +1,6 @@
 """What one search hands down to the next. It is stored, so keys are only ever added."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -65,11 +65,6 @@ class Memory(BaseModel):
         found = self.cases.get(case.id)
         return found if found and found.key == case.key else None
 
-    def tried_in_vain(self, edits: Iterable[Edit], case: Case) -> bool:
-        note, tried = self.note(case), {(target, text) for target, text, _ in self.chances}
-        is_old = all((edit.target, edit.text) in tried for edit in edits)
-        return bool(is_old and note and note.state == "unsolved")
-
     def reviewed(self, ships: Mapping[Edit, Edit | None]) -> "Memory":
         """With each edit as a reviewer left it."""
         lessons = [
@@ -87,3 +82,5 @@ class Start:
     memory: Memory
     stale_ideas: frozenset[str] = frozenset()
     """The origins of those that were edited or deleted since."""
+    tried_ideas: frozenset[str] = frozenset()
+    """The origins of those that it tried as they are."""

@@ -21,6 +21,8 @@ class Pool:
         self.edits: list[Edit] = []
         self.columns: list[Column] = []
         self.kinds: list[int] = []
+        self.reworded: dict[int, int] = {}
+        """Instructions that the last run or its reviewer put in other words, with those words."""
         self.families = self.tokens = self.is_original = np.zeros(0, int)
         self._cut = {edit: parts for edit, parts in instructions.items() if parts}
         self._numbers: dict[Edit, int] = {}

@@ -30,7 +30,7 @@ _PATIENCE = 8  # That share doubles after so many rollouts a case.
 MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
 _FEWEST_NATS = 0.01  # A rollout.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
-_RETESTS, _OBSOLETE = 4, 0.15  # The second is a chance to help.
+_RETESTS, _MAY_MATTER = 4, 0.04  # The second is a share of one case's score or cost.
 _QUICK, _CAREFUL = 3, 8  # Scans of the sampler.
 
 
@@ -74,6 +74,7 @@ class Sweeps:
             for edit in pool.add(part for one in lesson.edits for part in pool.parts(one)):
                 for number in pool.numbers(one for one in free if one.text in edit.sources):
                     self.effects.expect([Column(frozenset([number, *pool.numbers([edit])]))], aims)
+                    pool.reworded[number] = pool.numbers([edit])[0]
             self._hints.needed |= {pool.edits[n]: aims for n in pool.numbers(lesson.edits)}
 
     @property
@@ -148,13 +149,15 @@ class Sweeps:
         needed = {self.pool.numbers([edit])[0]: aims for edit, aims in self._hints.needed.items()}
         last = np.isin(np.arange(len(self.pool.edits)), [*needed])
         for _ in range(_RETESTS if needed else 0):
-            helps = self.prediction.helps
-            await self.run(
-                (subset, sorted(aims & self.effects.cases.keys()))
-                for number, aims in needed.items()
-                if _OBSOLETE < helps[number] < SURE
-                for subset in (last, last & (np.arange(len(last)) != number))
-            )
+            prediction, sweeps = self.prediction, []
+            for number, aims in needed.items():
+                sides = np.array([last, last & (np.arange(len(last)) != number)])
+                is_aim = np.isin(prediction.cases, [*aims])
+                loses = -np.diff(prediction.by_case("score", sides), axis=0)[0] * is_aim
+                dearer = np.diff(np.log(prediction.by_case("cost", sides)), axis=0)[0] * is_aim
+                if prediction.helps[number] < SURE and max(*loses, *dearer) > _MAY_MATTER:
+                    sweeps += [(side, sorted(aims.intersection(prediction.cases))) for side in sides]
+            await self.run(sweeps)
 
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count

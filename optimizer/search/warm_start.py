@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
+from optimizer.search.clusters import Regression
 from optimizer.search.memory import Lesson, Start
 from optimizer.shaping.kinds import action_of
 from optimizer.surface.edits import ORIGINAL, Edit, Place
@@ -29,7 +30,18 @@ def carry(
     return lessons
 
 
-def removed_text(start: Start, outline: Outline) -> list[Idea]:
+def ideas_worth_trying(
+    start: Start, outline: Outline, ideas: Sequence[Idea], failing: Sequence[Regression]
+) -> list[Idea]:
+    """The old ones get another turn only when a case fails that did not."""
+    states = [(r.kind, note.state if (note := start.memory.note(r.case)) else "") for r in failing]
+    if ("unsolved", "steady") in states:
+        return [*ideas, *_removed_text(start, outline)]
+    has_news = any(state in ("", "steady") for _, state in states)
+    return [idea for idea in ideas if has_news or idea.origin not in start.tried_ideas]
+
+
+def _removed_text(start: Start, outline: Outline) -> list[Idea]:
     """What earlier patches took out of the source, as ideas: a new model may need it again."""
     said = {
         (place.target, _flat(edit.text)) for edit in outline.instructions for place in edit.places
