@@ -8,11 +8,12 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo announce test test-all benchmarks lint pins
 
 demo: announce .venv/demo
-	@$(BIN)/stripback run examples/time || test $$? -eq 1 # The verdict "regressed" is a result too.
+	@sh examples/git/make_repo.sh
+	@PATH="$(CURDIR)/$(BIN):$$PATH" stripback run examples/git --fresh
 
 announce:
 	@echo "The first run downloads Python packages into .venv (0.5 GB installed), and the model"
-	@echo "SmolLM2-1.7B-Instruct from Hugging Face (3.4 GB, of which 1.8 GB stays in its cache)."
+	@echo "granite-4.0-350m from Hugging Face (0.7 GB)."
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile -m "not long"
@@ -39,7 +40,7 @@ pins: .venv/pyvenv.cfg
 	@$(PYTHON) -m venv .venv
 
 .venv/demo: .venv/pyvenv.cfg pyproject.toml constraints.txt
-	@$(INSTALL) -c constraints.txt -e ".[local]" mcp-server-time
+	@$(INSTALL) -c constraints.txt -e ".[local]" mcp-server-git
 	@touch $@
 
 .venv/dev: .venv/pyvenv.cfg pyproject.toml constraints.txt

@@ -53,12 +53,18 @@ def report(data: Path, names: Sequence[str], out: Path) -> None:
 
 
 def _own_rows(result: Result) -> list[list[str]]:
-    rows = []
+    rows, held_out = [], result.held_out
     for side in ("original", "stripped", "optimized"):
-        whole, held_out = getattr(result, side), getattr(result.held_out, side)
-        passes = [f"{round(one.score * one.cases)} of {one.cases}" for one in (whole, held_out)]
-        rows.append([side, *passes, f"{whole.instruction_tokens:,}"])
+        whole, part = getattr(result, side), getattr(held_out, side, None)
+        some = _passes(part.score, len(held_out.cases)) if held_out and part else ""
+        rows.append(
+            [side, _passes(whole.score, result.cases), some, f"{whole.instruction_tokens:,}"]
+        )
     return rows
+
+
+def _passes(score: float, cases: int) -> str:
+    return f"{round(score * cases)} of {cases}"
 
 
 async def _rule_rows(config: Config, folder: Path) -> list[list[str]]:

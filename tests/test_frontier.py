@@ -34,7 +34,9 @@ def test_the_frontier_runs_from_the_stripped_to_all_that_helps():
 
 
 def test_tunes_a_number_within_the_rollouts_allowed_for_that():
-    run, untuned = (optimize(rows_rule, ideas=[ROWS], search={"study_rollouts": n}) for n in (60, 0))
+    run, untuned = (
+        optimize(rows_rule, ideas=[ROWS], search={"study_rollouts": n}) for n in (60, 0)
+    )
     [edit] = run.result.kept
     assert 40 <= int(edit.settings["rows"]) < 150
     assert grounds(run) == {"Ask for 200 rows.": "replaced"}

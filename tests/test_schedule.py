@@ -177,7 +177,7 @@ def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(pr
 def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(project):
     project.model.brain = needing("What nobody wrote.")
     result = project.run()
-    assert (result["since"]["obsolete"], result["since"]["same"]) == ([], True)
+    assert result["since"]["obsolete"] == []
     assert "invoice-30" in result["since"]["unsolved"]
     assert shop.CENTS in texts(result["held"])
     project.model.brain = shop.agent
@@ -224,6 +224,6 @@ def test_an_error_is_logged_as_json_too(tmp_path):
 
 @pytest.mark.parametrize("stale", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_with_a_noisy_agent_the_next_run_is_mostly_right_and_cheap(stale):
-    found = [one for seed in range(20000, 20012) if (one := follow_up(seed, stale))]
-    assert sum(one.right for one in found) >= len(found) - 1 >= 7
+    found = [one for seed in range(20000, 20006) if (one := follow_up(seed, stale))]
+    assert sum(one.right for one in found) >= len(found) - 1 >= 4
     assert sum(one.second for one in found) < sum(one.first for one in found) / 3

@@ -20,7 +20,9 @@ PURPOSE = "final"
 MOST_ROUNDS = 16
 # Trials that all pass take 92 to rule out a loss of five points. A small eval gets more rounds.
 _FEWEST_TRIALS = 200
-_GIVEN_UP = "Fresh trials showed cases that it makes worse or dearer. More like them would find why."
+_GIVEN_UP = (
+    "Fresh trials showed cases that it makes worse or dearer. More like them would find why."
+)
 
 
 def rules_of(config: Config, price: Price, cases: int) -> Rules:

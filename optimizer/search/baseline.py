@@ -11,10 +11,12 @@ from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.memory import Lesson, Paths
+from optimizer.search.outcomes import CHOICE, observed
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.warm_start import carry
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held import Coverage, Held, hold
+from optimizer.trace import Call
 
 _SECOND_CHANCES = 2
 _FIRST_CASES = 32  # Dead tools show in so many, and the rest is then not paid for.
@@ -107,6 +109,13 @@ def _candidate(held: Sequence[Held]) -> Candidate:
 
 
 def _touched(case: Case, rollout: Rollout) -> Paths:
-    """A case that fails anyway vouches for nothing."""
+    """A case that fails anyway vouches only for the expected calls and arguments that it got."""
     calls = [*rollout.trace.calls, *case.expected] if rollout.passed else []
+    right = {(call, part) for part, call, value in observed(case, rollout) if value}
+    for number, call in enumerate(() if case.needs_answer else case.calls or ()):
+        if (number, CHOICE) in right:
+            arguments = call.example.arguments
+            calls.append(
+                Call(call.tool, {k: v for k, v in arguments.items() if (number, k) in right})
+            )
     return {tool: sorted(paths) for tool, paths in Coverage(calls).paths.items()}

@@ -23,7 +23,7 @@ class Evidence:
     chance: float
     """That it helps."""
     helped: Sequence[str]
-    """The cases that it fixes, or else those that it makes cheaper."""
+    """The cases that it helps, or else those that it makes cheaper."""
     harmed: Sequence[str]
     is_saving: bool
     gain: float
@@ -44,7 +44,7 @@ class Evidence:
 
     @property
     def effect(self) -> str:
-        does = "makes {} cheaper" if self.is_saving else "fixes {}"
+        does = "makes {} cheaper" if self.is_saving else "helps {}"
         cases = f"{len(self.helped)} case{'s' * (len(self.helped) != 1)}"
         broken = f" and breaks {len(self.harmed)}" if self.harmed else ""
         return (

@@ -81,10 +81,8 @@ def find_frontier(prediction: Prediction, subset: Array, config: SearchConfig) -
     shippable = [point for point in points if allowed[point.subset].all()]
     for limit in ("max_tokens", "max_seconds"):  # One that nothing meets is ignored.
         shippable = [p for p in shippable if _excess(p, config).get(limit, 0) <= 0] or shippable
-    price = config.rate / prediction.original_cost
-    best = max(
-        shippable, key=lambda p: p.score - price * p.cost + _WORTH_A_CHANGE * (p is points[0])
-    )
+    worths = prediction.worth(np.array([point.subset for point in shippable]), config.rate)
+    best = shippable[(worths + [_WORTH_A_CHANGE * (p is points[0]) for p in shippable]).argmax()]
     offered = {tuple(p.subset): p for p in [*(points[t.number] for t in study.best_trials), best]}
     ordered = sorted(offered.values(), key=lambda point: (point.cost, point.score))
     edits = {edit for point in ordered for edit in point.edits}

@@ -109,10 +109,9 @@ class _Loop:
             names = [regression.case.id for regression in one.regressions]
             symptom = f"{one.symptom}{', under the original too' * (one.lead.kind == 'unsolved')}"
             outcome.clusters.append((symptom, names, one.lead))
-            does = "cost more" if one.lead.kind == "dearer" else "fail"
-            self.observer.note(
-                f"{len(names)} of {len(cases)} cases {does} when stripped: {symptom}"
-            )
+            does = {"dearer": "cost more when stripped", "failed": "fail when stripped"}
+            said = does.get(one.lead.kind, "fail with the original too")
+            self.observer.note(f"{len(names)} of {len(cases)} cases {said}: {one.symptom}")
         unshaped = [r for c, r in baseline.trials if not any(edit.action for edit in c.edits)]
         findings = audited(problem, unshaped)
         outcome.clusters += [(symptom, names, None) for _, symptom, names in findings]

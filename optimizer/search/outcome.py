@@ -88,14 +88,16 @@ class Outcome:
 
     @property
     def kept(self) -> Sequence[Evidence]:
-        return self.proposal.kept if self.proposal and self.verdict != "unchanged" else ()
+        found = self.proposal.kept if self.proposal else ()
+        return [one for one in found if self.verdict != "unchanged" or one.edit.restores]
 
     @property
     def held(self) -> list[Held]:
-        """Where the original stays, that is all of it."""
+        """Where the original stays, that is all of it but what is known to help."""
         if not (self.baseline and self.proposal):
             return [*self.baseline.held] if self.baseline else []
-        unproven = self.baseline.free if self.verdict == "unchanged" else self.proposal.unproven
+        rest = [edit for edit in self.baseline.free if all(edit != one.edit for one in self.kept)]
+        unproven = rest if self.verdict == "unchanged" else self.proposal.unproven
         return [*self.baseline.held, *(Held(edit, "unproven") for edit in unproven)]
 
     @property

@@ -13,7 +13,8 @@ from optimizer.stats.single_effects import Posterior
 
 LIKELY, SURE = 0.3, 0.95  # The first is under a half, as two columns may share one effect.
 # An argument that comes right in a case that fails on another one would pass a case like it.
-_LIKE_ITS_GROUP = 0.25
+# So where edits are weighed, no part of a case counts as less likely right than this.
+_LEAST_OF_A_PART = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,22 @@ class Prediction:
     cost_unit: float
     usual_seconds: float
 
-    def by_case(self, measure: str, subsets: Array, columns: Array | None = None) -> Array:
+    def by_case(
+        self, measure: str, subsets: Array, columns: Array | None = None, floor: float = 0
+    ) -> Array:
         """By subset and case. With `columns`, as if no others had an effect."""
         some = np.arange(len(self.columns)) if columns is None else columns
         hits = self.pool.hits(subsets, [self.columns[number] for number in some.tolist()])
         levels = self.posteriors[measure].predict(hits, some)
-        if measure == "score":
-            groups = self.groups[measure]
-            starts = np.flatnonzero(np.diff(groups, prepend=-1))
-            usual = (np.add.reduceat(levels, starts, 1) / np.bincount(groups))[:, groups]
-            levels += self._is_a_part * _LIKE_ITS_GROUP * (usual - levels)
+        if floor:
+            levels += self._is_a_part * floor * (1 - levels)
         order = np.argsort(self.positions[measure], kind="stable")
         starts = np.searchsorted(self.positions[measure][order], np.arange(len(self.cases)))
         found: Array = np.multiply.reduceat(levels[:, order], starts, 1)
         return found
 
-    def score(self, subsets: Array, columns: Array | None = None) -> Array:
-        found: Array = self.by_case("score", subsets, columns) @ self.weights
+    def score(self, subsets: Array, columns: Array | None = None, floor: float = 0) -> Array:
+        found: Array = self.by_case("score", subsets, columns, floor) @ self.weights
         return found * (1 - self.diffuse * self.pool.missing_share(subsets) * (columns is None))
 
     def cost(self, subsets: Array, columns: Array | None = None) -> Array:
@@ -69,7 +69,7 @@ class Prediction:
 
     def worth(self, subsets: Array, rate: float, columns: Array | None = None) -> Array:
         """The keep rule as a number: score, less `rate` times the cost as a share of today's."""
-        found: Array = self.score(subsets, columns)
+        found: Array = self.score(subsets, columns, _LEAST_OF_A_PART)
         return found - rate * self.cost(subsets, columns) / self.original_cost
 
     @cached_property

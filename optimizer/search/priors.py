@@ -58,9 +58,11 @@ def rates(edit: Edit, groups: Sequence[Sequence[Outcome]], hints: Hints, cost: b
     helps, harms = _ON_COST.get(kind(edit), _TEXT_ON_COST) if cost else _ON_SCORE[kind(edit)]
     near = np.array([_nearness(edit, group[0], len(groups)) for group in groups])
     helping = near * helps
-    if (chance := hints.chances.get((edit.target, edit.text))) is not None:
+    chance = hints.chances.get((edit.target, edit.text))
+    # What was needed is soon seen to be, if it still is. Otherwise it is text like any other.
+    if chance is not None and edit not in hints.needed:
         helping *= 0.2 + min(chance / helps, 2)  # Never to zero: the model may have changed.
-    for known, rate in ((hints.symptoms, 0.0 if cost else 1.5 * helps), (hints.needed, 0.02 if cost else 0.15)):
+    for known, rate in ((hints.symptoms, 0.0 if cost else 1.5 * helps), (hints.needed, helps)):
         if cases := known.get(edit):
             helping = np.maximum(helping, [rate * any(o.case in cases for o in g) for g in groups])
     # New words can mislead on any case.

@@ -156,7 +156,9 @@ class Sweeps:
                 loses = -np.diff(prediction.by_case("score", sides), axis=0)[0] * is_aim
                 dearer = np.diff(np.log(prediction.by_case("cost", sides)), axis=0)[0] * is_aim
                 if prediction.helps[number] < SURE and max(*loses, *dearer) > _MAY_MATTER:
-                    sweeps += [(side, sorted(aims.intersection(prediction.cases))) for side in sides]
+                    sweeps += [
+                        (side, sorted(aims.intersection(prediction.cases))) for side in sides
+                    ]
             await self.run(sweeps)
 
     async def explore(self) -> None:
