@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from statistics import fmean
 
 from benchmarks.worlds import PARAMETERS, World
 from optimizer.config import PriceConfig
@@ -34,6 +35,13 @@ class SimulatedAgent:
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
         self.purposes[draw.purpose] += len(cases)
+        return self._attempts(candidate, cases, draw)
+
+    def exact_score(self, candidate: Candidate) -> float:
+        """Of a deterministic agent, flips included."""
+        return fmean(r.score for r in self._attempts(candidate, self._world.cases, Draw("once")))
+
+    def _attempts(self, candidate: Candidate, cases: Sequence[Case], draw: Draw) -> list[Rollout]:
         key = f"{self._world.seed} {candidate.id} {draw}"
         return [self.attempt(candidate, case, random.Random(key + case.id)) for case in cases]
 
@@ -64,5 +72,6 @@ class SimulatedAgent:
             return luck.betavariate(_GRADING * rate, _GRADING * (1 - rate))
         if shape.flips:
             is_edited = candidate != self._world.outline.original
-            return float((rate > 0.5) != (is_edited and luck.random() < shape.flips))
+            share = shape.flips * (is_edited if shape.is_tuned else 0.5)
+            return float((rate > 0.5) != (luck.random() < share))
         return float(luck.random() < rate)

@@ -23,7 +23,7 @@ for seed in sys.argv[2:]:
     world = worlds.plant(sys.argv[1], int(seed))
     problem, source = Problem(world.outline, world.cases, world.ideas), agent.SimulatedAgent(world)
     run = asyncio.run(ours.search(problem, source, agent.PRICE, bool(world.shape.flips)))
-    edits = [(edit.text, len(edit.places)) for edit in run.outcome.search.incumbent.edits]
+    edits = [edit.text for edit in run.outcome.search.incumbent.edits]
     print(json.dumps([run.result.verdict, edits, run.result.spent.rollouts]))
 """
 
@@ -41,7 +41,8 @@ def marks_of(folder: Path, name: str, seeds: range) -> list[Marks]:
     lines, found = subprocess.check_output(command, cwd=folder).splitlines(), []
     for seed, (verdict, edits, rollouts) in zip(seeds, map(json.loads, lines), strict=True):
         world = plant(name, seed)
-        place = world.outline.instructions[0].places[0]  # Only their number counts.
-        shipped = Candidate(frozenset(Edit(text, (place,) * places) for text, places in edits))
+        known = {edit.text: edit for edit in world.outline.instructions}
+        place = world.outline.instructions[0].places[0]  # For an idea, of which any will do.
+        shipped = Candidate(frozenset(known.get(text, Edit(text, (place,))) for text in edits))
         found.append(mark(world, shipped if verdict == "improved" else None, rollouts))
     return found

@@ -41,9 +41,13 @@ def mark(world: World, shipped: Candidate | None, rollouts: int) -> Marks:
     if subject := world.subject:
         is_kept = subject.is_met(texts) if world.keep_subject else subject.texts.isdisjoint(texts)
         right = bool(shipped) and is_kept
+    loss = world.score(texts_of(original)) - world.score(texts)
+    if world.shape.flips:  # With the flips or without them, whichever is worse.
+        exact = SimulatedAgent(world).exact_score
+        loss = max(loss, exact(original) - exact(shipped or original))
     return Marks(
         is_changed=bool(shipped),
-        loss=world.score(texts_of(original)) - world.score(texts),
+        loss=loss,
         text=(shipped or original).tokens / original.tokens,
         rollouts=rollouts,
         subject_right=right,

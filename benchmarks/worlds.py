@@ -34,6 +34,8 @@ class Shape:
     """A score is the rate itself, give or take, and an effect takes under half of it."""
     flips: float = 0.0
     """Above 0 the agent is deterministic, and any edit flips this share of cases."""
+    is_tuned: bool = False
+    """The original was tuned on these cases, so that nearly every flip is a loss."""
 
 
 DIFFUSE = {
@@ -55,6 +57,7 @@ SHAPES = {
     **{name: Shape(matter=0, diffuse=effects) for name, effects in DIFFUSE.items()},
     "graded": Shape(graded=True),
     "deterministic": Shape(flaky=0, flips=0.08),
+    "deterministic-tuned": Shape(flaky=0, flips=0.08, is_tuned=True),
     # The shares of cases that flip and that always fail, in published runs of four trials.
     "mcpmark": Shape(flaky=0.22, hopeless=0.34),
     "tau-bench": Shape(flaky=0.52, hopeless=0.28),

@@ -232,16 +232,17 @@ def test_at_concurrency_32_the_provider_never_bills_more_than_the_limit(seed):
     assert 0 < found.billed <= found.limit
 
 
-def test_a_tight_budget_ends_the_search_and_still_measures_the_result(tmp_path, serve):
-    model = serve(shop.agent)
-    shop.write_shop(tmp_path, model, budget={"rollouts": 110}, **shop.SMALL)
-    stopped = run(tmp_path, status=3)
+def test_a_tight_budget_ends_the_search_and_still_checks_the_result(tmp_path, serve):
+    model, wide = serve(shop.agent), {"margin": 0.15}
+    shop.write_shop(tmp_path, model, budget={"rollouts": 110}, search=wide, **shop.SMALL)
+    stopped = run(tmp_path, "--out", "out")
     assert stopped["spent"]["rollouts"] <= 110
-    assert (stopped["cut_short"], stopped["original"]["score"]) == ("budget.rollouts", 0.75)
-    assert "Raise budget.rollouts" in stopped["stopped"]
+    assert (stopped["cut_short"], stopped["verdict"]) == ("budget.rollouts", "improved")
+    assert stopped["optimized"]["score"] >= stopped["original"]["score"]
+    assert "ended the search early" in (tmp_path / "out/report.md").read_text()
 
-    shop.write_shop(tmp_path, model, **shop.SMALL)
-    resumed = run(tmp_path)
+    shop.write_shop(tmp_path, model, search=wide, **shop.SMALL)
+    resumed = run(tmp_path, "--out", "out")
     assert (shop.kept(resumed), resumed["cut_short"]) == (shop.PLANTED, None)
     assert resumed["spent"]["rollouts"] == rollouts_begun(model)
 
@@ -262,14 +263,6 @@ def test_an_error_in_a_finished_search_does_not_undo_that_search_on_a_resume(tmp
     resumed = run(tmp_path)
     assert resumed["errors"] == whole["errors"] != {}
     assert resumed["spent"]["rollouts"] == whole["spent"]["rollouts"]
-
-
-def test_a_search_that_was_cut_short_with_no_loss_has_a_verdict(tmp_path, serve):
-    shop.write_shop(tmp_path, serve(shop.agent), cases=shop.CASES[16:], budget={"rollouts": 160})
-    result = run(tmp_path)
-    assert (result["verdict"], result["cut_short"]) == ("improved", "budget.rollouts")
-    [report] = tmp_path.glob("runs/*/report.md")
-    assert "ended the search early" in report.read_text()
 
 
 def test_a_time_limit_holds_across_resumes_and_loses_no_rollout(tmp_path, serve):

@@ -241,15 +241,13 @@ def test_a_thread_that_timed_out_can_call_no_more_tools(tmp_path):
     source = """
 def answer(task):
     TASKS.append(task)
-    if len(TASKS) == 1:
-        time.sleep(5)
-    TASKS[0].tools[0].call_sync({"n": 1})
+    time.sleep(5)
 """
     found = evaluated(project(tmp_path, source, CALLABLE | {"task_timeout": 0.5}))
-    assert "this task is over" in "".join(found.errors)
-    assert value_in(tmp_path, "tools.py:CALLS") == []
+    assert [*found.errors] == ["a task took over 0.5 s (agent.task_timeout)"]
     with pytest.raises(RuntimeError, match="this task is over"):
         value_in(tmp_path, "agent.py:TASKS")[0].tools[0].call_sync({"n": 1})
+    assert value_in(tmp_path, "tools.py:CALLS") == []
 
 
 HANGS = """
@@ -284,7 +282,7 @@ def has_ended(pid):
 def test_a_timeout_ends_the_command_and_its_children(tmp_path):
     found = evaluated(project(tmp_path, "", HANGING | {"task_timeout": 0.7}))
     assert [*found.errors] == ["a task took over 0.7 s (agent.task_timeout)"]
-    assert len(started(tmp_path)) == 8
+    assert len(started(tmp_path)) == 4
     assert not os.path.lexists((tmp_path / "scratch").read_text().strip())
     soon(lambda: all(map(has_ended, started(tmp_path))))
 

@@ -92,11 +92,11 @@ def test_an_install_runs_the_loop_with_its_own_prompts_and_starter_ideas(tmp_pat
     )
     write_project(
         project,
-        cases=[{"id": f"q{n}", "question": f"How is job {n}?", "answer": "done"} for n in range(6)],
+        cases=[{"id": f"q{n}", "question": f"How is job {n}?", "answer": "done"} for n in range(8)],
         servers={
             "main": stdio_server(project, {"tools": [tool("look_up", "Looks up.", thing="What.")]})
         },
-        agent=serve(forgetful).table(),
+        agent=serve(lambda s: Say("done") if s.question[-2] in "012" else forgetful(s)).table(),
         proposer=proposer.table(),
     )
     result = json_of(stripback("run", "stripback.toml", "--json", cwd=project, command=command))

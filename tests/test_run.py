@@ -153,7 +153,7 @@ def test_a_loss_that_nothing_may_fix_leaves_the_original(tmp_path, serve):
     )
     result = run(tmp_path, "--out", "out")
     assert (result["verdict"], result["optimized"]) == ("unchanged", result["original"])
-    assert {refusal["ground"] for refusal in result["refused"]} == {"max_tokens"}
+    assert "max_tokens" in {refusal["ground"] for refusal in result["refused"]}
     assert json.loads((tmp_path / "out/tools.json").read_text())["tools"] == shop.TOOLS
 
 

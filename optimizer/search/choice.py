@@ -29,12 +29,12 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     pool, rate = prediction.pool, config.rate
     subset = _by_likely_effects(prediction, config)
     gains = marginal_worth(prediction, subset, rate)
-    if not pool.is_original.all():  # An addition is only tried, so its gain alone is at stake.
+    prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
+    if not pool.is_original.all():  # An addition is only tried. It is paid for if it helps.
         is_help = np.array([not column.is_harm for column in prediction.columns])
         counted = np.flatnonzero(is_help | (prediction.chances >= SURE))
         hopes = marginal_worth(prediction, subset, rate, counted)
-        gains = np.where(pool.is_original, gains, hopes)
-    prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
+        gains = np.where(pool.is_original, gains, hopes + prices * (1 - prediction.helps))
     is_open = ~subset & (prediction.helps < SURE) & (gains > -prices)
     losses = np.where(is_open & pool.is_original, gains + prices, 0)
     order = np.argsort(losses / np.maximum(pool.tokens, 1), kind="stable")

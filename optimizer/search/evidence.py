@@ -34,7 +34,9 @@ class Evidence:
 
     @property
     def is_proven(self) -> bool:
-        return self.chance >= _PROBABLY or not self.edit.is_original
+        """An argument that comes right in cases which still fail is no evidence to show."""
+        shows = any(rollout.score > 0 for rollout in self.with_it) or not self.with_it
+        return (self.chance >= _PROBABLY and shows) or not self.edit.is_original
 
     def __str__(self) -> str:
         sides = (f"{sum(r.passed for r in s)} of {len(s)}" for s in (self.with_it, self.without))
@@ -84,6 +86,7 @@ def refusals(
     matters = np.maximum(prediction.helps, prediction.harms * ~pool.is_original) >= _PROBABLY
     meant = [n for column in effects.expected for n in column.edits if not pool.is_original[n]]
     matters[meant] = True
+    matters |= np.array([bool(e.sources) and not e.is_original for e in pool.edits], bool)
     for first, *others in pool.exclusive:  # One line for an idea, however many settings were tried.
         matters[others] &= not pool.edits[first].settings
     helpful = [c for c in (prediction.columns[n] for n in prediction.likely) if not c.is_harm]

@@ -236,7 +236,7 @@ class Sweeps:
         self._add(new)
 
     def suspect(self, candidate: Candidate, worse: Sequence[str]) -> None:
-        """Harm to one case in many is unlikely at first. It is not once a check has shown a loss."""
+        """Harm to one case in many is unlikely, until a check has shown a loss."""
         added = self.pool.numbers(edit for edit in candidate.edits if not edit.is_original)
         forms = [numbers for numbers in self.pool.exclusive if {*numbers} & {*added}]
         causes = [*([number] for number in added), *forms]
