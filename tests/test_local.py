@@ -115,7 +115,9 @@ def test_a_missing_file_is_named_and_not_looked_for_on_the_hub(tmp_path, name):
 
 def test_a_checkpoint_of_another_family_is_refused(tmp_path):
     write_checkpoint(tmp_path / "other", model_type="qwen3")
-    with pytest.raises(InputError, match="only SmolLM and dense Granite 4 checkpoints are converted"):
+    with pytest.raises(
+        InputError, match="only SmolLM and dense Granite 4 checkpoints are converted"
+    ):
         load(tmp_path, "other")
 
 

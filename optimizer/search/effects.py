@@ -19,7 +19,7 @@ from optimizer.search.outcomes import REST, Outcome, observed, outcomes
 from optimizer.search.pool import Pool
 from optimizer.search.prediction import Prediction
 from optimizer.search.priors import Column, Hints
-from optimizer.stats.likelihoods import Array, Cells, Likelihood, LogNormal, PassRate
+from optimizer.stats.likelihoods import Array, Design, Likelihood, LogNormal, PassRate
 from optimizer.stats.single_effects import Posterior, Prior, Sampler
 from optimizer.surface.edits import Candidate
 
@@ -28,6 +28,7 @@ from optimizer.surface.edits import Candidate
 _DIFFUSE, _DIFFUSE_PRIOR = np.array([0, 0.03, 0.06, 0.1, 0.16]), np.array([24, 2, 2, 1, 1])
 _SUBSTITUTE_RATE = 0.05  # Beside that of the edit whose work it seems to do.
 _SUBSTITUTE_NATS = 3.0  # The evidence that earns such a pair a column.
+_SCANS = {False: 3, True: 8}  # Of the sampler, by whether the fit is careful.
 _KINDS = len(priors.KINDS)
 
 
@@ -85,7 +86,7 @@ class Effects:
             self._measures["score"].observations.add(number, case, part, call, value)
         # What the text itself costs is known, so it is taken out of what has to be explained.
         text = min(round(self._token_size * candidate.tokens), trace.prompt_tokens)
-        if trace.turns and not any(edit.action for edit in candidate.edits):
+        if trace.turns and candidate.is_text_only:
             text = trace.prompt_tokens - self._bare.setdefault(case, trace.prompt_tokens - text)
         values = {
             "cost": self._price.cost(trace, -text) / self._usual_cost,
@@ -102,31 +103,31 @@ class Effects:
             for name in measures or self._measures:
                 self.expected.setdefault(column, {}).setdefault(name, set()).update(cases)
 
-    def fit(self, scans: int) -> Prediction:
+    def fit(self, is_careful: bool = False) -> Prediction:
+        """A quick fit is for planning. The columns that it suggests wait for the next one."""
+        scans, columns = _SCANS[is_careful], tuple(self.pool.columns)
         subsets = np.array([self.pool.subset(candidate) for candidate in self._candidates])
         hits, found = self.pool.hits(subsets), {}
         for name, measure in self._measures.items():
-            cells, prior = measure.observations.cells(hits), self._prior(name)
-            missing = self.pool.missing_share(subsets)[measure.observations.candidates]
+            design, prior = measure.observations.design(hits), self._prior(name)
+            missing = self.pool.missing_share(subsets)[design.treatments]
             offsets = (name == "score") * np.log1p(-self._diffuse * missing).astype(np.float32)
-            measure.sampler.sample(cells, prior, offsets, 1)  # New rollouts move the chain.
             own_scans = scans if name == "score" else -(-scans // 3)
-            found[name] = measure.sampler.sample(cells, prior, offsets, own_scans)
+            found[name] = measure.sampler.sample(design, prior, offsets, own_scans)
             if isinstance(measure.likelihood, PassRate):
-                logs = measure.sampler.logs(cells)[..., None] + np.log1p(
-                    -_DIFFUSE * missing[..., None]
-                )
+                cells, logs = measure.sampler.present(design)
+                logs = logs[..., None] + np.log1p(-_DIFFUSE * missing[..., None])
                 fits = measure.likelihood.log_evidence(cells, logs.astype(np.float32))
                 weights = np.exp(fits - fits.max()) * _DIFFUSE_PRIOR
                 weights /= weights.sum()
                 self._diffuse = self._rng.choice(_DIFFUSE, p=weights)
-                substitutes = self._substitutes(found[name], cells, subsets)
-        if [column for column in substitutes if self.pool.add_column(column)]:
-            return self.fit(scans)
+                substitutes = self._substitutes(found[name], design, subsets)
+        if [column for column in substitutes if self.pool.add_column(column)] and is_careful:
+            return self.fit(is_careful)
         names = list(self.cases)
         return Prediction(
             pool=self.pool,
-            columns=tuple(self.pool.columns),
+            columns=columns,
             is_tried=subsets.any(0),
             cases=names,
             weights=np.array([self._mix.weight(name) for name in names]) / len(names),
@@ -148,7 +149,7 @@ class Effects:
 
     def _calibrate(self, trials: Sequence[tuple[Candidate, Rollout]]) -> None:
         """What an estimated token of text comes to, in reported tokens and in cost."""
-        traces = [(c, r) for c, r in trials if r.trace.turns and not any(e.action for e in c.edits)]
+        traces = [(c, r) for c, r in trials if r.trace.turns and c.is_text_only]
         first: dict[str, tuple[int, int]] = {}
         reported = estimated = 0.0
         for candidate, rollout in traces:
@@ -172,7 +173,7 @@ class Effects:
         ]
         rates, kinds, families = [], [], []
         for number, column in enumerate(pool.columns):
-            first, is_single = min(column.edits), len(column.edits) == 1
+            first, is_single = column.first, len(column.edits) == 1
             rate = measure.rates[first][int(column.is_harm)]
             if not is_single:
                 rate = _SUBSTITUTE_RATE * np.min([measure.rates[n][0] for n in column.edits], 0)
@@ -184,20 +185,20 @@ class Effects:
             is_shared = is_plain and not column.is_harm
             families.append(pool.families[first] if is_shared else len(pool.edits) + number)
         causes = [
-            min(column.edits) if len(column.edits) == 1 else number
+            column.first if len(column.edits) == 1 else number
             for number, column in enumerate(pool.columns)
         ]
         return Prior(np.array(rates).T, np.array(kinds), np.array(families), np.array(causes))
 
-    def _substitutes(self, posterior: Posterior, cells: Cells, subsets: Array) -> list[Column]:
+    def _substitutes(self, posterior: Posterior, design: Design, subsets: Array) -> list[Column]:
         """Where an edit is missed less whenever a certain other one is there, either may do."""
-        found, candidates = [], self._measures["score"].observations.candidates
+        found, candidates = [], design.treatments
         for number in np.flatnonzero(posterior.chance > 0.3):
             if (column := self.pool.columns[number]).is_harm:
                 continue
             rows = posterior.reach[:, number] > 0.5 * posterior.reach[:, number].max()
-            hit = cells.hits[rows, :, number]
-            counts, passes = ((part[rows] * hit).ravel() for part in (cells.counts, cells.sums))
+            hit = design.hits[candidates[rows], number]
+            counts, passes = ((part[rows] * hit).ravel() for part in design.moments[:2])
             there = subsets[candidates[rows].ravel()]
             with_it = np.array([counts @ there, passes @ there])
             without = np.array([[counts.sum()], [passes.sum()]]) - with_it

@@ -112,7 +112,7 @@ class _Loop:
             does = {"dearer": "cost more when stripped", "failed": "fail when stripped"}
             said = does.get(one.lead.kind, "fail with the original too")
             self.observer.note(f"{len(names)} of {len(cases)} cases {said}: {one.symptom}")
-        unshaped = [r for c, r in baseline.trials if not any(edit.action for edit in c.edits)]
+        unshaped = [r for c, r in baseline.trials if c.is_text_only]
         findings = audited(problem, unshaped)
         outcome.clusters += [(symptom, names, None) for _, symptom, names in findings]
         ideas = [*problem.ideas, *(idea for idea, *_ in findings)]

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from optimizer.search.outcomes import Outcome
-from optimizer.stats.likelihoods import Array, Cells
+from optimizer.stats.likelihoods import Array, Design
 
 
 class Observations:
@@ -19,22 +19,21 @@ class Observations:
         self._rows = {(one.case, one.part, one.call): n for n, one in enumerate(self.outcomes)}
         self._cells: list[dict[int, int]] = [{} for _ in self.outcomes]
         self._moments = np.zeros((3, len(self.outcomes), 1), np.float32)
-        self.candidates = np.zeros((len(self.outcomes), 1), int)
+        self._candidates = np.zeros((len(self.outcomes), 1), int)
 
     def add(self, candidate: int, case: str, part: str, call: int, value: float) -> None:
         if (row := self._rows.get((case, part, call))) is None:
             return
         cell = self._cells[row].setdefault(candidate, len(self._cells[row]))
-        if cell == self.candidates.shape[1]:
+        if cell == self._candidates.shape[1]:
             self._moments = np.pad(self._moments, [(0, 0), (0, 0), (0, 1)])
-            self.candidates = np.pad(self.candidates, [(0, 0), (0, 1)])
+            self._candidates = np.pad(self._candidates, [(0, 0), (0, 1)])
         self._moments[:, row, cell] += 1, value, value**2
-        self.candidates[row, cell] = candidate
+        self._candidates[row, cell] = candidate
 
-    def cells(self, hits: Array) -> Cells:
+    def design(self, hits: Array) -> Design:
         """`hits` is by candidate and column."""
-        counts, sums, squares = self._moments
-        return Cells(counts, sums, squares, hits[self.candidates])
+        return Design(self._moments, self._candidates, hits)
 
     def positions(self, cases: Sequence[str]) -> Array:
         """By outcome, that of its case."""

@@ -96,7 +96,7 @@ class Pool:
     def hits(self, subsets: Array, columns: Sequence[Column] | None = None) -> Array:
         """By subset and column."""
         columns = self.columns if columns is None else columns
-        there = subsets[:, [min(column.edits) for column in columns]]
+        there = subsets[:, [column.first for column in columns]]
         for number, column in enumerate(columns):
             if len(column.edits) > 1:
                 there[:, number] = subsets[:, [*column.edits]].any(1)

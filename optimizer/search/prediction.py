@@ -88,7 +88,7 @@ class Prediction:
     @cached_property
     def of_interest(self) -> Array:
         """By column. The harm of an edit that does not help is nothing to find out."""
-        return np.array([not c.is_harm or self.helps[min(c.edits)] >= LIKELY for c in self.columns])
+        return np.array([not c.is_harm or self.helps[c.first] >= LIKELY for c in self.columns])
 
     @cached_property
     def helps(self) -> Array:

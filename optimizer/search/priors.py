@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Column:
     edits: frozenset[int]
     """Of several, any one suffices."""
     is_harm: bool = False
+
+    @cached_property
+    def first(self) -> int:
+        return min(self.edits)
 
 
 @dataclass

@@ -31,7 +31,6 @@ MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the age
 _FEWEST_NATS = 0.01  # A rollout.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
 _RETESTS, _MAY_MATTER = 4, 0.04  # The second is a share of one case's score or cost.
-_QUICK, _CAREFUL = 3, 8  # Scans of the sampler.
 
 
 class Step(NamedTuple):
@@ -79,7 +78,7 @@ class Sweeps:
 
     @property
     def prediction(self) -> Prediction:
-        self._prediction = self._prediction or self.effects.fit(_QUICK)
+        self._prediction = self._prediction or self.effects.fit()
         return self._prediction
 
     def choice(self, risk: float = RISK) -> Choice:
@@ -174,7 +173,7 @@ class Sweeps:
             if sum(nats for *_, nats in sweeps) <= _FEWEST_NATS * sum(len(s[1]) for s in sweeps):
                 break
             await self.run((subset, names) for subset, names, _ in sweeps)
-        self._prediction = self.effects.fit(_CAREFUL)
+        self._prediction = self.effects.fit(is_careful=True)
 
     async def confirm(self, risk: float) -> None:
         """Runs the choice on the cases that can pass, and have not been seen to with so little.

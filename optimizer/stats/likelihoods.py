@@ -25,6 +25,29 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Design:
+    """All measurements. It spells out the cells only for the columns that are asked for."""
+
+    moments: Array
+    """Counts, sums and squares, each by outcome and cell."""
+    treatments: Array
+    """By outcome and cell."""
+    hits: Array
+    """By treatment and column."""
+
+    def cells(self, columns: Array) -> Cells:
+        """`columns` are by outcome."""
+        counts, sums, squares = self.moments
+        return Cells(counts, sums, squares, self.hits[self.treatments[..., None], columns[:, None]])
+
+    def totals(self, values: Array) -> Array:
+        """By outcome and column, the sum of the values of the cells that it hits."""
+        by_treatment = np.zeros((len(values), len(self.hits)), np.float32)
+        np.add.at(by_treatment, (np.arange(len(values))[:, None], self.treatments), values)
+        return np.asarray(by_treatment @ self.hits)
+
+
+@dataclass(frozen=True)
 class Ratios:
     """Of one more effect, by outcome, factor and column."""
 
@@ -43,6 +66,9 @@ class Likelihood(Protocol):
 
     def learn(self, cells: Cells, logs: Array) -> None:
         """Updates what all outcomes share."""
+
+    def residuals(self, cells: Cells, logs: Array) -> Array:
+        """Each cell's sum, in standard deviations. One more effect would make it positive."""
 
     def information(self, mean: Array, variance: Array) -> Array:
         """In nats, from one measurement whose expectation is that uncertain."""
@@ -76,6 +102,12 @@ class PassRate:
         weights = np.exp(self._log_weights(self._fit(cells, logs).sum(1)))
         counts = weights[cells.counts.any(1)].sum(0) + self._USUAL
         self._log_shares = np.log(counts / counts.sum()).astype(np.float32)
+
+    def residuals(self, cells: Cells, logs: Array) -> Array:
+        full = cells.counts * np.maximum(np.exp(logs), self._FLOOR)
+        base = cells.sums.sum(1, keepdims=True) / (full.sum(1, keepdims=True) + 1e-6)
+        usual = base.clip(0.1, 0.9)
+        return np.asarray((base * full - cells.sums) / np.sqrt(usual * (1 - usual)))
 
     def log_evidence(self, cells: Cells, logs: Array) -> Array:
         """Of all the cells, for each of the treatments along the last axis of `logs`."""
@@ -128,6 +160,9 @@ class LogNormal:
     def learn(self, cells: Cells, logs: Array) -> None:
         count, _, _, squares = self._residuals(cells, logs)
         self._variance = max(self._LEAST_VARIANCE, float(squares.sum() / max(1, (count - 1).sum())))
+
+    def residuals(self, cells: Cells, logs: Array) -> Array:
+        return np.asarray(self._residuals(cells, logs)[2] / self._variance**0.5)
 
     def information(self, mean: Array, variance: Array) -> Array:
         # Nearly always one of two levels is in question, which is at most one bit.

@@ -7,17 +7,22 @@ it and whose column is hit.
 A Gibbs sampler takes one effect out of each group, and draws it again from all columns at once, so
 columns that the data cannot tell apart share their probability. The posterior averages those
 conditional distributions and not the draws, which makes a probability of 1% as exact as one of 50%.
+
+Where columns are many, each group considers a shortlist of them, drawn anew for each fit by their
+prior and a score test. The work then grows with the outcomes, not with outcomes times columns.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from optimizer.stats.likelihoods import Array, Cells, Likelihood
+from optimizer.stats.likelihoods import Array, Cells, Design, Likelihood
 
 REACHES = np.array([0.15, 0.5, 0.9], np.float32)
 MOST_EFFECTS = 8  # In one group.
+_MANY_COLUMNS, _SHORTLIST = 256, 40
 _SPREADS = 0.25  # Further groups that a column is expected to affect, for each that it does.
 _FAMILY_PRIOR = 0.5  # The shape of a family's gamma prior. Its members mostly agree.
 
@@ -36,7 +41,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class _Conditional:
-    """One effect's distribution given the others, as moments by outcome and column."""
+    """One effect's distribution given the others, as moments by outcome and shortlisted column."""
 
     rows: Array
     other_columns: Array
@@ -58,23 +63,42 @@ class Posterior:
     chance: Array
     """By column: the probability of an effect on any outcome."""
     _conditionals: Sequence[_Conditional]
+    _shortlists: Array
+    """By outcome."""
     _likelihood: Likelihood
     _scans: int
 
     def predict(self, hits: Array, columns: Array | slice = slice(None)) -> Array:
         """By treatment and outcome. `hits` is by treatment and column, for these columns."""
-        found: Array = self.level * np.exp(hits @ np.log1p(-self.drop[:, columns]).T)
+        found: Array = self.level * np.exp(hits @ self._log_factors[columns])
         return found
 
     def information(self, hits: Array, of_interest: Array) -> Array:
         """What a measurement would tell of these columns, by treatment and outcome."""
         total, asked = np.zeros((len(hits), len(self.level)), np.float32), hits * of_interest
-        for one in self._conditionals:
+        for one in self._over_all_columns:
             others = np.exp((hits[:, one.other_columns] * one.other_logs).sum(2))
             mean = others * (one.level - asked @ one.drop.T)
             square = others**2 * (one.level_squared - asked @ one.drop_squared.T)
             total[:, one.rows] += self._likelihood.information(mean, (square - mean**2).clip(0))
         return total / self._scans
+
+    @cached_property
+    def _log_factors(self) -> Array:
+        return np.ascontiguousarray(np.log1p(-self.drop).T)
+
+    @cached_property
+    def _over_all_columns(self) -> list[_Conditional]:
+        return [
+            replace(
+                one,
+                other_columns=np.take_along_axis(own, one.other_columns, 1),
+                drop=_widened(one.drop, own, len(self.chance)),
+                drop_squared=_widened(one.drop_squared, own, len(self.chance)),
+            )
+            for one in self._conditionals
+            for own in [self._shortlists[one.rows]]
+        ]
 
 
 class Sampler:
@@ -86,53 +110,92 @@ class Sampler:
         self._columns = np.full((len(self._sizes), MOST_EFFECTS), -1)
         self._logs = np.zeros((len(groups), MOST_EFFECTS), np.float32)
         """By outcome: the log factor of each of its group's effects, or 0 if that misses it."""
-        self._counts = np.zeros(0)
+        self._counts = self._expected = np.zeros(0)
+        """By column, the effects that the last scan found, and that the prior had expected."""
         self._shapes = np.ones((len(REACHES), len(likelihood.factors)))
 
-    def logs(self, cells: Cells) -> Array:
-        """What the present effects do, by outcome and cell."""
-        return self._applied(cells, np.arange(len(self._groups)))
+    def present(self, design: Design) -> tuple[Cells, Array]:
+        """The cells, and what the present effects do to each."""
+        cells = design.cells(self._columns[self._groups])
+        return cells, (cells.hits @ self._logs[..., None])[..., 0]
 
-    def sample(self, cells: Cells, prior: Prior, offsets: Array, scans: int) -> Posterior:
+    def sample(self, design: Design, prior: Prior, offsets: Array, scans: int) -> Posterior:
         """`offsets` are known log factors, by outcome and cell."""
-        outcomes, _, columns = cells.hits.shape
-        level, visits = np.zeros(outcomes), np.zeros(outcomes)
-        drop, reach = np.zeros((2, outcomes, columns), np.float32)
-        chance, conditionals = np.zeros(columns), list[_Conditional]()
-        for scan in range(scans):
-            self._likelihood.learn(cells, self.logs(cells) + offsets)
-            own = self._rates(prior)
-            rates, shapes = own + self._spread(prior.causes), self._shapes / self._shapes.sum()
-            self._shapes = np.ones_like(self._shapes)
-            found, drawn = np.zeros((2, *rates.shape))
-            # Each group draws its effects again, and then new ones until one draw is empty.
-            is_growing = np.ones(len(self._sizes), bool)
-            for slot in range(MOST_EFFECTS):
-                if not (active := is_growing | (self._columns[:, slot] >= 0)).any():
-                    break
-                one, reached, odds, real = self._draw(cells, offsets, rates, shapes, active, slot)
-                is_growing &= self._columns[:, slot] >= 0
-                found[active] += real.clip(0, 1) * (1 - found[active])
-                drawn[active] += odds
-                level[one.rows] += one.level
-                visits[one.rows] += 1
-                drop[one.rows] += one.drop
-                reach[one.rows] += reached
-                conditionals += [one] * (scan >= scans - 2)
-            chance += 1 - np.prod(1 - found, axis=0)
-            self._counts = (drawn * own / rates).sum(0)
-            self._close_gaps()
+        outcomes, columns = len(self._groups), design.hits.shape[1]
+        lists = self._shortlists(design, prior, offsets)
+        cells = design.cells(own := lists[self._groups])
+        # For the scans, an effect's column is its position in the shortlist.
+        self._columns = np.where(
+            self._columns < 0, -1, (self._columns[..., None] == lists[:, None]).argmax(2)
+        )
+        self._scan(cells, prior, offsets, lists)  # New measurements move the chain.
+        done = [self._scan(cells, prior, offsets, lists) for _ in range(scans)]
+        self._columns = np.where(self._columns < 0, -1, np.take_along_axis(lists, self._columns, 1))
+
+        level, visits = np.zeros((2, outcomes), np.float32)
+        drop, reach = np.zeros((2, outcomes, lists.shape[1]), np.float32)
+        for one, reached in (draw for draws, _ in done for draw in draws):
+            level[one.rows] += one.level
+            visits[one.rows] += 1
+            drop[one.rows] += one.drop
+            reach[one.rows] += reached
         level /= visits
-        shares = np.minimum(drop / (scans * level[:, None]), 0.93).astype(np.float32)
         return Posterior(
-            level.astype(np.float32),
-            shares,
-            np.minimum(reach / scans, 1),
-            chance / scans,
-            conditionals,
+            level,
+            _widened(np.minimum(drop / (scans * level[:, None]), 0.93), own, columns),
+            _widened(np.minimum(reach / scans, 1), own, columns),
+            np.mean([chance for _, chance in done], 0),
+            [one for draws, _ in done[-2:] for one, _ in draws],
+            own,
             self._likelihood,
             min(scans, 2),
         )
+
+    def _shortlists(self, design: Design, prior: Prior, offsets: Array) -> Array:
+        """By group. They hold the columns of its present effects."""
+        groups, columns = prior.rates.shape
+        if columns <= _MANY_COLUMNS:
+            return np.tile(np.arange(columns), (groups, 1))
+        cells, logs = self.present(design)
+        residuals = self._likelihood.residuals(cells, logs + offsets)
+        hit, moved = design.totals(cells.counts), design.totals(residuals)
+        total = np.maximum(cells.counts.sum(1, keepdims=True), 1)
+        nats = moved.clip(0) ** 2 / (1 + 2 * hit * (1 - hit / total))
+        starts = np.cumsum(self._sizes) - self._sizes
+        odds = np.add.reduceat((nats - 0.5).clip(0), starts) + np.log(prior.rates + 1e-12)
+        odds += self._rng.gumbel(size=odds.shape) / 2
+        group, slot = np.nonzero(self._columns >= 0)
+        odds[group, self._columns[group, slot]] = np.inf
+        return np.argpartition(-odds, _SHORTLIST, 1)[:, :_SHORTLIST]
+
+    def _scan(
+        self, cells: Cells, prior: Prior, offsets: Array, lists: Array
+    ) -> tuple[list[tuple[_Conditional, Array]], Array]:
+        """Each group draws its effects again, and then new ones until one draw is empty.
+
+        Returns each draw with its reach, and by column the probability of any effect.
+        """
+        self._likelihood.learn(cells, self._applied(cells, np.arange(len(offsets))) + offsets)
+        own = np.take_along_axis(prior.rates, lists, 1) * self._learned(prior)[lists]
+        rates, shapes = own + self._spread(prior.causes[lists]), self._shapes / self._shapes.sum()
+        self._shapes = np.ones_like(self._shapes)
+        missed, drawn, draws = np.ones(rates.shape), np.zeros(rates.shape), []
+        is_growing = np.ones(len(self._sizes), bool)
+        for slot in range(MOST_EFFECTS):
+            if not (active := is_growing | (self._columns[:, slot] >= 0)).any():
+                break
+            one, reached, odds, real = self._draw(cells, offsets, rates, shapes, active, slot)
+            is_growing &= self._columns[:, slot] >= 0
+            missed[active] *= 1 - real.clip(0, 1)
+            drawn[active] += odds
+            draws.append((one, reached))
+        columns, flat = len(prior.kinds), lists.ravel()
+        self._counts = np.bincount(flat, (drawn * own / rates).ravel(), columns)
+        self._expected = np.bincount(
+            flat, np.take_along_axis(prior.rates, lists, 1).ravel(), columns
+        )
+        self._close_gaps()
+        return draws, 1 - np.exp(np.bincount(flat, np.log(missed.clip(1e-12)).ravel(), columns))
 
     def _draw(
         self, cells: Cells, offsets: Array, rates: Array, shapes: Array, active: Array, slot: int
@@ -194,27 +257,32 @@ class Sampler:
         found: Array = (self._logs[rows, None, :used] @ hits)[:, 0]
         return found
 
-    def _rates(self, prior: Prior) -> Array:
-        """The prior, moved by what was found of the same kind and family."""
-        expected = prior.rates.sum(0)
-        counts = np.append(self._counts, expected[len(self._counts) :])
+    def _learned(self, prior: Prior) -> Array:
+        """By column, a factor on the prior from what was found of the same kind and family."""
+        new = (0, len(prior.kinds) - len(self._counts))
+        counts, expected = np.pad(self._counts, new), np.pad(self._expected, new)
         kind = (1 + np.bincount(prior.kinds, counts)) / (1 + np.bincount(prior.kinds, expected))
         expected = expected * kind[prior.kinds]
         found, due = (
             np.bincount(prior.families, x)[prior.families] - x for x in (counts, expected)
         )
-        family = (_FAMILY_PRIOR + found) / (_FAMILY_PRIOR + due)
-        rates: Array = prior.rates * kind[prior.kinds] * family
-        return rates
+        return np.asarray(kind[prior.kinds] * (_FAMILY_PRIOR + found) / (_FAMILY_PRIOR + due))
 
     def _spread(self, causes: Array) -> Array:
         """A cause with an effect in one group is likelier to have one in the others."""
-        present = np.zeros((len(self._sizes), len(causes)))
+        present = np.zeros((len(causes), causes.max(initial=0) + 1), np.float32)
         groups, slots = np.nonzero(self._columns >= 0)
-        present[groups, causes[self._columns[groups, slots]]] = 1
-        return np.asarray(_SPREADS * (present.sum(0) - present)[:, causes] / len(present))
+        present[groups, causes[groups, self._columns[groups, slots]]] = 1
+        elsewhere = present.sum(0)[causes] - np.take_along_axis(present, causes, 1)
+        return np.asarray(_SPREADS * elsewhere / len(present))
 
     def _close_gaps(self) -> None:
         order = np.argsort(self._columns < 0, axis=1, kind="stable")
         self._columns = np.take_along_axis(self._columns, order, 1)
         self._logs = np.take_along_axis(self._logs, order[self._groups], 1)
+
+
+def _widened(values: Array, shortlists: Array, columns: int) -> Array:
+    found = np.zeros((len(values), columns), np.float32)
+    np.put_along_axis(found, shortlists, values, 1)
+    return found

@@ -104,9 +104,13 @@ class Candidate:
             [self.described, sorted(edit.id for edit in self.edits), *sorted(self.hidden)]
         )
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return sum(edit.tokens for edit in self.edits)
+
+    @cached_property
+    def is_text_only(self) -> bool:
+        return not any(edit.action for edit in self.edits)
 
     def plus(self, edits: Iterable[Edit]) -> "Candidate":
         return Candidate(self.edits.union(edits), self.described, self.hidden)
