@@ -28,8 +28,8 @@ def caveats(result: Result) -> list[str]:
     lost = [name for name, kind in result.unmended.items() if kind == "failed"]
     if lost := [name for name in lost if name not in result.worse]:
         said.append(f"Probably worse than under the original: {some(lost, 20)}.")
-    if result.doubtful:
-        said.append(f"Possibly worse, though noise could explain it: {some(result.doubtful, 20)}.")
+    if doubtful := [name for name in result.doubtful if name not in result.worse]:
+        said.append(f"Possibly worse, though noise could explain it: {some(doubtful, 20)}.")
     said += [
         f'{tool} mostly answered with errors, so its text stays: "{one_line(error, 120)}".'
         for tool, error in result.failing_tools.items()

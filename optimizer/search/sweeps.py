@@ -24,9 +24,9 @@ from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.kinds import rules_of_thumb
 
-SWEEP = 16  # Cases. They share a prompt prefix, and fill the usual number of slots.
+SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
 ENOUGH = 0.2  # The share of the margin that is too little to search on for.
-_PATIENCE = 8  # That share doubles after so many rollouts a case.
+_PATIENCE = 5  # That share doubles after so many rollouts a case.
 MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
 _FEWEST_NATS = 0.01  # A rollout.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
@@ -162,14 +162,14 @@ class Sweeps:
 
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count
-        most = MOST_A_CASE[self._rules.deterministic] * max(cases, SWEEP)
+        most = MOST_A_CASE[self._rules.deterministic] * max(cases, SLOTS)
         while self.pool.edits and self._trials.count - start < most:
             choice, so_far = self.choice(), self._trials.count - self._began
             enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
             if choice.doubt < enough * self._rules.margin and not choice.undecided.any():
                 break
             # The model is fitted less often as the rollouts pile up.
-            sweeps = self._plan(1 + len(self.effects.seen) // (10 * max(cases, SWEEP)))
+            sweeps = self._plan(1 + len(self.effects.seen) // (10 * max(cases, SLOTS)))
             if sum(nats for *_, nats in sweeps) <= _FEWEST_NATS * sum(len(s[1]) for s in sweeps):
                 break
             await self.run((subset, names) for subset, names, _ in sweeps)
@@ -254,7 +254,9 @@ class Sweeps:
             candidate = self.pool.candidate(subset) if self._rules.deterministic else None
             return {name for name in self.effects.cases if (candidate, name) in self._done}
 
-        size = SWEEP * max(1, len(self.effects.cases) // (3 * SWEEP))
+        size = SLOTS * max(1, len(self.effects.cases) // (3 * SLOTS))
+        if only is None:
+            size, count = size // 2, 2 * count
         return plan(self.prediction, self.choice(), size, count, self._rng, is_spent, only)
 
 
