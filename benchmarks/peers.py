@@ -21,9 +21,13 @@ from optimizer.search.words import similarities
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.kinds import rules_of_thumb
 
-# These did best on the tuning seeds.
-BASE_TRIALS, RETRIALS, LOST_CASES = 4, 4, 0.6
-SENTENCES_A_STEP = 10
+BASE_TRIALS = 4
+# Further trials of a case that fell, and the loss in cases that counts as harm. Of six settings on
+# the tuning seeds, the first was among the cheapest that lose nothing in the usual world, and the
+# second lost least in a diffuse one.
+Care = tuple[int, float]
+QUICK, CAREFUL = (4, 0.6), (8, 0.3)
+SENTENCES_A_STEP = 10  # With 3 it loses 8 points of the usual world, and with 30 keeps all text.
 
 
 class Contest:
@@ -37,15 +41,16 @@ class Contest:
         self.stripped = Candidate(frozenset(edits)).minus(self.free)
         self._base: dict[str, float] = {}
 
-    async def hurts(self, kept: Sequence[Edit]) -> bool:
+    async def hurts(self, kept: Sequence[Edit], care: Care) -> bool:
         """Whether the cases that fall in one trial of the eval stay down in a few more."""
         original, candidate = self.world.outline.original, self.stripped.plus(kept)
+        retrials, lost_cases = care
         self._base = self._base or await self._means(original, self.cases, BASE_TRIALS)
         first = await self._means(candidate, self.cases, 1)
         fallen = [case for case in self.cases if first[case.id] < self._base[case.id] - 0.25]
-        again = await self._means(candidate, fallen, RETRIALS)
-        before = await self._means(original, fallen, RETRIALS)
-        return sum(before.values()) - sum(again.values()) > LOST_CASES
+        again = await self._means(candidate, fallen, retrials)
+        before = await self._means(original, fallen, retrials)
+        return sum(before.values()) - sum(again.values()) > lost_cases
 
     async def _means(self, one: Candidate, cases: Sequence[Case], times: int) -> dict[str, float]:
         found = await self.trials.by_case(one, cases, "peer", times)
@@ -60,17 +65,17 @@ async def leave_one_out(contest: Contest) -> Candidate:
     """A sentence that is not missed stays out, so that of two which say the same one is kept."""
     kept = contest.free
     for edit in contest.free:
-        if not await contest.hurts(rest := [other for other in kept if other != edit]):
+        if not await contest.hurts(rest := [other for other in kept if other != edit], CAREFUL):
             kept = rest
     return contest.stripped.plus(kept)
 
 
-async def delta_debugging(contest: Contest) -> Candidate:
+async def delta_debugging(care: Care, contest: Contest) -> Candidate:
     """Zeller's ddmin on complements: drop a half, a quarter and so on, where that does no harm."""
     kept, size = contest.free, len(contest.free)
     while size:
         for part in [kept[start : start + size] for start in range(0, len(kept), size)]:
-            if not await contest.hurts(rest := [edit for edit in kept if edit not in part]):
+            if not await contest.hurts(rest := [edit for edit in kept if edit not in part], care):
                 kept = rest
         size //= 2
     return contest.stripped.plus(kept)
@@ -95,7 +100,8 @@ def methods(our_rollouts: int) -> dict[str, Callable[[Contest], Awaitable[Candid
     return {
         **{name: partial(rule_of_thumb, name) for name in ("first sentences", "formats only")},
         "leave one out": leave_one_out,
-        "delta debugging": delta_debugging,
+        "delta debugging": partial(delta_debugging, QUICK),
+        "delta debugging, careful": partial(delta_debugging, CAREFUL),
         "GEPA, our rollouts": partial(with_gepa, our_rollouts),
         "GEPA, three times those": partial(with_gepa, 3 * our_rollouts),
     }

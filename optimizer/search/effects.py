@@ -128,7 +128,7 @@ class Effects:
         return Prediction(
             pool=self.pool,
             columns=columns,
-            is_tried=subsets.any(0),
+            is_tried=np.asarray(subsets.any(0)),
             cases=names,
             weights=np.array([self._mix.weight(name) for name in names]) / len(names),
             agents=np.array([self._mix.agent(name) for name in names]),

@@ -110,7 +110,8 @@ class Sampler:
         self._columns = np.full((len(self._sizes), MOST_EFFECTS), -1)
         self._logs = np.zeros((len(groups), MOST_EFFECTS), np.float32)
         """By outcome: the log factor of each of its group's effects, or 0 if that misses it."""
-        self._counts = self._expected = np.zeros(0)
+        self._counts: Array = np.zeros(0)
+        self._expected: Array = np.zeros(0)
         """By column, the effects that the last scan found, and that the prior had expected."""
         self._shapes = np.ones((len(REACHES), len(likelihood.factors)))
 
