@@ -23,7 +23,7 @@ for seed in sys.argv[2:]:
     world = worlds.plant(sys.argv[1], int(seed))
     problem, source = Problem(world.outline, world.cases, world.ideas), agent.SimulatedAgent(world)
     run = asyncio.run(ours.search(problem, source, agent.PRICE, bool(world.shape.flips)))
-    edits = [edit.text for edit in run.outcome.search.incumbent.edits]
+    edits = [edit.text for edit in (*run.result.kept, *run.result.held)]
     print(json.dumps([run.result.verdict, edits, run.result.spent.rollouts]))
 """
 
@@ -34,6 +34,9 @@ def check_out(folder: Path) -> None:
         files.extractall(folder, filter="data")
     for name in ("worlds.py", "agent.py"):
         shutil.copy(_HERE / name, folder / "benchmarks")
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "."]
+    needs = ["-c", "constraints.txt", "scikit-learn", "joblib", "narwhals", "threadpoolctl"]
+    subprocess.run([*pip, *needs], cwd=folder, check=True, capture_output=True)
 
 
 def marks_of(folder: Path, name: str, seeds: range) -> list[Marks]:
