@@ -103,7 +103,7 @@ def methods(our_rollouts: int) -> dict[str, Callable[[Contest], Awaitable[Candid
         "delta debugging": partial(delta_debugging, QUICK),
         "delta debugging, careful": partial(delta_debugging, CAREFUL),
         "GEPA, our rollouts": partial(with_gepa, our_rollouts),
-        "GEPA, three times those": partial(with_gepa, 3 * our_rollouts),
+        "GEPA, five times those": partial(with_gepa, 5 * our_rollouts),
     }
 
 

@@ -67,7 +67,9 @@ def _peers(name: str, seed: int, our_rollouts: int) -> dict[str, Marks]:
     marks = {"keep the original": mark(world, None, 0)}
     for method, choose in methods(our_rollouts).items():
         contest = Contest(world)
-        marks[method] = mark(world, asyncio.run(choose(contest)), contest.trials.count)
+        shipped = asyncio.run(choose(contest))
+        is_changed = shipped.edits != world.outline.original.edits
+        marks[method] = mark(world, shipped if is_changed else None, contest.trials.count)
     return marks
 
 
