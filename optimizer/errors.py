@@ -12,6 +12,10 @@ class Incomplete(Exception):
     """The job stopped before its end. What was paid for is stored, so running again resumes."""
 
 
+class TooManyErrors(Incomplete):
+    """An outage stopped the job. Its errors say nothing of any candidate, and are tried again."""
+
+
 class Outage(Exception):
     """A provider or a server failed in passing. It is retried, and never counts as a score."""
 

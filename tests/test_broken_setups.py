@@ -2,6 +2,10 @@
 
 import json
 
+from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.rollouts.store import Store
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Trace
 from tests import shop
 from tests.loopback import Fail, Say
 from tests.projects import json_of, stdio_server, stripback
@@ -73,3 +77,20 @@ def test_text_stays_whose_absence_only_lowers_a_grade(tmp_path, serve):
     result = run(tmp_path)
     assert [edit["text"] for edit in result["kept"]] == ["Be concise."]
     assert (result["stripped"]["score"], result["optimized"]["score"]) == (0.55, 1)
+
+
+def test_tools_that_were_dead_in_an_earlier_attempt_are_not_remembered(tmp_path, serve):
+    model, dead = serve(patient), with_results(tmp_path, **dict.fromkeys(shop.RESULTS, DENIED))
+    shop.write_shop(tmp_path, model, servers=dead, budget={"rollouts": 9}, **shop.SMALL)
+    run(tmp_path, 3)
+    shop.write_shop(tmp_path, model, servers=with_results(tmp_path), **shop.SMALL)
+    assert "401" in run(tmp_path, 3)["stopped"]
+    assert shop.kept(run(tmp_path)) == shop.PLANTED
+
+
+def test_running_again_does_not_retry_only_the_failures_of_a_check():
+    store, failed = Store(), Rollout("a", Trace(), error="timeout")
+    store.add_rollout("key", Candidate(), Draw("final"), failed)
+    assert store.rollout("key") == failed
+    store.forget_errors()
+    assert store.rollout("key") is None

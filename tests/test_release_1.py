@@ -10,6 +10,7 @@ import pytest
 
 from optimizer.review.folder import RunFolder
 from optimizer.review.handover import Handover
+from optimizer.review.proxy_file import ProxyFile
 from optimizer.review.publishing import publish
 from tests.projects import json_of, stripback
 
@@ -62,10 +63,11 @@ def test_each_file_opens_whole(project, name):
 @pytest.mark.parametrize("name", ["finished", "reviewed"])
 def test_it_ships_what_it_did(project, name):
     run = RunFolder(project / "runs" / name)
-    files = [run.path / file for file in ("tools.json", "proxy.json", "changes.patch")]
-    before = [file.read_text() for file in files]
+    files = [run.path / file for file in ("tools.json", "changes.patch")]
+    before, proxy = [file.read_text() for file in files], ProxyFile.read(run.path)
     publish(run, run.config())
     assert [file.read_text() for file in files] == before
+    assert ProxyFile.read(run.path).tools == proxy.tools
     assert run.measurement.verdict == "improved"
     assert "Count at the depot north." in (run.path / "report.html").read_text()
 
@@ -82,3 +84,15 @@ def test_a_new_run_starts_from_the_finished_one(project):
     only(project, "finished")
     result = json_of(stripback("run", "--json", cwd=project))
     assert (result["since"]["same"], result["since"]["obsolete"]) == (True, [])
+
+
+def test_a_point_is_the_one_that_its_report_listed(project):
+    run = only(project, "finished")
+    frontier = RunFolder(run).result.frontier
+    point = next(point for point in frontier.points if len(point.edits) == 1)
+    process = stripback("run", "--json", "--out", run, "--point", point.number, cwd=project)
+    [checked] = json.loads(process.stdout)["checks"]
+    held = json.loads(process.stdout)["stripped"]["instruction_tokens"]
+    assert (
+        checked["candidate"]["instruction_tokens"] == held + frontier.edits[point.edits[0]].tokens
+    )

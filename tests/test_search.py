@@ -12,7 +12,7 @@ from benchmarks.peers import Contest, methods
 from benchmarks.scoring import mark, run_stripback
 from benchmarks.worlds import Shape, plant
 from optimizer.search.problem import Problem
-from tests.scripted import grounds, idea, kept, optimize
+from tests.scripted import grounds, idea, kept, optimize, proposer
 
 FIRST_SEED = 20000  # Neither tuned on nor reported.
 
@@ -115,3 +115,21 @@ def test_a_kept_edit_has_its_evidence():
     assert edit.probability > 0.95 and set(edit.mended) == set("01234")
     assert edit.passes_with[0] == edit.passes_with[1] > 0
     assert edit.passes_without[0] == 0 < edit.passes_without[1]
+
+
+def test_with_nothing_to_search_the_original_stays():
+    run = optimize(lambda told, n: 1, search={"pin": ["tool:look"]}, holdout=0.3)
+    assert (run.result.verdict, run.result.checks) == ("unchanged", [])
+    assert len(run.result.held_out.cases) == 6
+
+
+def test_an_answer_to_a_case_that_a_check_opened_is_refused():
+    held_out = sorted(int(c.id) for c in optimize(lambda told, n: 1, holdout=0.3).outcome.held_out)
+    long = "Far away from here there is something that you must know about."
+    run = optimize(
+        lambda told, n: n not in held_out or "Far" in told,
+        long,
+        holdout=0.3,
+        proposer=proposer(lambda prompt: f"Far reply{held_out[0]}."),
+    )
+    assert (kept(run), [*grounds(run).values()]) == ([long], ["leak"])

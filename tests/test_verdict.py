@@ -88,3 +88,8 @@ def test_an_original_that_never_passes_vouches_for_nothing():
 def test_a_deterministic_agent_is_judged_by_its_counts(lost, held_out, verdict):
     sides = passes(1), lambda n, luck: n >= lost
     assert check(*sides, deterministic=True, held_out=[*held_out]).verdict == verdict
+
+
+def test_errors_of_the_original_do_not_excuse_those_of_the_candidate():
+    found = check(lambda n, luck: None if n < 4 else 1, lambda n, luck: None if 4 <= n < 8 else 1)
+    assert (found.verdict, "errors" in found.why) == ("unchanged", True)

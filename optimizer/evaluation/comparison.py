@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from optimizer.errors import Incomplete
+from optimizer.errors import TooManyErrors
 from optimizer.models.prices import Price
 from optimizer.rollouts.mix import ALONE, Mix
 from optimizer.rollouts.rollout import Rollout
@@ -36,7 +36,7 @@ def need_few_errors(rollouts: Sequence[Rollout], mix: Mix) -> None:
         own = [rollout for rollout in rollouts if mix.agent(rollout.case_id) == agent]
         errors = [rollout.error for rollout in own if rollout.error]
         if len(errors) > MAX_ERROR_SHARE * len(own):
-            raise Incomplete(
+            raise TooManyErrors(
                 f"{len(errors)} of {len(own)} rollouts{f' of {agent}' if agent else ''} ended in "
                 f"errors, too many for a fair score. The last: {errors[-1]}."
             )

@@ -20,6 +20,10 @@ Verdict = Literal["improved", "unchanged", "regressed", "incomplete"]
 _SHOWN = 2.6
 _LOST_CASES = 2  # Any edit may flip one case of a deterministic agent.
 _ROUNDING = 1e-9
+_ERRORS = (
+    "More of its rollouts ended in errors than the original's, and they may hide a loss. "
+    "Remove their cause, and make a new run."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Judgement:
     verdict: Verdict
     comparison: Comparison
     loss: Estimate
+    at_most: float
+    """The bound on the loss, with errors that may be the candidate's counted against it."""
     why: str = ""
     """Why it is not `improved`, and what would settle it."""
     is_final: bool = True
@@ -58,12 +64,13 @@ class Judgement:
 def judge(comparison: Comparison, rules: Rules) -> Judgement:
     changes = comparison.differences()
     loss = _loss(comparison, changes, rules)
-    rounds = len(comparison.candidate)
+    at_most, rounds = loss.at_most + _errors(comparison, rules.mix), len(comparison.candidate)
     more = not rules.deterministic and rounds < rules.most_rounds
 
     def ruling(verdict: Verdict, why: str = "", may_change: bool = False) -> Judgement:
         is_early = not rules.deterministic and rounds < rules.least_rounds
-        return Judgement(verdict, comparison, loss, why, not (is_early or (more and may_change)))
+        is_final = not (is_early or (more and may_change))
+        return Judgement(verdict, comparison, loss, at_most, why, is_final)
 
     for agent in rules.mix.weights:
         if own := rules.mix.of_agent(agent, changes):
@@ -72,12 +79,13 @@ def judge(comparison: Comparison, rules: Rules) -> Judgement:
                 return ruling("regressed", f"{agent} loses {_points(theirs.loss)}.")
     is_worse = _is_shown(loss.loss, loss, len(changes), rules)
     fallback: Verdict = "regressed" if is_worse else "unchanged"
-    if _at_most(comparison, loss) > rules.margin + _ROUNDING:
+    if at_most > rules.margin + _ROUNDING:
         # Whether all the rounds that are left could show it, if the loss is a little lower.
         narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.most_rounds)
         has_hope = loss.loss - loss.error + narrowest < rules.margin
         may_be_worse = not is_worse and loss.loss > rules.margin
-        return ruling(fallback, _unsettled(loss, rounds, rules), has_hope or may_be_worse)
+        why = _unsettled(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
+        return ruling(fallback, why, has_hope or may_be_worse)
     is_better = _is_shown(-loss.loss, loss, len(changes), rules)
     if doubt := _doubt(comparison, changes, is_better, rules):
         return ruling(fallback, doubt)
@@ -110,13 +118,19 @@ def scores(rounds: Rounds) -> list[noninferiority.Round]:
     ]
 
 
-def _at_most(comparison: Comparison, loss: Estimate) -> float:
-    """Errors that are too few to blame on the candidate may still be its failures."""
-    before, after = (
-        fmean(bool(rollout.error) for rollout in pooled(side))
-        for side in (comparison.original, comparison.candidate)
-    )
-    return loss.at_most + max(0.0, after - before)
+def _errors(comparison: Comparison, mix: Mix) -> float:
+    """In score. Errors that are too few to blame on the candidate may still be its failures."""
+
+    def shares(side: Rounds) -> dict[str, float]:
+        return {
+            name: fmean(bool(rollout.error) for one in side for rollout in one[name])
+            for name in side[0]
+        }
+
+    before, after = shares(comparison.original), shares(comparison.candidate)
+    scores = means(comparison.original)
+    never_scored = {name: scores.get(name, 0) * (share == 1) for name, share in after.items()}
+    return max(mix.mean(after) - mix.mean(before), mix.mean(never_scored))
 
 
 def _is_shown(size: float, loss: Estimate, cases: int, rules: Rules) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from optimizer.errors import TooManyErrors
 from optimizer.evaluation.check import Check, rules_of
 from optimizer.evaluation.health import BrokenOriginal
 from optimizer.evaluation.trials import Trials
@@ -47,7 +48,10 @@ async def measure_selection(
                 try:
                     judged = await check.run(selection, rules)
                 except BrokenOriginal:
-                    store.forget_rollouts()
+                    store.forget_rollouts(outline.original)
+                    raise
+                except TooManyErrors:
+                    store.forget_errors()
                     raise
     if not changed:  # Any difference is noise.
         judged = replace(judged, verdict="unchanged", why="It is the original.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from optimizer.agents.protocol import prompt_for
 from optimizer.config import Config
-from optimizer.errors import InputError
+from optimizer.errors import InputError, TooManyErrors
 from optimizer.evals.cases import Case
 from optimizer.evaluation.check import rules_of
 from optimizer.evaluation.health import BrokenOriginal
@@ -111,7 +111,9 @@ class _Job:
         trials = Trials(rig.runner, problem.rules.deterministic)
         outcome = await optimize(problem, trials, self.progress)
         if isinstance(outcome.stopped, BrokenOriginal):
-            self.store.forget_rollouts()
+            self.store.forget_rollouts(problem.outline.original)
+        elif isinstance(outcome.stopped, TooManyErrors):
+            self.store.forget_errors()
         result = self._result(problem, outcome)
         if outcome.stopped:
             result.stopped = str(outcome.stopped) or "Interrupted."
@@ -160,6 +162,7 @@ class _Job:
             opened=opened,
             budget=config.budget,
             point=self.options.point,
+            point_edits=runs.point_edits(self.folder, self.options.point),
             read_only=project.toolbox.read_only,
             restored=rejections.restored,
             rejected=rejections.edits,

@@ -61,6 +61,15 @@ def check_point(out: Path | None, number: int) -> None:
         check_number(number, len((result.get("frontier") or {}).get("points", ())))
 
 
+def point_edits(folder: Path, number: int | None) -> set[tuple[str, str]] | None:
+    """The target and the text of each edit of that point, as the run's report listed it."""
+    if not (number and (frontier := _result(folder).get("frontier"))):
+        return None
+    points = (point for point in frontier["points"] if point["number"] == number)
+    edits = [frontier["edits"][position] for point in points for position in point["edits"]]
+    return {(edit["target"], edit["text"]) for edit in edits}
+
+
 @contextmanager
 def open_store(folder: Path) -> Iterator[Store]:
     """For one job at a time. The lock is SQLite's, which ends with its process on any system."""

@@ -64,6 +64,6 @@ def lines(audit: Audit) -> Iterator[tuple[str, str]]:
     yield f"{count(len(audit.findings), 'finding')} in {checked}. Tokens are estimates.", "bold"
     if any(finding.idea for finding in audit.findings):
         yield (
-            "To accept an idea, move it to your ideas folder. The next run puts it to the gate.",
+            "To accept an idea, move it to your ideas folder. The next run tries it.",
             "",
         )

@@ -16,7 +16,7 @@ def caveats(result: Result) -> list[str]:
             f"{result.cut_short} ended the search early, so more may be gained. "
             "Raise it, and run again with --out and this run's folder."
         )
-    if held_out := result.held_out:
+    if (held_out := result.held_out) and (result.checks or result.margin is None):
         said.append(
             f"On {count(len(held_out.cases), 'held-out case')}, at the first check: "
             f"original {score(held_out.original)}, candidate {score(held_out.optimized)}."

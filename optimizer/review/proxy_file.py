@@ -44,6 +44,8 @@ class ProxyFile(BaseModel):
     edits: list[ToolEdit]
     verdict: str | None = None
     """Of what this file ships. None for a reviewer's selection that was never measured."""
+    is_altered: bool = False
+    """Whether a reviewer changed what the run proposed."""
 
     @classmethod
     def of(
@@ -82,6 +84,8 @@ class ProxyFile(BaseModel):
             return "The reviewed selection was never measured. Measure it in `stripback review`."
         if self.verdict == "regressed":
             return "The verdict is regressed. Read the run's report before you ship it."
+        if self.verdict == "unchanged" and self.is_altered:
+            return "The reviewed selection was not shown to be safe, or to pay. Read the report."
         return None
 
     def actions(self) -> list[ToolAction]:

@@ -141,7 +141,7 @@ class Frontier(BaseModel):
     points: list[Point]
     recommended: int
     chosen: int
-    """The point that the first check measured."""
+    """The point for the first check, unless a rule of thumb was expected to do better."""
 
 
 class Untested(BaseModel):
@@ -232,7 +232,7 @@ class Result(BaseModel):
     doubtful: list[str] = []
     """Cases that may have got worse, by too little for these trials to tell."""
     opened: list[str] = []
-    """The keys of held-out cases that were repaired. Later runs search on them."""
+    """The keys of held-out cases that an edit was kept for. Later runs search on them."""
     errors: dict[str, int] = {}
     blocked: dict[str, int] = {}
     untested: Untested | None = None

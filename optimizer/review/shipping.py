@@ -40,6 +40,7 @@ def proxy_of(run: RunFolder, config: Config) -> ProxyFile:
             applied.upstream_instructions,
         )
     proxy.verdict = run.measurement.verdict if run.measurement else None
+    proxy.is_altered = run.is_altered
     return proxy
 
 

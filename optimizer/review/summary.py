@@ -102,7 +102,7 @@ def checked(found: Judgement, tokens: int, rules: Rules) -> Checked:
     return Checked(
         candidate=measured(comparison.candidate, tokens, rules),
         change=change,
-        loss_at_most=found.loss.at_most,
+        loss_at_most=found.at_most,
         rounds=len(comparison.candidate),
         own_errors=comparison.own_errors,
     )
@@ -248,12 +248,14 @@ def change_of(differences: list[float], deterministic: bool) -> Change | None:
 
 
 def _held_out(problem: Problem, outcome: Outcome) -> HeldOut | None:
-    if not (outcome.checks and outcome.held_out):
+    if not outcome.held_out:
         return None
-    rules, (candidate, first) = problem.rules, outcome.checks[0]
+    rules, original = problem.rules, problem.outline.original
+    checks = ((tried, found.comparison) for tried, found in outcome.checks)
+    candidate, first = next(checks, (original, Comparison(outcome.original, outcome.original)))
     names = dict.fromkeys(case.id for case in outcome.held_out)
     return HeldOut(
         cases=list(dict.fromkeys(map(rules.mix.case_id, names))),
-        original=measured(first.comparison.original, problem.outline.original.tokens, rules, names),
-        optimized=measured(first.comparison.candidate, candidate.tokens, rules, names),
+        original=measured(first.original, original.tokens, rules, names),
+        optimized=measured(first.candidate, candidate.tokens, rules, names),
     )

@@ -46,9 +46,6 @@ class Mix:
     def weight(self, posed_id: str) -> float:
         return self.weights[self.agent(posed_id)] if self.weights else 1.0
 
-    def total(self, values: Mapping[str, float]) -> float:
-        return sum(self.weight(name) * value for name, value in values.items())
-
     def mean(self, values: Mapping[str, float]) -> float:
         return fmean(values.values(), [*map(self.weight, values)] if self.weights else None)
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple
 
 from optimizer.config import Config
-from optimizer.errors import Incomplete, InputError
+from optimizer.errors import Incomplete, InputError, TooManyErrors
 from optimizer.evals.cases import Case
 from optimizer.files import digest
 from optimizer.rollouts.allowance import Allowance
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.player import Player
-from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.rollouts.rollout import Draw, Rollout, SearchOver
 from optimizer.rollouts.store import Store
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.surface.edits import Candidate, Edit
@@ -99,6 +99,8 @@ class Runner:
                     self._count(rollout)
                     if self._looks_like_an_outage():
                         await self._need_the_original_to_work(name, candidate, case, rollout)
+                except SearchOver:
+                    raise
                 except (Incomplete, InputError) as stop:
                     self._stopped = self._stopped or stop
                     raise
@@ -134,4 +136,5 @@ class Runner:
             control._store.add_rollout("", control._original, Draw("control"), failed)
             control._count(failed)
         if failed.error:
-            raise Incomplete(f"Too many rollouts ended in errors. The last: {failed.error}.")
+            self._store.forget_errors()
+            raise TooManyErrors(f"Too many rollouts ended in errors. The last: {failed.error}.")

@@ -67,12 +67,14 @@ class Store:
     def rollout(self, key: str) -> Rollout | None:
         """A resumed run tries errors again, but not those of a search that went on to its end.
 
-        That search would take another way, and could no longer use what was paid for.
+        That search would take another way, and could no longer use what was paid for. Nor those of
+        a check: retrying only its failures would flatter a candidate that causes errors.
         """
         query = """
             SELECT case_id, trace, score, error FROM rollouts
             WHERE key = ?
-            AND (error IS NULL OR (rowid < ? AND purpose NOT IN ('final', 'reference')))
+            AND (error IS NULL OR purpose IN ('final', 'once')
+                 OR (rowid < ? AND purpose != 'reference'))
             ORDER BY error IS NULL DESC
         """
         row = self._db.execute(query, [key, self._first_final]).fetchone()
@@ -102,9 +104,14 @@ class Store:
         columns = "key, candidate, case_id, purpose, test, draw, score, error, trace"
         self._write(f"INSERT INTO rollouts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
 
-    def forget_rollouts(self) -> None:
-        """Those since the store was opened are not reused. They still count as spent."""
-        self._write("UPDATE rollouts SET key = '' WHERE rowid > ?", [(self._earlier,)])
+    def forget_rollouts(self, original: Candidate) -> None:
+        """Those since the store was opened, and the original's failures. They count as spent."""
+        query = "UPDATE rollouts SET key = '' WHERE rowid > ? OR (candidate = ? AND score < 0.5)"
+        self._write(query, [(self._earlier, original.id)])
+
+    def forget_errors(self) -> None:
+        query = "UPDATE rollouts SET key = '' WHERE error NOT NULL AND purpose IN (?, ?)"
+        self._write(query, [("final", "once")])
 
     def unshaped_traces(self) -> Iterator[Trace]:
         """Those in which results are as the servers sent them."""

@@ -15,7 +15,6 @@ from optimizer.search.proposals import Proposals
 from optimizer.search.sweeps import Sweeps
 from optimizer.shaping.execution import ErrorHint
 from optimizer.shaping.kinds import as_edit
-from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
 
 SAMPLE = 4  # Rollouts for a first look at an alternative.
@@ -125,6 +124,7 @@ class Alternatives:
             for n in prediction.likely
             if not ((column := prediction.columns[n]).is_harm or column.edits.isdisjoint(numbers))
         }
+        sample, more = (self._in_turn(old, count) for count in (SAMPLE, _CONFIRMING))
         sides = np.array([chosen, chosen])
         sides[0, [*numbers, *(n for column in does_their_work for n in column.edits)]] = False
         price, rate = self._problem.rules.price, self._problem.config.rate
@@ -139,7 +139,7 @@ class Alternatives:
         others = [name for name in prediction.cases if name not in cases and new.action]
         self._left -= SAMPLE * is_study
         rollouts, _ = await sweeps.run(
-            [self._sweep(subset, old, SAMPLE), (subset, others[: SAMPLE * (not is_study)])]
+            [(subset, sample), (subset, others[: SAMPLE * (not is_study)])]
         )
         worth = fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)
         if new not in old and worth > fmean(midway[rollout.case_id] for rollout in rollouts):
@@ -149,11 +149,11 @@ class Alternatives:
                 sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")
             if sweeps.choice().subset[number]:
                 self._left -= _CONFIRMING * is_study
-                await sweeps.run([self._sweep(subset, old, _CONFIRMING)])
+                await sweeps.run([(subset, more)])
         return worth
 
-    def _sweep(self, subset: Array, old: Sequence[Edit], each: int) -> tuple[Array, list[str]]:
-        return subset, [name for edit in old for name in islice(cycle(self._cases([edit])), each)]
+    def _in_turn(self, edits: Sequence[Edit], each: int) -> list[str]:
+        return [name for edit in edits for name in islice(cycle(self._cases([edit])), each)]
 
 
 def _owner(edit: Edit) -> str:

@@ -75,6 +75,9 @@ class _Loop:
             ideas = sweeps.offer(await proposals.for_clusters(clusters), clusters)
             await sweeps.try_additions(ideas, _unsolved(clusters))
             await (sweeps.retest() if problem.start else sweeps.try_rules_of_thumb())
+        if not sweeps.pool.edits:
+            outcome.verdict, outcome.why = "unchanged", "All text is held, and no idea applies."
+            return await self._finish(Proposal(problem.outline.original), baseline, proposals)
 
         alternatives = Alternatives(problem, sweeps, proposals)
         check = Check(self.trials, problem.outline.original, self.cases)
@@ -90,13 +93,17 @@ class _Loop:
             choice = sweeps.choice(risk)
             frontier = find_frontier(sweeps.prediction, choice.subset, problem.config)
             outcome.frontier = outcome.frontier or frontier
-            subset = frontier.point(problem.point).subset
-            if problem.point is None:
+            if problem.point_edits is not None:
+                subset = sweeps.pool.named(problem.point_edits)
+            else:
+                subset = frontier.point(problem.point).subset
+            if problem.point is None and not outcome.cut_short:
                 subset = await sweeps.best_of(subset, [tried for tried, _ in outcome.checks])
 
             # 7. Check it on fresh trials. If that fails, they join the model, and it goes on.
             if await self._check(subset, choice.subset, sweeps, check):
                 break
+            proposals.protect(self.cases)
 
         await self._finish(Proposal.of(subset, sweeps, problem), baseline, proposals)
 

@@ -26,21 +26,20 @@ _UNSOLVED, _STEADY, _BROKEN = 0.2, 0.85, 0.4  # Predicted scores, and a predicte
 @dataclass(frozen=True)
 class Proposal:
     candidate: Candidate
-    kept: Sequence[Evidence]
-    unproven: Sequence[Edit]
+    kept: Sequence[Evidence] = ()
+    unproven: Sequence[Edit] = ()
     """Text that stays only because it could not be cleared."""
-    refusals: Sequence[Refusal]
-    still_open: dict[str, str]
+    refusals: Sequence[Refusal] = ()
+    still_open: dict[str, str] = field(default_factory=dict)
     """By case: `failed`, `dearer`, `doubtful`, or `unsolved` under the original too."""
-    states: dict[str, Literal["steady", "flaky", "unsolved"]]
-    stripping_hurts: set[str]
-    chances: list[tuple[str, str, float]]
+    states: dict[str, Literal["steady", "flaky", "unsolved"]] = field(default_factory=dict)
+    chances: list[tuple[str, str, float]] = field(default_factory=list)
 
     @classmethod
     def of(cls, subset: Array, sweeps: Sweeps, problem: Problem) -> "Proposal":
         pool, prediction, effects = sweeps.pool, sweeps.prediction, sweeps.effects
         found = [evidence_for(edit, subset, prediction, effects) for edit in pool.shipped(subset)]
-        sides = np.array([pool.is_original, subset, subset & False], bool)
+        sides = np.array([pool.is_original, subset], bool)
         scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
         lost, dearer = scores[0] - scores, costs / costs[0] >= MUCH_DEARER
         kinds = np.select(
@@ -48,7 +47,7 @@ class Proposal:
             ["failed", "unsolved", "dearer", "doubtful"],
             "",
         )
-        cases, helps = np.array(prediction.cases), prediction.helps.tolist()
+        helps = prediction.helps.tolist()
         return cls(
             pool.candidate(subset),
             kept=[one for one in found if one.is_proven],
@@ -57,9 +56,8 @@ class Proposal:
             still_open={c: str(k) for c, k in zip(prediction.cases, kinds, strict=True) if k},
             states={
                 case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"
-                for case, score in zip(prediction.cases, scores[:2].max(0), strict=True)
+                for case, score in zip(prediction.cases, scores.max(0), strict=True)
             },
-            stripping_hurts={*cases[(lost[2] > LOWER_SCORE) | dearer[2] | (scores[0] < _BROKEN)]},
             chances=[(e.target, e.text, p) for e, p in zip(pool.edits, helps, strict=True)],
         )
 

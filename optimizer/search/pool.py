@@ -1,7 +1,7 @@
 """The edits that a search chooses from, and the way between their subsets and candidates."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -81,6 +81,11 @@ class Pool:
         found = np.zeros(len(self.edits), bool)
         found[self._known[candidate]] = True
         return found
+
+    def named(self, names: Collection[tuple[str, str]]) -> Array:
+        """The subset of the edits with these targets and texts."""
+        edits = (edit for edit in (*self._cut, *self.edits) if (edit.target, edit.text) in names)
+        return self.subset(Candidate(frozenset(edits)))
 
     def shipped(self, subset: Array) -> list[Edit]:
         """Its edits, with each sentence whole that has both its clauses."""

@@ -29,6 +29,8 @@ class Problem:
     budget: BudgetConfig = field(default_factory=BudgetConfig)
     point: int | None = None
     """The point of the frontier that the user chose, in place of the recommended one."""
+    point_edits: Collection[tuple[str, str]] | None = None
+    """Its edits by target and text, should the search now come to another frontier."""
     read_only: Collection[str] = ()
     """The tools that an edit may call twice."""
     restored: Collection[Edit] = ()

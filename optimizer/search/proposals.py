@@ -31,13 +31,16 @@ _MOST_LEFT = 0.75  # Of a text, for a shorter one to be worth its rollouts.
 
 class Proposals:
     def __init__(self, problem: Problem, ideas: Sequence[Idea], cases: Sequence[Case]) -> None:
-        """A proposal that would give one of `cases` away is refused."""
         self._problem, self._outline, self._proposer = problem, problem.outline, problem.proposer
         self._ideas = {idea.origin: idea for idea in ideas}
-        said = [*(e.text for e in self._outline.instructions), json.dumps(self._outline.tools)]
-        self._leaks = Leaks(cases, "\n".join(said))
+        self.protect(cases)
         self._drafts: dict[Edit, list[Edit]] = {}
         self.leaked: dict[Edit, Refusal] = {}
+
+    def protect(self, cases: Sequence[Case]) -> None:
+        """From now on, a proposal that would give one of these away is refused."""
+        said = [*(e.text for e in self._outline.instructions), json.dumps(self._outline.tools)]
+        self._leaks = Leaks(cases, "\n".join(said))
 
     async def for_clusters(
         self, clusters: Sequence[Cluster], refusals: Sequence[Refusal] | None = None

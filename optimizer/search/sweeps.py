@@ -47,9 +47,8 @@ class Sweeps:
     ) -> None:
         self._problem, self._trials, self._rules = problem, trials, problem.rules
         self._rng = np.random.default_rng(problem.config.seed % 2**32)
-        free = [
-            edit for edit in baseline.free if edit.text and _is_shown(edit) and problem.allows(edit)
-        ]
+        free = [edit for edit in baseline.free if edit.text and problem.allows(edit)]
+        free = [*filter(_is_shown, free)] or free
         cut = {edit: problem.outline.clauses(edit) for edit in free}
         self.pool = pool = Pool(
             baseline.stripped, {e: c * all(map(problem.allows, c)) for e, c in cut.items()}
@@ -163,7 +162,7 @@ class Sweeps:
     async def explore(self) -> None:
         cases, start = len(self.effects.cases), self._trials.count
         most = MOST_A_CASE[self._rules.deterministic] * max(cases, SLOTS)
-        while self.pool.edits and self._trials.count - start < most:
+        while self._trials.count - start < most:
             choice, so_far = self.choice(), self._trials.count - self._began
             enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
             if choice.doubt < enough * self._rules.margin and not choice.undecided.any():

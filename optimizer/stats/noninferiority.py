@@ -70,10 +70,6 @@ def margin_supported(error_of_one: float, rounds: int) -> float:
     return (BOUNDARY + 0.84) * error_of_one / math.sqrt(rounds)
 
 
-def mean_score(arm: Sequence[Round], case: str) -> float:
-    return _mean(arm, case)[0]
-
-
 def _mean(arm: Sequence[Round], case: str) -> tuple[float, float]:
     """With its variance, as a multiple of that of one trial."""
     scored = [one[case] for one in arm if one.get(case)]
