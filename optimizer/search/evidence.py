@@ -36,7 +36,8 @@ class Evidence:
     def is_proven(self) -> bool:
         """An argument that comes right in cases which still fail is no evidence to show."""
         shows = any(rollout.score > 0 for rollout in self.with_it) or not self.with_it
-        return (self.chance >= _PROBABLY and shows) or not self.edit.is_original
+        is_harmful = self.harmed and self.gain < 0
+        return (self.chance >= _PROBABLY and shows and not is_harmful) or not self.edit.is_original
 
     def __str__(self) -> str:
         sides = (f"{sum(r.passed for r in s)} of {len(s)}" for s in (self.with_it, self.without))

@@ -77,7 +77,8 @@ class _Loop:
             await (sweeps.retest() if problem.start else sweeps.try_rules_of_thumb())
         if not sweeps.pool.edits:
             outcome.verdict, outcome.why = "unchanged", "All text is held, and no idea applies."
-            return await self._finish(Proposal(problem.outline.original), baseline, proposals)
+            await self._finish(Proposal(problem.outline.original), baseline, proposals)
+            return
 
         alternatives = Alternatives(problem, sweeps, proposals)
         check = Check(self.trials, problem.outline.original, self.cases)
