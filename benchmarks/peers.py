@@ -17,7 +17,7 @@ from benchmarks.worlds import World
 from optimizer.evals.cases import Case
 from optimizer.evaluation.trials import Trials
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.words import similarities
+from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.kinds import rules_of_thumb
 

@@ -9,9 +9,9 @@ from benchmarks import ours
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.models.prices import Price
+from optimizer.proposing.proposer import Proposer
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.problem import Problem
-from optimizer.search.proposer import Proposer
 from optimizer.surface.outline import Outline
 from optimizer.surface.surface import Surface
 from optimizer.templates import Prompts

@@ -2,7 +2,7 @@
 
 import pytest
 
-from optimizer.search.proposer import wordings
+from optimizer.proposing.proposer import wordings
 from tests.scripted import Agent, grounds, idea, kept, optimize, proposer
 
 CENTS = "Please bear in mind that all of the amounts that come back are given in cents."

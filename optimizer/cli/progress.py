@@ -12,7 +12,7 @@ from optimizer.cli.terminal import console, say
 from optimizer.errors import one_line
 
 if TYPE_CHECKING:
-    from optimizer.search.memory import Refusal
+    from optimizer.proposing.refusal import Refusal
     from optimizer.surface.edits import Edit
 
 

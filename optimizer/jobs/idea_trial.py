@@ -7,7 +7,7 @@ from optimizer.evals.cases import Case
 from optimizer.evaluation.check import Check
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement
-from optimizer.search.clusters import Regression, cluster
+from optimizer.proposing.clusters import Regression, cluster
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.proposals import Proposals
 from optimizer.surface.edits import Candidate, Edit

@@ -3,7 +3,7 @@
 from logging import Logger
 from typing import Protocol
 
-from optimizer.search.memory import Refusal
+from optimizer.proposing.refusal import Refusal
 from optimizer.search.problem import Observer
 from optimizer.surface.edits import Edit
 

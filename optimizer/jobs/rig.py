@@ -20,12 +20,12 @@ from optimizer.models.meter import Meter
 from optimizer.models.metered import MeteredModel
 from optimizer.models.prices import Price, price_of_agents
 from optimizer.models.protocol import Request
+from optimizer.proposing.proposer import Proposer
 from optimizer.rollouts.allowance import Allowance
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.player import Player
 from optimizer.rollouts.runner import Runner
 from optimizer.rollouts.store import Store
-from optimizer.search.proposer import Proposer
 from optimizer.surface.edits import BARE
 from optimizer.templates import Prompts
 

@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 import optuna
 
+from optimizer.effects.prediction import LIKELY, SURE
+from optimizer.effects.priors import Column
 from optimizer.ideas.settings import Span, starting_points
-from optimizer.search.prediction import LIKELY, SURE
-from optimizer.search.priors import Column
 from optimizer.search.problem import Problem
 from optimizer.search.proposals import Proposals
 from optimizer.search.sweeps import Sweeps

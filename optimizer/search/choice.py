@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optimizer.config import SearchConfig
-from optimizer.search.prediction import LIKELY, SURE, Prediction
+from optimizer.effects.prediction import LIKELY, SURE, Prediction
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import CHANNELS
 

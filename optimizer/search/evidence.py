@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from optimizer.config import SearchConfig
+from optimizer.effects.model import Effects
+from optimizer.effects.prediction import SURE, Prediction
+from optimizer.proposing.refusal import Ground, Refusal
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.choice import harmed_agents, marginal_worth
-from optimizer.search.effects import Effects
-from optimizer.search.memory import Ground, Refusal
-from optimizer.search.prediction import SURE, Prediction
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
 

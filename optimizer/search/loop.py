@@ -10,14 +10,14 @@ from optimizer.evals.cases import Case
 from optimizer.evaluation.check import PURPOSE, Check
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement
+from optimizer.proposing.clusters import Cluster, cluster, find_regressions
+from optimizer.proposing.refusal import Refusal
 from optimizer.rollouts.rollout import Reserve, SearchOver
 from optimizer.search.alternatives import Alternatives
 from optimizer.search.baseline import Baseline, run_baseline
 from optimizer.search.choice import RISK
-from optimizer.search.clusters import Cluster, cluster, find_regressions
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
-from optimizer.search.memory import Refusal
 from optimizer.search.outcome import Outcome, Proposal
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.proposals import Proposals, audited

@@ -11,27 +11,6 @@ from optimizer.surface.edits import Edit
 
 Paths = dict[str, list[tuple[str, ...]]]
 """By tool, the parameters that were passed."""
-Ground = Literal[
-    "leak",
-    "unconfirmed",
-    "cost",
-    "harm",
-    "redundant",
-    "replaced",
-    "max_tokens",
-    "max_seconds",
-    "not_chosen",
-    "obsolete",
-]
-
-
-@dataclass(frozen=True)
-class Refusal:
-    edits: tuple[Edit, ...]
-    ground: Ground
-    reason: str
-    cases: tuple[str, ...] = ()
-    """Those that the edits seemed to fix."""
 
 
 class CaseNote(BaseModel):

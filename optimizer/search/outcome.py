@@ -9,11 +9,12 @@ import numpy as np
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import ByCase
 from optimizer.evaluation.verdict import Judgement, Verdict
+from optimizer.proposing.clusters import LOWER_SCORE, MUCH_DEARER, Regression
+from optimizer.proposing.refusal import Refusal
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import LOWER_SCORE, MUCH_DEARER, Regression
 from optimizer.search.evidence import Evidence, evidence_for, refusals
 from optimizer.search.frontier import Frontier
-from optimizer.search.memory import Aim, CaseNote, Lesson, Memory, Refusal
+from optimizer.search.memory import Aim, CaseNote, Lesson, Memory
 from optimizer.search.problem import Problem
 from optimizer.search.sweeps import Step, Sweeps
 from optimizer.stats.likelihoods import Array

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from optimizer.effects.prediction import SURE, Prediction
 from optimizer.search.choice import Choice
-from optimizer.search.prediction import SURE, Prediction
 from optimizer.stats.likelihoods import Array
 
 _DRAWS, _CLIMBS = 32, 3

@@ -8,9 +8,10 @@ from optimizer.config import BudgetConfig, SearchConfig
 from optimizer.evals.cases import Case
 from optimizer.evaluation.verdict import Rules
 from optimizer.ideas.idea import Idea
+from optimizer.proposing.proposer import Proposer
+from optimizer.proposing.refusal import Refusal
 from optimizer.rollouts.rollout import Reserve
-from optimizer.search.memory import Refusal, Start
-from optimizer.search.proposer import Proposer
+from optimizer.search.memory import Start
 from optimizer.surface.edits import Edit
 from optimizer.surface.outline import Outline
 

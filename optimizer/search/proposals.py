@@ -10,15 +10,15 @@ from optimizer.audit.sample import Context, Sample
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import Idea, edits_in
 from optimizer.ideas.settings import Setting, fill, starting_points
+from optimizer.proposing.clusters import Cluster
+from optimizer.proposing.leaks import Leaks
+from optimizer.proposing.refusal import Refusal
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
-from optimizer.search.clusters import Cluster
-from optimizer.search.leaks import Leaks
-from optimizer.search.memory import Refusal
 from optimizer.search.problem import Problem
-from optimizer.search.words import similarities
 from optimizer.shaping.kinds import as_edit, read_action
 from optimizer.shaping.values import parse
+from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import ORIGINAL, Edit
 
 LEADING_IDEAS = 6  # For a cluster that the original text would fix as well.

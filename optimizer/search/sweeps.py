@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optimizer.effects.model import Effects
+from optimizer.effects.pool import Pool
+from optimizer.effects.prediction import SURE, Prediction
+from optimizer.effects.priors import Column, Hints
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Comparison, pooled
 from optimizer.evaluation.trials import Trials
+from optimizer.proposing.clusters import LOWER_SCORE, Cluster
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.baseline import Baseline
 from optimizer.search.choice import RISK, Choice, choose
-from optimizer.search.clusters import LOWER_SCORE, Cluster
-from optimizer.search.effects import Effects
 from optimizer.search.planning import plan
-from optimizer.search.pool import Pool
-from optimizer.search.prediction import SURE, Prediction
-from optimizer.search.priors import Column, Hints
 from optimizer.search.problem import Problem
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from optimizer.search.outcomes import Outcome
+from optimizer.effects.outcomes import Outcome
 from optimizer.stats.likelihoods import Array, Design
 
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from optimizer.effects import priors
+from optimizer.effects.observations import Observations
+from optimizer.effects.outcomes import REST, Outcome, observed, outcomes
+from optimizer.effects.pool import Pool
+from optimizer.effects.prediction import Prediction
+from optimizer.effects.priors import Column, Hints
 from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
 from optimizer.rollouts.mix import Mix
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search import priors
-from optimizer.search.observations import Observations
-from optimizer.search.outcomes import REST, Outcome, observed, outcomes
-from optimizer.search.pool import Pool
-from optimizer.search.prediction import Prediction
-from optimizer.search.priors import Column, Hints
 from optimizer.stats.likelihoods import Array, Design, Likelihood, LogNormal, PassRate
 from optimizer.stats.single_effects import Posterior, Prior, Sampler
 from optimizer.surface.edits import Candidate

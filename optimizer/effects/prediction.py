@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from optimizer.search.pool import Pool
-from optimizer.search.priors import Column
+from optimizer.effects.pool import Pool
+from optimizer.effects.priors import Column
 from optimizer.stats.likelihoods import Array
 from optimizer.stats.single_effects import Posterior
 

@@ -10,7 +10,7 @@ from typing import Literal
 from optimizer.evals.calls import covers, fits, transgressed
 from optimizer.evals.cases import Case
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.words import similarities
+from optimizer.stats.similarity import similarities
 from optimizer.trace import Call
 
 MAX_TEXT_DISTANCE = 0.92  # Loose on purpose: each cluster costs requests to the proposer.

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from optimizer.search.outcomes import CHOICE, REST, Outcome
-from optimizer.search.words import similarities
+from optimizer.effects.outcomes import CHOICE, REST, Outcome
 from optimizer.stats.likelihoods import Array
+from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import Edit
 from optimizer.surface.kinds import kind_of
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from optimizer.search import priors
-from optimizer.search.priors import Column
+from optimizer.effects import priors
+from optimizer.effects.priors import Column
 from optimizer.shaping.kinds import ONE_A_TOOL, action_of
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit

@@ -1,0 +1,1 @@
+"""The model of what each edit does to each case. Start reading at `model.py`."""
