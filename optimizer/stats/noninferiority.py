@@ -12,8 +12,8 @@ from statistics import fmean, median
 Round = Mapping[str, Sequence[float]]
 """Scores by case."""
 
-# Pocock's boundary: the same number of standard errors at every look. docs/method.md gives the
-# share of tests that pass when the true loss is exactly the margin.
+# Pocock's boundary: the same number of standard errors at every look. docs/benchmarks.md gives the
+# share of runs that ship a loss all the same.
 BOUNDARY = 2.2
 _MOST_REPEATS = 3
 _USUAL_VARIANCE, _PRIOR_TRIALS = 0.05, 2  # A case is taken to be this noisy until it shows more.
