@@ -29,7 +29,7 @@ def main() -> None:
         help="Without one, search and speed. The last two need the public data.",
     )
     parser.add_argument("--seeds", type=int, default=100, help="For each world.")
-    parser.add_argument("--first-seed", type=int, default=0, help="Tune on 10000 and up.")
+    parser.add_argument("--first-seed", type=int, default=100, help="Tune on 10000 and up.")
     parser.add_argument("--worlds", nargs="+", choices=list(SHAPES), default=list(SHAPES))
     parser.add_argument("--peer-seeds", type=int, default=10, help="With 0, no peer runs.")
     parser.add_argument("--suites", nargs="+", default=["outings", "media"])

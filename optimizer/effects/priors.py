@@ -24,7 +24,7 @@ _ON_SCORE = {
     "not text": (0.12, 0.15),
 }
 _ON_COST = {"idea": (0.02, 0.03), "not text": (0.6, 0.1)}
-_TEXT_ON_COST = (0.01, 0.002)
+_TEXT_ON_COST = (0.02, 0.002)
 KINDS = list(_ON_SCORE)
 NEAR_COPY = 0.6  # Cosine similarity.
 

@@ -75,9 +75,13 @@ def find_regressions(
             found.append(Regression(case, "failed", has_become, was))
         elif not (has_become.passed or was.passed):
             found.append(Regression(case, "unsolved", has_become, None))
-        elif _work(has_become, has_become) >= MUCH_DEARER * max(1, _work(was, has_become)):
+        elif is_dearer(has_become, was):
             found.append(Regression(case, "dearer", has_become, was))
     return found
+
+
+def is_dearer(rollout: Rollout, other: Rollout, times: float = MUCH_DEARER) -> bool:
+    return _work(rollout, rollout) >= times * max(1, _work(other, rollout))
 
 
 def _work(rollout: Rollout, other: Rollout) -> int:

@@ -11,6 +11,7 @@ from optimizer.surface.edits import CHANNELS
 
 RISK = 0.2  # The share of the margin that may be expected to go with text that was not cleared.
 _SUSPECT = 0.4  # The chance of harm from which a kept edit is looked into.
+_UNEXPLAINED = 1.12  # Times the cost of a case.
 _MISPLACED = 0.1  # Of a gain: what it is worth to know which edit brings it.
 _PREFERENCE = 2e-5  # Of score, for each channel. It only decides between equals.
 
@@ -20,8 +21,10 @@ class Choice:
     subset: Array
     doubt: float
     """In score: what more rollouts could still gain."""
+    is_undecided: bool
+    """An edit has too little evidence to ship or to go, or an effect lacks its edit."""
     undecided: Array
-    """By edit: it may well help or harm, and has too little evidence to ship or to go."""
+    """By edit, the former."""
 
 
 def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> Choice:
@@ -51,7 +54,16 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     doubt = losses[~unproven].sum() + in_vain + gains[untried].sum()
     may_harm = subset & (prediction.harms > _SUSPECT) & (prediction.harms < SURE)
     undecided = (untried & (prediction.helps > LIKELY)) | may_harm
-    return Choice(subset | unproven, float(doubt), undecided)
+    is_undecided = undecided.any() or _is_dearer_for_no_known_cause(prediction, subset)
+    return Choice(subset | unproven, float(doubt), bool(is_undecided), undecided)
+
+
+def _is_dearer_for_no_known_cause(prediction: Prediction, subset: Array) -> bool:
+    """A few cases that take far more turns hardly move the mean, and no check would show them."""
+    sides = np.array([prediction.pool.is_original, subset])
+    costs = (prediction.by_case("cost", sides, some) for some in (None, prediction.likely))
+    whole, known = (own / original for original, own in costs)
+    return bool((whole / known).max() > _UNEXPLAINED)
 
 
 def marginal_worth(

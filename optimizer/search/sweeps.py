@@ -13,7 +13,7 @@ from optimizer.effects.priors import Column, Hints
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Comparison, pooled
 from optimizer.evaluation.trials import Trials
-from optimizer.proposing.clusters import LOWER_SCORE, Cluster
+from optimizer.proposing.clusters import LOWER_SCORE, Cluster, is_dearer
 from optimizer.rollouts.rollout import Rollout
 from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.baseline import Baseline
@@ -59,7 +59,7 @@ class Sweeps:
         self._is_timed = problem.config.max_seconds is not None
         self.effects.admit(cases, baseline.trials, self._is_timed)
         self._done = {(candidate, rollout.case_id) for candidate, rollout in baseline.trials}
-        self._began = trials.count
+        self._began, self._before = trials.count, baseline.of(problem.outline.original)
         self._checked: dict[Candidate, int] = {}
         self._rules_of_thumb = [
             pool.held.plus(edits) for edits in rules_of_thumb(problem.outline, free).values()
@@ -165,7 +165,7 @@ class Sweeps:
         while self._trials.count - start < most:
             choice, so_far = self.choice(), self._trials.count - self._began
             enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
-            if choice.doubt < enough * self._rules.margin and not choice.undecided.any():
+            if choice.doubt < enough * self._rules.margin and not choice.is_undecided:
                 break
             # The model is fitted less often as the rollouts pile up.
             sweeps = self._plan(1 + len(self.effects.seen) // (10 * max(cases, SLOTS)))
@@ -175,7 +175,8 @@ class Sweeps:
         self._prediction = self.effects.fit(is_careful=True)
 
     async def confirm(self, risk: float) -> None:
-        """Runs the choice on the cases that can pass, and have not been seen to with so little.
+        """Runs the choice on the cases that can pass, and have not been seen to with so little,
+        and on those that have always cost twice as much with it.
 
         The model may credit text that only happened to be there, or take a broken case for a flaky
         one, and a check is a dear way to find that out.
@@ -193,9 +194,13 @@ class Sweeps:
                     due.append(name)
                 elif name in failing and original - chosen < _SURPRISE:
                     unexplained.append(name)
-            own, before = await self.run([(subset, due + unexplained), (sides[2], unexplained)])
+            dearer = {r.case_id for r in seen} - {r.case_id for r in seen if not self._is_dearer(r)}
+            own, before, again = await self.run(
+                [(subset, due + unexplained), (sides[2], unexplained), (subset, sorted(dearer))]
+            )
             hoped = {name: scores[name][0] for name in due} | {r.case_id: r.score for r in before}
-            if all(r.score > hoped[r.case_id] - _SURPRISE for r in own):
+            is_as_hoped = all(r.score > hoped[r.case_id] - _SURPRISE for r in own)
+            if is_as_hoped and not any(map(self._is_dearer, again)):
                 self._prediction = prediction
                 return
             await self.explore()
@@ -240,6 +245,10 @@ class Sweeps:
         causes = [*([number] for number in added), *forms]
         self.effects.expect((Column(frozenset(one), True) for one in causes), worse, "score")
         self._prediction = None
+
+    def _is_dearer(self, rollout: Rollout) -> bool:
+        before = self._before.get(rollout.case_id)
+        return bool(before and is_dearer(rollout, before, times=2))
 
     def _add(self, trials: Iterable[tuple[Candidate, Rollout]]) -> None:
         for candidate, rollout in trials:
