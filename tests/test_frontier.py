@@ -94,7 +94,7 @@ def test_max_tokens_gets_the_best_set_that_fits():
 def test_max_tokens_never_buys_a_loss():
     run = optimize(needs_both, f"{SHORT} {LONG}", search={"max_tokens": 11})
     assert (run.result.verdict, grounds(run)) == ("unchanged", {SHORT: "max_tokens"})
-    assert len(run.result.checks) == 1
+    assert sum(found.is_final for _, found in run.outcome.checks) == 1
 
 
 def slow_rule(told, n):

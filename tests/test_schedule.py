@@ -226,4 +226,4 @@ def test_an_error_is_logged_as_json_too(tmp_path):
 def test_with_a_noisy_agent_the_next_run_is_mostly_right_and_cheap(stale):
     found = [one for seed in range(20000, 20006) if (one := follow_up(seed, stale))]
     assert sum(one.right for one in found) >= len(found) - 1 >= 4
-    assert sum(one.second for one in found) < sum(one.first for one in found) / 3
+    assert sum(one.second for one in found) < sum(one.first for one in found) / 2

@@ -25,6 +25,7 @@ class Pool:
         """Instructions that the last run or its reviewer put in other words, with those words."""
         self.families = self.tokens = self.is_original = np.zeros(0, int)
         self._cut = {edit: parts for edit, parts in instructions.items() if parts}
+        self._sources: dict[int, list[int]] = {}
         self._numbers: dict[Edit, int] = {}
         self._rivals: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._known: dict[Candidate, list[int]] = {}
@@ -45,6 +46,9 @@ class Pool:
                 self._rivals[edit.target, kind].append(number)
             elif not (edit.is_original or edit.sources):  # Wordings and settings of one idea.
                 self._rivals[edit.target, edit.origin].append(number)
+            elif not edit.is_original:
+                whole = (one for one in self._by_text.values() if one.text in edit.sources)
+                self._sources[number] = self.numbers(whole)
         if new:
             self.families = priors.families(self.edits)
             self.tokens = np.array([edit.tokens for edit in self.edits])
@@ -115,4 +119,8 @@ class Pool:
         return np.asarray(tokens / max(1, tokens.sum()))
 
     def missing_share(self, subsets: Array) -> Array:
-        return np.asarray(~subsets @ self.shares)
+        """A shorter wording counts as the text that it stands for."""
+        there = subsets.copy()
+        for number, sources in self._sources.items():
+            there[:, sources] |= subsets[:, [number]]
+        return np.asarray(~there @ self.shares)

@@ -11,7 +11,8 @@ from optimizer.effects.priors import Column
 from optimizer.stats.likelihoods import Array
 from optimizer.stats.single_effects import Posterior
 
-LIKELY, SURE = 0.3, 0.95  # The first is under a half, as two columns may share one effect.
+# The first is under a half, as two columns may share one effect.
+LIKELY, PROBABLE, SURE = 0.3, 0.8, 0.95
 # An argument that comes right in a case that fails on another one would pass a case like it.
 # So where edits are weighed, no part of a case counts as less likely right than this.
 _LEAST_OF_A_PART = 0.25

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 import optuna
 
-from optimizer.effects.prediction import LIKELY, SURE
+from optimizer.effects.prediction import LIKELY, PROBABLE
 from optimizer.effects.priors import Column
 from optimizer.ideas.settings import Span, starting_points
 from optimizer.search.problem import Problem
@@ -48,7 +48,7 @@ class Alternatives:
     def _kept(self) -> list[Edit]:
         helps = self._sweeps.prediction.helps
         shipped = self._pool.shipped(self._sweeps.choice().subset)
-        return [edit for edit in shipped if helps[self._pool.numbers([edit])].max() >= SURE]
+        return [edit for edit in shipped if helps[self._pool.numbers([edit])].max() >= PROBABLE]
 
     def _cases(self, edits: Sequence[Edit]) -> list[str]:
         prediction, numbers = self._sweeps.prediction, self._pool.numbers(edits)

@@ -7,14 +7,12 @@ import numpy as np
 
 from optimizer.config import SearchConfig
 from optimizer.effects.model import Effects
-from optimizer.effects.prediction import SURE, Prediction
+from optimizer.effects.prediction import PROBABLE, SURE, Prediction
 from optimizer.proposing.refusal import Ground, Refusal
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.choice import harmed_agents, marginal_worth
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
-
-_PROBABLY = 0.8  # Below this, text that stays is held as unproven.
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Evidence:
         """An argument that comes right in cases which still fail is no evidence to show."""
         shows = any(rollout.score > 0 for rollout in self.with_it) or not self.with_it
         is_harmful = self.harmed and self.gain < 0
-        return (self.chance >= _PROBABLY and shows and not is_harmful) or not self.edit.is_original
+        return (self.chance >= PROBABLE and shows and not is_harmful) or not self.edit.is_original
 
     def __str__(self) -> str:
         sides = (f"{sum(r.passed for r in s)} of {len(s)}" for s in (self.with_it, self.without))
@@ -84,7 +82,7 @@ def refusals(
 ) -> Iterator[Refusal]:
     """Of the edits that are left out, those that have an effect or were meant to replace one."""
     pool, worths = prediction.pool, marginal_worth(prediction, subset, config.rate)
-    matters = np.maximum(prediction.helps, prediction.harms * ~pool.is_original) >= _PROBABLY
+    matters = np.maximum(prediction.helps, prediction.harms * ~pool.is_original) >= PROBABLE
     meant = [n for column in effects.expected for n in column.edits if not pool.is_original[n]]
     matters[meant] = True
     matters |= np.array([bool(e.sources) and not e.is_original for e in pool.edits], bool)
@@ -99,12 +97,12 @@ def refusals(
         if found.harmed:
             agents = " and ".join(harmed_agents(prediction, int(number)))
             ground, reason = "harm", f"it {found.effect}" + f"; it harms {agents}" * bool(agents)
-        elif found.chance < SURE:
-            ground, reason = "unconfirmed", f"it is only {found}"
         elif any(number in column.edits and subset[[*column.edits]].any() for column in helpful):
             ground, reason = "replaced", "another edit serves its cases for less"
-        elif found.edit.tokens > room or config.max_tokens == 0:
+        elif found.chance >= PROBABLE and (found.edit.tokens > room or config.max_tokens == 0):
             ground, reason = "max_tokens", "it does not fit into search.max_tokens"
+        elif found.chance < SURE:
+            ground, reason = "unconfirmed", f"it is only {found}"
         elif worths[number] <= 0:
             ground, reason = "cost", f"it {found.effect}"
         elif config.max_seconds is not None:
