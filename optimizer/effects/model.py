@@ -107,10 +107,10 @@ class Effects:
         """A quick fit is for planning. The columns that it suggests wait for the next one."""
         scans, columns = _SCANS[is_careful], tuple(self.pool.columns)
         subsets = np.array([self.pool.subset(candidate) for candidate in self._candidates])
-        hits, found = self.pool.hits(subsets), {}
+        hits, shares, found = self.pool.hits(subsets), self.pool.missing_share(subsets), {}
         for name, measure in self._measures.items():
             design, prior = measure.observations.design(hits), self._prior(name)
-            missing = self.pool.missing_share(subsets)[design.treatments]
+            missing = shares[design.treatments]
             offsets = (name == "score") * np.log1p(-self._diffuse * missing).astype(np.float32)
             own_scans = scans if name == "score" else -(-scans // 3)
             found[name] = measure.sampler.sample(design, prior, offsets, own_scans)

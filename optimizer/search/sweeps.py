@@ -186,15 +186,15 @@ class Sweeps:
             sides = np.array([subset, subset & False, self.pool.is_original])
             scores = dict(zip(prediction.cases, prediction.by_case("score", sides).T, strict=True))
             seen = [r for c, r in self.effects.seen if (self.pool.subset(c) <= subset).all()]
-            failing = {r.case_id for r in seen} - (fixed := {r.case_id for r in seen if r.passed})
-            failing &= {rollout.case_id for _, rollout in self.effects.seen if rollout.passed}
+            tried, fixed = {r.case_id for r in seen}, {r.case_id for r in seen if r.passed}
+            failing = (tried - fixed) & {r.case_id for _, r in self.effects.seen if r.passed}
             due, unexplained = [], []
             for name, (chosen, stripped, original) in scores.items():
                 if chosen - stripped > LOWER_SCORE and name not in fixed:
                     due.append(name)
                 elif name in failing and original - chosen < _SURPRISE:
                     unexplained.append(name)
-            dearer = {r.case_id for r in seen} - {r.case_id for r in seen if not self._is_dearer(r)}
+            dearer = tried - {r.case_id for r in seen if not self._is_dearer(r)}
             own, before, again = await self.run(
                 [(subset, due + unexplained), (sides[2], unexplained), (subset, sorted(dearer))]
             )
