@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
-from optimizer.review.markup import table
-from tests import shop
-from tests.dask_cluster import dask_cluster
-from tests.loopback import LoopbackModel, Say
-from tests.projects import COMMAND, json_of, stripback
-from tests.wires import Seen
+from optimizer.report.markdown_escaping import table
+from tests.support import shop
+from tests.support.dask_cluster import dask_cluster
+from tests.support.loopback_model import LoopbackModel, Say
+from tests.support.projects import COMMAND, json_of, stripback
+from tests.support.wire_apis import Seen
 
 SLOTS, LATENCY, TRIALS = 16, 0.5, 24  # Rollouts at a time on each worker; seconds a request.
 

@@ -14,12 +14,12 @@ from tokenizers import Tokenizer
 from benchmarks.results import TOKENIZER
 from examples.finance.warehouse.schema import DATABASES
 from optimizer.config import load_config
-from optimizer.jobs.project import open_project
-from optimizer.models.dialect import Dialect
-from optimizer.review.markup import table
-from tests import analyst
-from tests.loopback import LoopbackModel
-from tests.projects import json_of, stripback
+from optimizer.models.provider_tools import ProviderTools
+from optimizer.report.markdown_escaping import table
+from optimizer.runtime.project import open_project
+from tests.support import finance_agent
+from tests.support.loopback_model import LoopbackModel
+from tests.support.projects import json_of, stripback
 
 LOANS = {"realm": "tamarack", "entity": "loans"}
 LOAN_GROUPS = ("main", "terms", "funding", "collateral")
@@ -55,7 +55,7 @@ TASKS: dict[str, tuple[list[Task], list[Task]]] = {
         ],
         [[("get_columns", {"table": "loans"})]],
     ),
-    "A gold query's result": _queries(*(case["gold_sql"] for case in analyst.CASES)),
+    "A gold query's result": _queries(*(case["gold_sql"] for case in finance_agent.CASES)),
     "20 rows of five columns": _queries(
         "SELECT number, product, status, terms_amount, terms_date FROM tamarack.loans LIMIT 20"
     ),
@@ -69,9 +69,9 @@ def report() -> None:
     def count(text: str) -> int:
         return len(tokenizer.encode(text).ids)
 
-    os.environ["PATH"] = analyst.PATH  # The configs start `python`.
+    os.environ["PATH"] = finance_agent.PATH  # The configs start `python`.
     old, new = (
-        asyncio.run(_sizes(analyst.EXAMPLE / name, side, count))
+        asyncio.run(_sizes(finance_agent.EXAMPLE / name, side, count))
         for side, name in enumerate(["stripback.toml", "after.toml"])
     )
     rows = (
@@ -92,7 +92,7 @@ async def _sizes(config: Path, side: int, count: Callable[[str], int]) -> dict[s
             return count(output.shown)
 
         surface = project.outline.surface
-        tools = [function.fields() for function in Dialect(surface.tools).functions]
+        tools = [function.fields() for function in ProviderTools(surface.tools).functions]
         sizes: dict[str, float] = {
             "The tool list": count(json.dumps(tools, separators=(",", ":"))),
             "System prompt and server instructions": count(
@@ -106,11 +106,11 @@ async def _sizes(config: Path, side: int, count: Callable[[str], int]) -> dict[s
 
 
 def _simulated_run() -> Iterator[str]:
-    model = LoopbackModel(analyst.agent)
+    model = LoopbackModel(finance_agent.agent)
     with closing(model), tempfile.TemporaryDirectory() as scratch:
-        agents = {"simulated": analyst.builtin_agent(model)}
-        folder = analyst.copy_example(Path(scratch, "finance"), analyst.CASES, agents)
-        result = json_of(stripback("run", "--json", cwd=folder, PATH=analyst.PATH))
+        agents = {"simulated": finance_agent.builtin_agent(model)}
+        folder = finance_agent.copy_example(Path(scratch, "finance"), finance_agent.CASES, agents)
+        result = json_of(stripback("run", "--json", cwd=folder, PATH=finance_agent.PATH))
     kept = ", ".join(edit["origin"] for edit in result["kept"])
     yield f"With the simulated agent, {result['spent']['rollouts']} rollouts keep: {kept}."
     rows = (

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -33,7 +32,8 @@ def check_out(folder: Path) -> None:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     for name in ("worlds.py", "agent.py"):
-        shutil.copy(_HERE / name, folder / "benchmarks")
+        text = (_HERE / name).read_text().replace("surface.stripping", "surface.outline")
+        (folder / "benchmarks" / name).write_text(text)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "."]
     needs = ["-c", "constraints.txt", "scikit-learn", "joblib", "narwhals", "threadpoolctl"]
     subprocess.run([*pip, *needs], cwd=folder, check=True, capture_output=True)

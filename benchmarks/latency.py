@@ -9,8 +9,8 @@ from statistics import median
 
 from mcp import Client, StdioServerParameters
 
-from tests.projects import stdio_server, tool
-from tests.served import connect, make_run
+from tests.support.projects import stdio_server, tool
+from tests.support.proxy_client import connect, make_run
 
 CALLS = 1000
 ROWS = [{"id": n, "state": "paid", "customer": f"customer {n}", "total": n / 4} for n in range(20)]

@@ -7,9 +7,9 @@ from statistics import median
 
 from benchmarks.speed import LARGER, play
 from benchmarks.worlds import plant
-from optimizer.review.markup import table
-from optimizer.review.result import Result
-from tests.browser import chromium, review_app
+from optimizer.report.markdown_escaping import table
+from optimizer.runs.result import Result
+from tests.support.browser import chromium, review_app
 
 TIMES = 5
 

@@ -11,9 +11,9 @@ from optimizer.evaluation.check import most_rounds
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Rules
 from optimizer.models.prices import Price
-from optimizer.review.result import Result, Spent
-from optimizer.review.summary import summarize
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
+from optimizer.runs.build_result import summarize
+from optimizer.runs.result import Result, Spent
 from optimizer.search.loop import optimize
 from optimizer.search.outcome import Outcome
 from optimizer.search.problem import Problem

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from optimizer.config import Config, load_config
-from optimizer.jobs.project import open_project
-from optimizer.review.markup import table
+from optimizer.report.markdown_escaping import table
+from optimizer.runtime.project import open_project
 from optimizer.source.patch import make_patch
-from optimizer.source.verifying import verify
+from optimizer.source.verify import verify
 from optimizer.surface.edits import Candidate, Place
-from optimizer.surface.outline import Outline
-from tests.projects import write_project
+from optimizer.surface.stripping import Outline
+from tests.support.projects import write_project
 
 KEPT, ADDED_TO, SEEDS = 0.3, 0.2, 3
 ADDITION = "Say \"so\", 'so' or `so`; keep ${this}, {that} and C:\\new\\. Café."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.projects import CHECKOUT
+from tests.support.projects import CHECKOUT
 
 # They need different versions of the SDK, so each gets an environment of its own.
 PYTHON_PACKAGES = {

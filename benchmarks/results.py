@@ -12,16 +12,16 @@ from typing import Any, get_args
 from tokenizers import Tokenizer
 
 from benchmarks.real_servers import RealServer, install
-from optimizer.audit.sample import Sample
-from optimizer.audit.sources import read_log
+from optimizer.audit.input_files import read_log
+from optimizer.audit.rule import Sample
 from optimizer.config import load_config
-from optimizer.review.markup import table
+from optimizer.report.markdown_escaping import table
 from optimizer.servers.toolbox import open_toolbox
-from optimizer.shaping.formats import Format
-from optimizer.shaping.kinds import read_action
-from optimizer.shaping.output import Output
+from optimizer.shaping.registry import read_action
+from optimizer.shaping.result_formats import Format
 from optimizer.shaping.shaper import Shaper
-from tests.projects import json_of, stripback, tool, write_project
+from optimizer.shaping.tool_result import ToolResult
+from tests.support.projects import json_of, stripback, tool, write_project
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -72,8 +72,8 @@ def _by_rule(findings: dict[str, list[dict[str, Any]]]) -> Iterator[list[str]]:
             yield [source, rule, ", ".join(sorted({f["tool"] for f in found if f["rule"] == rule}))]
 
 
-def _through(edit: dict[str, Any], sample: Sample, **arguments: Any) -> Output:
-    async def stored(*_: object) -> Output:
+def _through(edit: dict[str, Any], sample: Sample, **arguments: Any) -> ToolResult:
+    async def stored(*_: object) -> ToolResult:
         return sample.output
 
     shaper = Shaper([tool("t")], [("t", read_action(edit))], ["t"])

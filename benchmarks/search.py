@@ -13,7 +13,7 @@ from benchmarks import first_release
 from benchmarks.peers import Contest, methods
 from benchmarks.scoring import Marks, mark, run_stripback
 from benchmarks.worlds import DIFFUSE, SHAPES, plant
-from optimizer.review.markup import table
+from optimizer.report.markdown_escaping import table
 
 # A world with more cases than this runs on a tenth of the seeds, and without the peers.
 MANY_CASES = 100

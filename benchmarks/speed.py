@@ -14,10 +14,10 @@ from statistics import median
 from benchmarks import latency
 from benchmarks.clock import ticks
 from benchmarks.worlds import PARAMETERS, Shape, World, plant
-from optimizer.review.markup import table
-from tests.loopback import LoopbackModel, Say
-from tests.projects import COMMAND, environment, stdio_server, write_project
-from tests.wires import Seen
+from optimizer.report.markdown_escaping import table
+from tests.support.loopback_model import LoopbackModel, Say
+from tests.support.projects import COMMAND, environment, stdio_server, write_project
+from tests.support.wire_apis import Seen
 
 LATENCY = 1.0
 WHOLE_RUNS = 5  # They mostly wait, so they run side by side.

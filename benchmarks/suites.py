@@ -6,18 +6,18 @@ from contextlib import closing
 from pathlib import Path
 
 from optimizer.cli.progress import TerminalProgress
+from optimizer.commands import run as job
 from optimizer.config import Config, load_config
 from optimizer.evaluation.trials import Trials
-from optimizer.jobs import run as job
-from optimizer.jobs.evalset import read_eval
-from optimizer.jobs.project import open_project
-from optimizer.jobs.rig import open_rig
-from optimizer.review.markup import table
-from optimizer.review.result import Result
+from optimizer.report.markdown_escaping import table
 from optimizer.rollouts.store import STORE_NAME, Store
-from optimizer.search.split import split_cases
+from optimizer.runs.result import Result
+from optimizer.runtime.eval_set import read_eval
+from optimizer.runtime.project import open_project
+from optimizer.runtime.session import open_session
+from optimizer.search.holdout import split_cases
 from optimizer.surface.edits import Candidate
-from optimizer.surface.kinds import rules_of_thumb
+from optimizer.surface.text_kinds import rules_of_thumb
 
 _CONFIG = """
 [servers.main]
@@ -73,7 +73,7 @@ async def _rule_rows(config: Config, folder: Path) -> list[list[str]]:
     with closing(Store(folder / STORE_NAME)) as store:
         async with (
             open_project(config) as project,
-            open_rig(project, eval_, store, TerminalProgress()) as rig,
+            open_session(project, eval_, store, TerminalProgress()) as rig,
         ):
             trials, outline = Trials(rig.runner, deterministic=True), project.outline
             for name, edits in rules_of_thumb(outline, outline.instructions).items():

@@ -14,15 +14,15 @@ from unittest import mock
 from benchmarks import ours
 from benchmarks.agent import PRICE, SimulatedAgent
 from benchmarks.worlds import Shape, World, plant
+from optimizer.commands import run as job
 from optimizer.config import load_config
-from optimizer.jobs import run as job
-from optimizer.jobs.progress import LoggedProgress
-from optimizer.review.markup import table
+from optimizer.progress import LoggedProgress
+from optimizer.report.markdown_escaping import table
 from optimizer.search.memory import Start
 from optimizer.search.problem import Problem
-from tests.loopback import Drop, LoopbackModel, Raw
-from tests.projects import KEYS, tool, write_project
-from tests.wires import Seen
+from tests.support.loopback_model import Drop, LoopbackModel, Raw
+from tests.support.projects import KEYS, tool, write_project
+from tests.support.wire_apis import Seen
 
 OUTPUT_LIMIT, USD_IN, USD_OUT = 2000, 1e-6, 1e-5
 NEEDED = "Give the code in capitals."

@@ -6,7 +6,7 @@ from itertools import product
 
 from optimizer.evals.cases import Case
 from optimizer.ideas.idea import FrontMatter, Idea
-from optimizer.surface.outline import Outline
+from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
 
 PARAMETERS = ("first", "second")

@@ -17,14 +17,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from optimizer.agents.tools import as_tools
+from optimizer.agents.tool_objects import as_tools
 from optimizer.config import CONFIG_NAME, load_config
 from optimizer.errors import Incomplete, InputError, one_line
 from optimizer.files import digest
-from optimizer.models.dialect import Dialect
-from optimizer.review.proxy_file import ProxyFile
-from optimizer.review.result import Result
-from optimizer.servers.front import carry_over
+from optimizer.models.provider_tools import ProviderTools
+from optimizer.runs.proxy_file import ProxyFile
+from optimizer.runs.result import Result
+from optimizer.servers.edited_tools import carry_over
 from optimizer.shaping.shaper import Shaper
 from optimizer.task import Tool
 
@@ -58,7 +58,7 @@ class Run:
 
     def tools(self, functions: Iterable[Function] | Mapping[str, Function]) -> list[Tool]:
         """The functions with this run's text and edits. No write guard stands before them."""
-        from optimizer.servers.functions import Functions
+        from optimizer.servers.python_functions import Functions
 
         shipping = self._shipping()
         try:
@@ -76,7 +76,7 @@ class Run:
             problem = "has changed" if name in shipping.upstream else "is new"
             warnings.warn(f"{name} {problem} since the run, so it stays as it is.", stacklevel=2)
         shaper = Shaper(tools, actions, shipping.read_only)
-        return as_tools(Dialect(shaper.tools), partial(shaper.call, upstream=given.call))
+        return as_tools(ProviderTools(shaper.tools), partial(shaper.call, upstream=given.call))
 
     def _shipping(self) -> ProxyFile:
         if self._proxy is None:
@@ -91,8 +91,8 @@ def run(
     config: str | os.PathLike[str] = CONFIG_NAME, *, out: str | os.PathLike[str] | None = None
 ) -> Run:
     """As `stripback run`. Progress goes to the logger "stripback"."""
-    from optimizer.jobs import run as job
-    from optimizer.jobs.progress import LoggedProgress
+    from optimizer.commands import run as job
+    from optimizer.progress import LoggedProgress
 
     if _IN_A_RUN.get():  # The config names the very script that starts the run.
         raise InputError('run() was called from a run. Put it under if __name__ == "__main__".')

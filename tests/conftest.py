@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import warm
-from tests.loopback import LoopbackModel
-from tests.projects import environment
+from tests.support import fork_server
+from tests.support.loopback_model import LoopbackModel
+from tests.support.projects import environment
 
 settings.register_profile(
     "seeded",
@@ -26,12 +26,12 @@ def warm_process():
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with tempfile.TemporaryDirectory() as home:
         address = Path(home, "warm")
-        command = [sys.executable, warm.__file__, address]
+        command = [sys.executable, fork_server.__file__, address]
         with subprocess.Popen(command, env=environment(home), **pipes) as process:
             while not address.exists():
                 assert process.poll() is None, process.stderr.read()
                 time.sleep(0.02)
-            warm.address = str(address)
+            fork_server.address = str(address)
             yield
             process.kill()
 

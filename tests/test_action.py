@@ -9,8 +9,8 @@ import sys
 import pytest
 import yaml
 
-from tests import shop, warm
-from tests.projects import CHECKOUT, COMMAND, environment
+from tests.support import fork_server, shop
+from tests.support.projects import CHECKOUT, COMMAND, environment
 
 # GitHub is out of reach, so this stands in for `gh`, and keeps its pull requests in a file.
 GH = """\
@@ -50,7 +50,9 @@ def test_one_pull_request_is_opened_and_kept_up_to_date(tmp_path, serve):
     programs, origin, checkout = (tmp_path / name for name in ("bin", "origin.git", "checkout"))
     programs.mkdir()
     (programs / "gh").write_text(f"#!{sys.executable}\n{GH}")
-    (programs / "stripback").write_text(f'#!/bin/sh\nexec {" ".join(warm.python(COMMAND))} "$@"\n')
+    (programs / "stripback").write_text(
+        f'#!/bin/sh\nexec {" ".join(fork_server.python(COMMAND))} "$@"\n'
+    )
     for program in programs.iterdir():
         program.chmod(0o755)
     variables = environment(tmp_path, PATH=f"{programs}:{os.defpath}")

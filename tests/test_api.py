@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import optimizer
-from tests.projects import environment, write_project
+from tests.support.projects import environment, write_project
 
 RULE = "Order numbers have six digits."
 APP = f'''

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.loopback import Say
-from tests.projects import (
+from tests.support.loopback_model import Say
+from tests.support.projects import (
     CHECKOUT,
     environment,
     json_of,

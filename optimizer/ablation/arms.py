@@ -6,7 +6,7 @@ from typing import Literal
 
 from optimizer.files import digest
 from optimizer.surface.edits import BARE, Candidate, Edit, Place
-from optimizer.surface.outline import Outline
+from optimizer.surface.stripping import Outline
 
 Kind = Literal["tools", "groups", "bare", "edits"]
 Baseline = Literal["original", "optimized"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
-from optimizer.evals.scoring import PASS_MARK
+from optimizer.evals.scorers.registry import PASS_MARK
 from optimizer.stats.intervals import mean_interval, paired_interval
 
 Measure = Literal["score", "cost", "seconds", "turns", "calls"]

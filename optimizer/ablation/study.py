@@ -15,7 +15,7 @@ from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase
 from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import Price
-from optimizer.rollouts.tasks import side_by_side
+from optimizer.rollouts.concurrency import gather_all
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Trace
 
@@ -159,7 +159,7 @@ class Study:
         samples: dict[Candidate, dict[str, list[dict[Measure, float]]]] = {
             candidate: {case.id: [] for case in self.cases} for candidate in plan
         }
-        results = await side_by_side(sample(*job) for job in order)
+        results = await gather_all(sample(*job) for job in order)
         for (candidate, case), result in zip(order, results, strict=True):
             if result:
                 samples[candidate][case.id].append(result)

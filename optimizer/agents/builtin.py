@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Iterable
 
-from optimizer.agents.protocol import Briefing, prompt_for
+from optimizer.agents.protocol import AgentSetup, prompt_for
 from optimizer.config import AgentConfig
-from optimizer.evals.calls import decided
 from optimizer.evals.cases import Case
+from optimizer.evals.scorers.expected_calls import decided
 from optimizer.models.protocol import CallRequest, Model, Request, Step
 from optimizer.task import NOT_JSON
 from optimizer.templates import Prompts
@@ -20,21 +20,21 @@ class BuiltinAgent:
     def __init__(self, model: Model, settings: AgentConfig, prompts: Prompts) -> None:
         self._model, self._settings, self._prompts = model, settings, prompts
 
-    async def attempt(self, briefing: Briefing, case: Case) -> Trace:
+    async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
         notes = [said.content for said in case.history if said.role == "system"]
         history = tuple(said for said in case.history if said.role != "system")
-        prompt = prompt_for(briefing.surface, self._prompts, self._settings)
+        prompt = prompt_for(setup.surface, self._prompts, self._settings)
         system = "\n\n".join(filter(None, [prompt, *notes]))
         steps: list[Step] = []
         seconds = 0.0
         ending: Ending | None = None
         while ending is None:
             request = Request(
-                case.question, system, briefing.dialect.functions, tuple(steps), history
+                case.question, system, setup.provider_tools.functions, tuple(steps), history
             )
             reply = await self._model.reply(request)
             started = time.perf_counter()
-            outcomes = await _run(briefing, () if reply.cut else reply.calls)
+            outcomes = await _run(setup, () if reply.cut else reply.calls)
             seconds += reply.seconds + time.perf_counter() - started
             steps.append(Step(reply, outcomes))
             if not outcomes:
@@ -47,9 +47,9 @@ class BuiltinAgent:
         return Trace(turns, ending, seconds)
 
 
-async def _run(briefing: Briefing, requests: Iterable[CallRequest]) -> tuple[Call, ...]:
+async def _run(setup: AgentSetup, requests: Iterable[CallRequest]) -> tuple[Call, ...]:
     # All calls end before a fault is raised, so that none runs on into the next rollout.
-    calls = (_call(briefing, request) for request in requests)
+    calls = (_call(setup, request) for request in requests)
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
@@ -57,8 +57,8 @@ async def _run(briefing: Briefing, requests: Iterable[CallRequest]) -> tuple[Cal
     return tuple(outcome for outcome in outcomes if isinstance(outcome, Call))
 
 
-async def _call(briefing: Briefing, request: CallRequest) -> Call:
-    tool, arguments = briefing.dialect.real_call(request.name, request.arguments or {})
+async def _call(setup: AgentSetup, request: CallRequest) -> Call:
+    tool, arguments = setup.provider_tools.real_call(request.name, request.arguments or {})
     if request.arguments is None:
         return Call(tool, arguments, NOT_JSON, is_error=True)
-    return await briefing.front.call(tool, arguments)
+    return await setup.edited_tools.call(tool, arguments)

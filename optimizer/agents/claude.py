@@ -10,9 +10,9 @@ import claude_agent_sdk as sdk
 
 from optimizer.agents.harness import DUMMY_KEY, FailedCall, Finish, Launch
 from optimizer.errors import one_line, suggestion
-from optimizer.models.anthropic_messages import KEY, anthropic_client, read_events
-from optimizer.models.faults import Role
-from optimizer.models.relay import Wire
+from optimizer.models.harness_relay import Wire
+from optimizer.models.provider_errors import Role
+from optimizer.models.providers.anthropic_messages import KEY, anthropic_client, read_events
 
 _BINARY = Path(sdk.__file__).with_name("_bundled") / "claude"
 _SET_BY_THE_SDK = (

@@ -13,9 +13,9 @@ import openai_codex as sdk
 from optimizer import usercode
 from optimizer.agents.harness import DUMMY_KEY, FailedCall, Finish, Launch
 from optimizer.errors import one_line
-from optimizer.models.faults import Role
-from optimizer.models.openai_responses import KEY, openai_client, read_events
-from optimizer.models.relay import Wire
+from optimizer.models.harness_relay import Wire
+from optimizer.models.provider_errors import Role
+from optimizer.models.providers.openai_responses import KEY, openai_client, read_events
 
 _BUILTIN_TOOLS = ("shell_tool", "unified_exec", "view_image", "multi_agent", "goals", "sleep_tool")
 # These reach the network, the user's desktop or other processes, or hide a request from the relay.

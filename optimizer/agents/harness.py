@@ -9,19 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from optimizer.agents.home import Home
-from optimizer.agents.protocol import Briefing, prompt_for
-from optimizer.agents.watch import Stop, Watch
-from optimizer.agents.witness import Witness
+from optimizer.agents.attempt_monitor import AttemptMonitor, Stop
+from optimizer.agents.protocol import AgentSetup, prompt_for
+from optimizer.agents.temp_home import Home
+from optimizer.agents.trace_recorder import TraceRecorder
 from optimizer.errors import Outage
 from optimizer.evals.cases import Case
-from optimizer.models.faults import Role
-from optimizer.models.line import Line
-from optimizer.models.meter import Meter
-from optimizer.models.providers import checked_price
-from optimizer.models.relay import Relay, Wire
-from optimizer.servers.loopback import Loopback
+from optimizer.models.harness_relay import Relay, Wire
+from optimizer.models.provider_errors import Role
+from optimizer.models.providers.registry import checked_price
+from optimizer.models.retrying_client import RetryingClient
+from optimizer.models.spending_meter import Meter
 from optimizer.servers.proxy import Proxy
+from optimizer.servers.rollout_endpoints import Loopback
 from optimizer.shaping.action import Arguments
 from optimizer.surface.surface import Surface
 from optimizer.templates import Prompts
@@ -70,45 +70,51 @@ class HarnessAgent:
     def __init__(
         self, harness: Harness, role: Role, meter: Meter, prompts: Prompts, loopback: Loopback
     ) -> None:
-        self._harness, self._role, self._line = harness, role, Line(meter)
+        self._harness, self._role, self._line = harness, role, RetryingClient(meter)
         self._prompts, self._loopback = prompts, loopback
         self._price = checked_price(role, meter)
         first, *others = role.config.servers
         self._server = "tools" if others else re.sub(r"[^A-Za-z0-9_-]", "_", first)
         self.fingerprint = harness.version
 
-    async def attempt(self, briefing: Briefing, case: Case) -> Trace:
-        settings, surface, watch = self._role.agent, briefing.surface, Watch(briefing.front)
+    async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
+        settings, surface, monitor = (
+            self._role.agent,
+            setup.surface,
+            AttemptMonitor(setup.edited_tools),
+        )
         relay = Relay(self._harness.wire, self._role, self._price, self._line)
-        witness = Witness(relay, watch, briefing.candidate, case, settings.max_turns)
-        proxy = await Proxy(briefing.front, send=watch.send).server(surface.instructions)
+        recorder = TraceRecorder(relay, monitor, setup.candidate, case, settings.max_turns)
+        proxy = await Proxy(setup.edited_tools, send=monitor.send).server(surface.instructions)
         # What the harness has its own way to show stays out of the prompt.
         inline = replace(
             surface, server_instructions={}, skills={} if settings.defer_skills else surface.skills
         )
         async with AsyncExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="stripback-", ignore_cleanup_errors=True)
-            stack.push_async_callback(witness.close)
+            stack.push_async_callback(recorder.close)
             launch = Launch(
                 question=case.as_one_message,
                 prompt=prompt_for(inline, self._prompts, settings),
                 surface=surface,
                 server=self._server,
                 mcp_url=await stack.enter_async_context(self._loopback.host_mcp(proxy)),
-                model_url=stack.enter_context(self._loopback.host(witness)),
+                model_url=stack.enter_context(self._loopback.host(recorder)),
                 home=Home(Path(stack.enter_context(folder))),
             )
             try:
-                finish = await watch.run(self._run(launch), settings.task_timeout, self._role.table)
+                finish = await monitor.run(
+                    self._run(launch), settings.task_timeout, self._role.table
+                )
             except Stop as stop:
-                return witness.trace(stop.ending)
+                return recorder.trace(stop.ending)
         for call in finish.failed_calls:
-            if not watch.was_sent(call.tool, call.arguments):
+            if not monitor.was_sent(call.tool, call.arguments):
                 raise Outage(f"{settings.harness} refused a call to {call.tool} ({call.reason})")
         if finish.failure is None:
-            return witness.trace("answered", finish.answer)
-        if ending := witness.cut():
-            return witness.trace(ending)
+            return recorder.trace("answered", finish.answer)
+        if ending := recorder.cut():
+            return recorder.trace(ending)
         raise Outage(f"{settings.harness} failed: {finish.failure}")
 
     async def close(self) -> None:

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from optimizer.config import AgentConfig
 from optimizer.evals.cases import Case
-from optimizer.models.dialect import Dialect
-from optimizer.servers.front import Front
+from optimizer.models.provider_tools import ProviderTools
+from optimizer.servers.edited_tools import EditedTools
 from optimizer.surface.edits import Candidate
 from optimizer.surface.surface import Surface
 from optimizer.templates import Prompts
@@ -15,23 +15,23 @@ from optimizer.trace import Trace
 
 
 @dataclass(frozen=True)
-class Briefing:
+class AgentSetup:
     """A candidate, as an agent gets it."""
 
     candidate: Candidate
     surface: Surface
-    front: Front
+    edited_tools: EditedTools
 
     @cached_property
-    def dialect(self) -> Dialect:
-        return Dialect(self.front.shaper.tools)
+    def provider_tools(self) -> ProviderTools:
+        return ProviderTools(self.edited_tools.shaper.tools)
 
 
 class Agent(Protocol):
     fingerprint: str
     """Of its code or its version, where the config does not say all."""
 
-    async def attempt(self, briefing: Briefing, case: Case) -> Trace:
+    async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
         """Raises Outage for a passing fault, InputError or Incomplete for a lasting one."""
 
 

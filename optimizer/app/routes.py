@@ -13,14 +13,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from optimizer.app.background import Job
+from optimizer.app.background_job import Job
+from optimizer.commands import idea as ideas
 from optimizer.errors import Incomplete, InputError, suggestion
-from optimizer.jobs import ideas, runs
-from optimizer.review.decisions import Action
-from optimizer.review.folder import RunFolder
-from optimizer.review.page import Actions, render, run_page, run_url
-from optimizer.review.publishing import publish
-from optimizer.review.result import Result
+from optimizer.report.html import Actions, render, run_page, run_url
+from optimizer.runs import history
+from optimizer.runs.folder import RunFolder
+from optimizer.runs.result import Result
+from optimizer.runs.review import Action
+from optimizer.runtime.publish import publish
 
 _ACTIONS: dict[str, Action | None] = {action: action for action in get_args(Action)}
 _ACTIONS["undo"] = None
@@ -117,7 +118,9 @@ class ReviewApp:
         """By name: the runs beside the first, and those in its project's `runs/`."""
         first = self._first.path
         project = (self._config_path or first / self._first.record.config).parent
-        listed = {folder.name: folder for folder in runs.listed(project / runs.RUNS, first.parent)}
+        listed = {
+            folder.name: folder for folder in history.listed(project / history.RUNS, first.parent)
+        }
         return listed | {first.name: first}
 
     def _given(self, run: RunFolder) -> Path | None:

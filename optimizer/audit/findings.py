@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from optimizer.audit import clarity, errors, waste
-from optimizer.audit.sample import Context, Hit, Rule, Sample
+from optimizer.audit.rule import Context, Hit, Rule, Sample
+from optimizer.audit.rules import ambiguous_results, error_messages, wasted_tokens
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
 
-RULES = [*waste.RULES, *clarity.RULES, *errors.RULES]
+RULES = [*wasted_tokens.RULES, *ambiguous_results.RULES, *error_messages.RULES]
 
 
 @dataclass(frozen=True)

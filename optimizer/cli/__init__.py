@@ -17,7 +17,7 @@ from optimizer.cli import (
     cases,
     check,
     compare,
-    evaluate,
+    eval,
     idea,
     init,
     measure,
@@ -26,7 +26,7 @@ from optimizer.cli import (
     serve,
     strip,
 )
-from optimizer.cli.exits import status_of
+from optimizer.cli.exit_status import status_of
 from optimizer.errors import Incomplete, InputError
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -40,7 +40,7 @@ app = typer.Typer(
 )
 app.command("init")(init.command)
 app.command("strip")(strip.command)
-app.command("eval")(evaluate.command)
+app.command("eval")(eval.command)
 app.command("run")(run.command)
 app.command("check")(check.command)
 app.command("compare")(compare.command)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from optimizer.cli.exits import FINISHED, INCOMPLETE
+from optimizer.cli.exit_status import FINISHED, INCOMPLETE
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 
 if TYPE_CHECKING:
-    from optimizer.review.ablation_result import Ablation
+    from optimizer.ablation.result import Ablation
 
 Run = Annotated[
     Path | None,
@@ -43,8 +43,8 @@ def command(
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, print_json, say
+    from optimizer.commands.ablate import Options, ablate, ablate_each
     from optimizer.config import load_config
-    from optimizer.jobs.ablate import Options, ablate, ablate_each
 
     loaded, options = load_config(config).only_agent(agent), Options(run, only or (), out, thorough)
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):
@@ -64,8 +64,8 @@ def command(
 
 def _print_study(ablation: "Ablation", folder: Path, as_json: bool) -> None:
     from optimizer.cli.terminal import console, say
-    from optimizer.review import ablation_wording as words
-    from optimizer.review.ablation_report import REPORT_NAME
+    from optimizer.report import ablation_wording as words
+    from optimizer.report.ablation_markdown import REPORT_NAME
 
     if not (as_json or ablation.stopped):
         _print_tables(ablation)
@@ -81,7 +81,7 @@ def _print_study(ablation: "Ablation", folder: Path, as_json: bool) -> None:
 
 def _print_tables(ablation: "Ablation") -> None:
     from optimizer.cli.terminal import print_table, say
-    from optimizer.review import ablation_wording as words
+    from optimizer.report import ablation_wording as words
 
     for name in ablation.baselines:
         rows: dict[str, list[str]] = {}

@@ -8,8 +8,8 @@ def command(folder: RunDir, config: OtherConfig = None) -> None:
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import say
-    from optimizer.jobs.apply import apply
-    from optimizer.review.standing import leftovers, patch_sentence
+    from optimizer.commands.apply import apply
+    from optimizer.report.review_status import leftovers, patch_sentence
 
     with TerminalProgress() as progress:
         run = until_signalled(apply(folder, config, progress))

@@ -40,9 +40,9 @@ def command(
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import print_json, say
+    from optimizer.commands.audit import Sources, run_audit
     from optimizer.config import load_config
-    from optimizer.jobs.audit import Sources, run_audit
-    from optimizer.review.audit import lines
+    from optimizer.report.audit import lines
 
     sources = Sources(calls, probe, run or (), logs or ())
     loaded = load_config(config or HERE) if config or sources.are_live else None

@@ -12,8 +12,8 @@ from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 from optimizer.errors import Incomplete, InputError, some
 
 if TYPE_CHECKING:
+    from optimizer.commands.cases_check import Checked
     from optimizer.evals.cases import Case
-    from optimizer.jobs.coverage import Checked
 
 app = typer.Typer(help="Check, draft and accept cases.", no_args_is_help=True)
 
@@ -26,8 +26,8 @@ def check(
     """Show what was read, and which tools and text the cases cover. Calls no model."""
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import json_printer, say
-    from optimizer.jobs.coverage import check_cases
-    from optimizer.review.wording import count
+    from optimizer.commands.cases_check import check_cases
+    from optimizer.report.wording import count
 
     print_json = json_printer() if as_json else None
     found = until_signalled(check_cases(path))
@@ -48,7 +48,7 @@ def check(
 
 def _print_coverage(found: "Checked") -> None:
     from optimizer.cli.terminal import print_table, say
-    from optimizer.review.wording import count
+    from optimizer.report.wording import count
 
     assert found.untested
     covered, untested = [tool for tool in found.tools if tool.cases], found.untested
@@ -89,9 +89,9 @@ def draft(
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, json_printer, say
+    from optimizer.commands import cases_draft as job
     from optimizer.config import load_config
-    from optimizer.jobs import draft as job
-    from optimizer.review.wording import count
+    from optimizer.report.wording import count
 
     print_json = json_printer() if as_json else None
     with TerminalProgress() as progress:
@@ -132,8 +132,8 @@ def accept(
     from optimizer.cli.terminal import say
     from optimizer.config import load_config
     from optimizer.evals.drafts import accept_drafts
-    from optimizer.evals.reader import drafts_path, read_eval_files
-    from optimizer.review.wording import count
+    from optimizer.evals.loading import drafts_path, read_eval_files
+    from optimizer.report.wording import count
 
     loaded = load_config(config)
     settings = loaded.need_eval()

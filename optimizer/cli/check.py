@@ -7,8 +7,8 @@ def command(config: ConfigFile = HERE, agent: OneAgent = None, as_json: AsJson =
     """Say whether a new run is due. Calls no model."""
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import json_printer, say
+    from optimizer.commands.check import check
     from optimizer.config import load_config
-    from optimizer.jobs.due import check
 
     print_json = json_printer() if as_json else None
     found = until_signalled(check(load_config(config).only_agent(agent)))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from optimizer.cli.exits import FINISHED, REGRESSED
+from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import AsJson, OneAgent
 
 
@@ -22,9 +22,9 @@ def command(
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import json_printer, print_table, say
-    from optimizer.jobs.compare import compare
-    from optimizer.review import wording
-    from optimizer.review.caveats import faults
+    from optimizer.commands.compare import compare
+    from optimizer.report import wording
+    from optimizer.report.caveats import faults
 
     print_json = json_printer() if as_json else None
     with TerminalProgress() as progress:

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from optimizer.cli.exits import BAD_INPUT
+from optimizer.cli.exit_status import BAD_INPUT
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 from optimizer.errors import InputError
 
 if TYPE_CHECKING:
+    from optimizer.commands.idea import Entry
     from optimizer.config import Config
     from optimizer.ideas.idea import Idea
-    from optimizer.jobs.ideas import Entry
 
 app = typer.Typer(help="Submit, list, check and try ideas.", no_args_is_help=True)
 
@@ -45,8 +45,8 @@ def add(
 ) -> None:
     """Write an idea file. With neither --instruction nor --why, it opens your editor."""
     from optimizer.cli.terminal import print_json, say
+    from optimizer.commands import idea as ideas
     from optimizer.config import load_config
-    from optimizer.jobs import ideas
 
     loaded, tools = load_config(config), ", ".join(tool or ())
     fields = {"tools": tools, "when": when, "instruction": instruction, "author": author}
@@ -60,8 +60,8 @@ def add(
 
 def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
     """A draft that cannot be added stays where it is."""
+    from optimizer.commands import idea as ideas
     from optimizer.ideas.idea import as_file, read_idea
-    from optimizer.jobs import ideas
 
     if not (editor := os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise InputError("The idea says nothing. Give --instruction or --why, or set EDITOR.")
@@ -86,9 +86,9 @@ def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
 def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Show each idea with its record: tried, kept, or refused and why, and on which model."""
     from optimizer.cli.terminal import print_json, say
+    from optimizer.commands.idea import entries
     from optimizer.config import load_config
     from optimizer.errors import one_line
-    from optimizer.jobs.ideas import entries
 
     found = entries(load_config(config))
     if as_json:
@@ -111,8 +111,8 @@ def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Check every idea file, and that the servers have its tools. Calls no model."""
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, print_json, say
+    from optimizer.commands import idea as ideas
     from optimizer.config import load_config
-    from optimizer.jobs import ideas
 
     loaded = load_config(config)
     found = until_signalled(ideas.check(loaded))
@@ -144,8 +144,8 @@ def try_(
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import print_json, say
+    from optimizer.commands.idea_try import try_idea
     from optimizer.config import load_config
-    from optimizer.jobs.try_idea import try_idea
 
     loaded = load_config(config).only_agent(agent)
     with TerminalProgress() as progress, redirect_stdout(sys.stderr):

@@ -44,7 +44,7 @@ def command(
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.strip import print_tools
     from optimizer.cli.terminal import say
-    from optimizer.jobs.init import Setup, init, init_from
+    from optimizer.commands.init import Setup, init, init_from
 
     if server and len(server) == 1 and not os.path.exists(server[0]):  # noqa: PTH110
         with suppress(ValueError):  # The whole command in one pair of quotes.

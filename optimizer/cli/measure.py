@@ -2,7 +2,7 @@
 
 import typer
 
-from optimizer.cli.exits import FINISHED, REGRESSED
+from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import OtherConfig, RunDir
 
 
@@ -11,9 +11,9 @@ def command(folder: RunDir, config: OtherConfig = None) -> None:
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import say
-    from optimizer.jobs.measure import measure_selection
-    from optimizer.review.folder import RunFolder
-    from optimizer.review.standing import selection_sentence
+    from optimizer.commands.measure import measure_selection
+    from optimizer.report.review_status import selection_sentence
+    from optimizer.runs.folder import RunFolder
 
     with TerminalProgress() as progress:
         found = until_signalled(measure_selection(folder, config, progress))

@@ -12,7 +12,7 @@ from optimizer.cli.terminal import console, say
 from optimizer.errors import one_line
 
 if TYPE_CHECKING:
-    from optimizer.proposing.refusal import Refusal
+    from optimizer.search.refusal import Refusal
     from optimizer.surface.edits import Edit
 
 

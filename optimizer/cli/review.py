@@ -20,7 +20,7 @@ def command(
     folder: Folder = Path(), config: OtherConfig = None, port: Port = 0, in_browser: Open = False
 ) -> None:
     """Review a run in your browser: decide on its changes, apply them, and submit ideas."""
-    from optimizer.app.serving import review
+    from optimizer.app.server import review
     from optimizer.cli.signals import until_signalled
 
     def announce(url: str) -> None:

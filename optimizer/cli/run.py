@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from optimizer.cli.exits import FINISHED, INCOMPLETE, REGRESSED, status_of
+from optimizer.cli.exit_status import FINISHED, INCOMPLETE, REGRESSED, status_of
 from optimizer.cli.json_log import JsonLog
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
 from optimizer.errors import Incomplete, InputError
 
 if TYPE_CHECKING:
-    from optimizer.jobs.progress import Progress
-    from optimizer.jobs.run import Ran
+    from optimizer.commands.run import Ran
+    from optimizer.progress import Progress
 
 Out = Annotated[
     Path | None,
@@ -53,8 +53,8 @@ def command(
     in_words = not (as_json and log == "json")
     with _progress(log) as progress:
         loaded = load_config(config).only_agent(agent)
-        from optimizer.jobs import run as job
-        from optimizer.review.plan import sentences
+        from optimizer.commands import run as job
+        from optimizer.report.dry_run import sentences
 
         if dry_run:
             plan = until_signalled(job.dry_run(loaded, out, progress))
@@ -92,7 +92,7 @@ def _progress(log: str) -> Iterator["Progress"]:
 
 
 def _headline(ran: "Ran") -> str:
-    from optimizer.review.wording import headline
+    from optimizer.report.wording import headline
 
     return (
         headline(ran.result)
@@ -103,9 +103,9 @@ def _headline(ran: "Ran") -> str:
 
 def _print_result(ran: "Ran", to_stderr: bool) -> None:
     from optimizer.cli.terminal import console, print_table, say
-    from optimizer.review import wording
-    from optimizer.review.caveats import caveats
-    from optimizer.review.publishing import REPORT_NAME
+    from optimizer.report import wording
+    from optimizer.report.caveats import caveats
+    from optimizer.runtime.publish import REPORT_NAME
 
     result, to = ran.result, console(to_stderr)
     if not ran.was_due:

@@ -25,7 +25,7 @@ def command(
     """Serve a run's optimized tools as an MCP proxy in front of the real servers."""
     from optimizer.cli.progress import TerminalProgress
     from optimizer.cli.signals import until_signalled
-    from optimizer.jobs.serve import Address, serve
+    from optimizer.commands.serve import Address, serve
 
     address = Address(host or "127.0.0.1", 8000 if port is None else port)
     over_http = http or host is not None or port is not None

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from optimizer.cli.exits import REGRESSED
+from optimizer.cli.exit_status import REGRESSED
 from optimizer.cli.options import HERE, AsJson, ConfigFile
 
 if TYPE_CHECKING:
-    from optimizer.jobs.strip import Stripped
+    from optimizer.commands.strip import Stripped
 
 MaxTokens = Annotated[
     int | None, typer.Option(metavar="N", min=0, help="Exit with 1 if the text has more tokens.")
@@ -21,8 +21,8 @@ def command(
     """Show the fully stripped tools and the tokens saved. Calls no model."""
     from optimizer.cli.signals import until_signalled
     from optimizer.cli.terminal import console, print_json, say
+    from optimizer.commands.strip import strip
     from optimizer.config import load_config
-    from optimizer.jobs.strip import strip
 
     stripped = until_signalled(strip(load_config(config)))
     total = stripped.tokens.total()
@@ -32,7 +32,7 @@ def command(
         print_tools(stripped)
     if max_tokens is not None and total > max_tokens:
         most = ", ".join(f"{owner} ({n:,})" for owner, n in stripped.tokens.most_common(3))
-        problem = f"The text has {total:,} tokens, over its allowance of {max_tokens:,}."
+        problem = f"The text has {total:,} tokens, over the limit of {max_tokens:,}."
         say(f"{problem} Shorten it, first at {most}.", "bold", console(stderr=True))
         raise typer.Exit(REGRESSED)
 

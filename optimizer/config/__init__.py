@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
 from optimizer.config.fields import Command, ConfigPath, PythonName, Table, Url
-from optimizer.config.models import AgentConfig as AgentConfig
-from optimizer.config.models import ModelConfig as ModelConfig
-from optimizer.config.models import PriceConfig as PriceConfig
-from optimizer.config.models import merge_agents
+from optimizer.config.model_tables import AgentConfig as AgentConfig
+from optimizer.config.model_tables import ModelConfig as ModelConfig
+from optimizer.config.model_tables import PriceConfig as PriceConfig
+from optimizer.config.model_tables import merge_agents
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
 from optimizer.validation import explain

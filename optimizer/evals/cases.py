@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from optimizer.evals.checks import Check
+from optimizer.evals.scorers.text_checks import Check
 from optimizer.files import digest
 from optimizer.trace import Call, Message
 

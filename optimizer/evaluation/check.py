@@ -11,8 +11,8 @@ from optimizer.evaluation.health import need_working_tools
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement, Rules, judge, scores
 from optimizer.models.prices import Price
-from optimizer.rollouts.mix import Mix
-from optimizer.rollouts.tasks import side_by_side
+from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.rollouts.concurrency import gather_all
 from optimizer.stats.noninferiority import repeats
 from optimizer.surface.edits import Candidate
 
@@ -26,7 +26,7 @@ _GIVEN_UP = (
 
 
 def rules_of(config: Config, price: Price, cases: int) -> Rules:
-    trials, mix = config.need_eval().trials, Mix.of(config)
+    trials, mix = config.need_eval().trials, AgentMix.of(config)
     return Rules(
         margin=config.search.margin,
         rate=config.search.rate,
@@ -77,7 +77,7 @@ class Check:
         counts = repeats(arms, [case.id for case in self._cases])
         cases = [case for case in self._cases for _ in range(counts[case.id])]
         missing = {side: rounds - len(self._rounds[side]) for side in sides}
-        found = await side_by_side(
+        found = await gather_all(
             self._trials.run(side, cases * count, PURPOSE) for side, count in missing.items()
         )
         for side, rollouts in zip(missing, found, strict=True):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from optimizer.errors import TooManyErrors
 from optimizer.models.prices import Price
-from optimizer.rollouts.mix import ALONE, Mix
+from optimizer.rollouts.agent_mix import SINGLE_AGENT, AgentMix
 from optimizer.rollouts.rollout import Rollout
 from optimizer.stats.intervals import wilson
 
@@ -31,7 +31,7 @@ def means(rounds: Rounds, measure: Measure = lambda rollout: rollout.score) -> d
     return {name: sum(values) / len(values) for name, values in found.items()}
 
 
-def need_few_errors(rollouts: Sequence[Rollout], mix: Mix) -> None:
+def need_few_errors(rollouts: Sequence[Rollout], mix: AgentMix) -> None:
     for agent in mix.weights or [""]:
         own = [rollout for rollout in rollouts if mix.agent(rollout.case_id) == agent]
         errors = [rollout.error for rollout in own if rollout.error]
@@ -55,7 +55,11 @@ class Figures:
 
     @classmethod
     def of(
-        cls, rounds: Rounds, price: Price, only: Collection[str] | None = None, mix: Mix = ALONE
+        cls,
+        rounds: Rounds,
+        price: Price,
+        only: Collection[str] | None = None,
+        mix: AgentMix = SINGLE_AGENT,
     ) -> "Figures | None":
         if only is not None:
             rounds = [{name: one[name] for name in one if name in only} for one in rounds]

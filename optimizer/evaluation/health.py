@@ -6,7 +6,7 @@ from statistics import fmean
 
 from optimizer.errors import Incomplete, one_line, some
 from optimizer.rollouts.rollout import Rollout
-from optimizer.shaping.diagnosis import looks_like_error
+from optimizer.shaping.error_text import looks_like_error
 from optimizer.trace import Call
 
 LEAST_SCORE = 0.1  # Any text at all is within the margin of an original that scores less.

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from optimizer.evals.cases import Case
+from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
-from optimizer.rollouts.tasks import side_by_side
 from optimizer.surface.edits import Candidate
 
 
@@ -29,14 +29,14 @@ class Trials:
         in which they finish would decide which draw each of them gets.
         """
         if self.deterministic:
-            return await side_by_side(self._only_trial(candidate, case) for case in cases)
+            return await gather_all(self._only_trial(candidate, case) for case in cases)
         self.count += len(cases)
         by_index: dict[int, list[int]] = defaultdict(list)
         for position, case in enumerate(cases):
             key = (purpose, test, candidate.id, case.id)
             by_index[self._drawn[key]].append(position)
             self._drawn[key] += 1
-        batches = await side_by_side(
+        batches = await gather_all(
             self._source.rollouts(
                 candidate, [cases[p] for p in positions], Draw(purpose, test, index)
             )

@@ -10,7 +10,7 @@ from optimizer.errors import some
 from optimizer.evaluation.comparison import Comparison, Rounds, means, pooled
 from optimizer.evaluation.health import failing_tools, hardly_passes
 from optimizer.models.prices import Price
-from optimizer.rollouts.mix import ALONE, Mix
+from optimizer.rollouts.agent_mix import SINGLE_AGENT, AgentMix
 from optimizer.stats import noninferiority
 from optimizer.stats.intervals import mean_interval
 from optimizer.stats.noninferiority import BOUNDARY, Estimate
@@ -32,7 +32,7 @@ class Rules:
     rate: float | None = 0.1
     """None where the user has decided that the candidate is worth its cost."""
     price: Price = field(default_factory=Price)
-    mix: Mix = ALONE
+    mix: AgentMix = SINGLE_AGENT
     deterministic: bool = False
     least_rounds: int = 3
     most_rounds: int = 16
@@ -118,7 +118,7 @@ def scores(rounds: Rounds) -> list[noninferiority.Round]:
     ]
 
 
-def _errors(comparison: Comparison, mix: Mix) -> float:
+def _errors(comparison: Comparison, mix: AgentMix) -> float:
     """In score. Errors that are too few to blame on the candidate may still be its failures."""
 
     def shares(side: Rounds) -> dict[str, float]:

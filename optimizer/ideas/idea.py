@@ -21,8 +21,8 @@ from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
 from optimizer.ideas.settings import Setting, Span, fill_all, parse_setting, starting_points
 from optimizer.shaping.action import Action
-from optimizer.shaping.kinds import as_edit, read_action
-from optimizer.shaping.structure import Rename
+from optimizer.shaping.registry import as_edit, read_action
+from optimizer.shaping.signature_edits import Rename
 from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.validation import explain

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
-from optimizer.evals.scoring import PASS_MARK
+from optimizer.evals.scorers.registry import PASS_MARK
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Trace
 

@@ -9,12 +9,12 @@ from optimizer.config import Config
 from optimizer.errors import Incomplete, InputError, TooManyErrors
 from optimizer.evals.cases import Case
 from optimizer.files import digest
-from optimizer.rollouts.allowance import Allowance
-from optimizer.rollouts.mix import Mix
-from optimizer.rollouts.player import Player
+from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.rollouts.budget import Budget
+from optimizer.rollouts.concurrency import gather_all
+from optimizer.rollouts.executor import Executor
 from optimizer.rollouts.rollout import Draw, Rollout, SearchOver
 from optimizer.rollouts.store import Store
-from optimizer.rollouts.tasks import side_by_side
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.trace import Trace
 
@@ -28,16 +28,16 @@ class Runner:
     def __init__(
         self,
         config: Config,
-        player: Player,
+        executor: Executor,
         fingerprints: Mapping[str, str],
         store: Store,
-        allowance: Allowance,
+        budget: Budget,
         on_rollout: Callable[[], None],
         original: Candidate,
     ) -> None:
         """By agent, a fingerprint stands for all that decides a rollout but the arguments below."""
-        self._player, self._fingerprints, self._mix = player, fingerprints, Mix.of(config)
-        self._store, self._allowance, self._on_rollout = store, allowance, on_rollout
+        self._executor, self._fingerprints, self._mix = executor, fingerprints, AgentMix.of(config)
+        self._store, self._budget, self._on_rollout = store, budget, on_rollout
         self._original, self.references_from = original, self
         self._references: dict[str, asyncio.Future[Rollout]] = {}
         self._slots = asyncio.Semaphore(config.search.concurrency)
@@ -49,12 +49,12 @@ class Runner:
 
     @property
     def count(self) -> int:
-        return self._allowance.ended
+        return self._budget.ended
 
     async def rollouts(
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
-        return await side_by_side(self._labelled(candidate, case, draw) for case in cases)
+        return await gather_all(self._labelled(candidate, case, draw) for case in cases)
 
     def never_shown(self) -> dict[str, list[Edit]]:
         """By agent, the text that its harness kept from the model in every rollout."""
@@ -92,9 +92,9 @@ class Runner:
             async with self._slots:
                 if self._stopped:
                     raise type(self._stopped)(*self._stopped.args)
-                self._allowance.start()
+                self._budget.start()
                 try:
-                    rollout = await self._player.play(name, candidate, case)
+                    rollout = await self._executor.execute(name, candidate, case)
                     self._store.add_rollout(key, candidate, draw, rollout)
                     self._count(rollout)
                     if self._looks_like_an_outage():
@@ -113,7 +113,7 @@ class Runner:
         return rollout
 
     def _count(self, rollout: Rollout) -> None:
-        self._allowance.end()
+        self._budget.end()
         self._latest.append(rollout.case_id if rollout.error else None)
         if rollout.error:
             self.errors[rollout.error] += 1
@@ -131,8 +131,8 @@ class Runner:
         control = self.references_from
         self._latest.clear()
         if control is not self or candidate != self._original:
-            control._allowance.start()
-            failed = await control._player.play(agent, control._original, case)
+            control._budget.start()
+            failed = await control._executor.execute(agent, control._original, case)
             control._store.add_rollout("", control._original, Draw("control"), failed)
             control._count(failed)
         if failed.error:

@@ -7,14 +7,14 @@ from statistics import fmean
 import numpy as np
 import optuna
 
-from optimizer.effects.prediction import LIKELY, PROBABLE
-from optimizer.effects.priors import Column
 from optimizer.ideas.settings import Span, starting_points
+from optimizer.search.effects.prediction import LIKELY, PROBABLE
+from optimizer.search.effects.priors import Column
 from optimizer.search.problem import Problem
-from optimizer.search.proposals import Proposals
+from optimizer.search.proposals.from_ideas import Proposals
 from optimizer.search.sweeps import Sweeps
-from optimizer.shaping.execution import ErrorHint
-from optimizer.shaping.kinds import as_edit
+from optimizer.shaping.error_edits import ErrorHint
+from optimizer.shaping.registry import as_edit
 from optimizer.surface.edits import Edit
 
 SAMPLE = 4  # Rollouts for a first look at an alternative.

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from optimizer.effects.outcomes import CHOICE, observed
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import need_few_errors
 from optimizer.evaluation.health import failing_tools, need_passes, need_working_tools
 from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import Price
 from optimizer.rollouts.rollout import Rollout
+from optimizer.search.effects.case_parts import CHOICE, observed
 from optimizer.search.memory import Lesson, Paths
 from optimizer.search.problem import Observer, Problem
 from optimizer.search.warm_start import carry
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.held import Coverage, Held, hold
+from optimizer.surface.held_text import Coverage, Held, hold
 from optimizer.trace import Call
 
 _SECOND_CHANCES = 2

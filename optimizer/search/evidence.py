@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from optimizer.config import SearchConfig
-from optimizer.effects.model import Effects
-from optimizer.effects.prediction import PROBABLE, SURE, Prediction
-from optimizer.proposing.refusal import Ground, Refusal
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.choice import harmed_agents, marginal_worth
+from optimizer.search.effects.model import Effects
+from optimizer.search.effects.prediction import PROBABLE, SURE, Prediction
+from optimizer.search.keep_rule import harmed_agents, marginal_worth
+from optimizer.search.refusal import Ground, Refusal
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
 

@@ -8,9 +8,9 @@ import numpy as np
 import optuna
 
 from optimizer.config import SearchConfig
-from optimizer.effects.prediction import LIKELY, SURE, Prediction
 from optimizer.errors import InputError, one_line
-from optimizer.search.choice import marginal_worth, may_ship
+from optimizer.search.effects.prediction import LIKELY, SURE, Prediction
+from optimizer.search.keep_rule import marginal_worth, may_ship
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
 

@@ -10,18 +10,18 @@ from optimizer.evals.cases import Case
 from optimizer.evaluation.check import PURPOSE, Check
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement
-from optimizer.proposing.clusters import Cluster, cluster, find_regressions
-from optimizer.proposing.refusal import Refusal
 from optimizer.rollouts.rollout import Reserve, SearchOver
 from optimizer.search.alternatives import Alternatives
 from optimizer.search.baseline import Baseline, run_baseline
-from optimizer.search.choice import RISK
+from optimizer.search.clusters import Cluster, cluster, find_regressions
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
+from optimizer.search.holdout import split_cases
+from optimizer.search.keep_rule import RISK
 from optimizer.search.outcome import Outcome, Proposal
 from optimizer.search.problem import Observer, Problem
-from optimizer.search.proposals import Proposals, audited
-from optimizer.search.split import split_cases
+from optimizer.search.proposals.from_ideas import Proposals, audited
+from optimizer.search.refusal import Refusal
 from optimizer.search.sweeps import Sweeps
 from optimizer.search.warm_start import ideas_worth_trying
 from optimizer.stats.likelihoods import Array
@@ -35,7 +35,7 @@ _DEARER = 1.25  # The mean of a few dozen rollouts is no sure guide to the next 
 
 async def optimize(problem: Problem, trials: Trials, observer: Observer) -> Outcome:
     """A run that is stopped returns as well, with the verdict `incomplete`."""
-    loop = _Loop(problem, trials, observer, problem.rules.mix.pose(problem.cases))
+    loop = _Loop(problem, trials, observer, problem.rules.mix.per_agent(problem.cases))
     try:
         await loop.run()
     except (Incomplete, asyncio.CancelledError) as stop:
@@ -56,7 +56,7 @@ class _Loop:
 
         # 1. Split the cases. Nothing sees a held-out case before the check.
         parts = split_cases(problem.cases, problem.holdout, problem.config.seed, problem.seen)
-        searched, outcome.held_out = map(problem.rules.mix.pose, parts)
+        searched, outcome.held_out = map(problem.rules.mix.per_agent, parts)
 
         # 2. Run the original, hold the text that it cannot vouch for, and run the stripped.
         outcome.baseline = baseline = await run_baseline(

@@ -9,17 +9,17 @@ import numpy as np
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import ByCase
 from optimizer.evaluation.verdict import Judgement, Verdict
-from optimizer.proposing.clusters import LOWER_SCORE, MUCH_DEARER, Regression
-from optimizer.proposing.refusal import Refusal
 from optimizer.search.baseline import Baseline
+from optimizer.search.clusters import LOWER_SCORE, MUCH_DEARER, Regression
 from optimizer.search.evidence import Evidence, evidence_for, refusals
 from optimizer.search.frontier import Frontier
 from optimizer.search.memory import Aim, CaseNote, Lesson, Memory
 from optimizer.search.problem import Problem
+from optimizer.search.refusal import Refusal
 from optimizer.search.sweeps import Step, Sweeps
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.held import Held
+from optimizer.surface.held_text import Held
 
 _UNSOLVED, _STEADY, _BROKEN = 0.2, 0.85, 0.4  # Predicted scores, and a predicted loss of score.
 
@@ -130,7 +130,7 @@ class Outcome:
                     state=proposal.states.get(case.id, "steady"),
                     touched=touched.get(case.id),
                 )
-                for case in problem.rules.mix.pose(problem.cases)
+                for case in problem.rules.mix.per_agent(problem.cases)
             },
             lessons=[
                 Lesson(edits=[one.edit], aims=[Aim(case=name) for name in one.helped])

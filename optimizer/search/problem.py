@@ -8,12 +8,12 @@ from optimizer.config import BudgetConfig, SearchConfig
 from optimizer.evals.cases import Case
 from optimizer.evaluation.verdict import Rules
 from optimizer.ideas.idea import Idea
-from optimizer.proposing.proposer import Proposer
-from optimizer.proposing.refusal import Refusal
 from optimizer.rollouts.rollout import Reserve
 from optimizer.search.memory import Start
+from optimizer.search.proposals.proposer_model import Proposer
+from optimizer.search.refusal import Refusal
 from optimizer.surface.edits import Edit
-from optimizer.surface.outline import Outline
+from optimizer.surface.stripping import Outline
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Problem:
     def seen(self) -> set[str]:
         """The keys of the cases that earlier runs fitted edits to."""
         mix = self.rules.mix
-        notes = [(c, self.start.memory.note(c)) for c in mix.pose(self.cases) if self.start]
+        notes = [(c, self.start.memory.note(c)) for c in mix.per_agent(self.cases) if self.start]
         searched = (case for case, note in notes if note and note.touched is not None)
         return {*self.opened, *(mix.as_written(case).key for case in searched)}
 

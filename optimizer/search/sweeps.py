@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optimizer.effects.model import Effects
-from optimizer.effects.pool import Pool
-from optimizer.effects.prediction import SURE, Prediction
-from optimizer.effects.priors import Column, Hints
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Comparison, pooled
 from optimizer.evaluation.trials import Trials
-from optimizer.proposing.clusters import LOWER_SCORE, Cluster, is_dearer
+from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
-from optimizer.rollouts.tasks import side_by_side
 from optimizer.search.baseline import Baseline
-from optimizer.search.choice import RISK, Choice, choose
-from optimizer.search.planning import plan
+from optimizer.search.clusters import LOWER_SCORE, Cluster, is_dearer
+from optimizer.search.effects.edit_pool import Pool
+from optimizer.search.effects.model import Effects
+from optimizer.search.effects.prediction import SURE, Prediction
+from optimizer.search.effects.priors import Column, Hints
+from optimizer.search.keep_rule import RISK, Choice, choose
 from optimizer.search.problem import Problem
+from optimizer.search.sweep_planning import plan
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.kinds import rules_of_thumb
+from optimizer.surface.text_kinds import rules_of_thumb
 
 SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
 ENOUGH = 0.2  # The share of the margin that is too little to search on for.
@@ -109,7 +109,7 @@ class Sweeps:
     async def run(self, sweeps: Iterable[tuple[Array, Sequence[str]]]) -> list[list[Rollout]]:
         """Each subset on its cases."""
         jobs = [(self.pool.candidate(subset), names) for subset, names in sweeps]
-        found = await side_by_side(
+        found = await gather_all(
             self._trials.run(candidate, [self.effects.cases[n] for n in names], "sweep", str(job))
             for job, (candidate, names) in enumerate(jobs)
         )

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
-from optimizer.proposing.clusters import Regression
+from optimizer.search.clusters import Regression
 from optimizer.search.memory import Lesson, Start
-from optimizer.shaping.kinds import action_of
+from optimizer.shaping.registry import action_of
 from optimizer.surface.edits import ORIGINAL, Edit, Place
-from optimizer.surface.outline import Outline
+from optimizer.surface.stripping import Outline
 
 
 def carry(

@@ -24,8 +24,8 @@ from mcp.types import CallToolResult
 from optimizer.config import Config
 from optimizer.config.secrets import HIDDEN, Secrets
 from optimizer.errors import Outage, one_line
-from optimizer.servers.toolfile import Listing, checked
-from optimizer.shaping.output import Output, text_block
+from optimizer.servers.tool_file import Listing, checked
+from optimizer.shaping.tool_result import ToolResult, text_block
 
 _CONNECTION_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _MIN_START_SECONDS = 20  # A short timeout for calls must not refuse a server that is slow to start.
@@ -51,7 +51,7 @@ class Connection:
         self.code = ""
         """A digest of a Python server's module."""
         if server.python:
-            from optimizer.servers.functions import python_server
+            from optimizer.servers.python_functions import python_server
 
             self._in_process, self.code = python_server(config, name)
         self._client: Client | None = None
@@ -83,7 +83,7 @@ class Connection:
 
     async def call(
         self, tool: str, arguments: dict[str, Any], timeout: float | None, progress: Any = None
-    ) -> Output:
+    ) -> ToolResult:
         client, refusals = await self.client(), len(self._refusals)
         try:
             result = await client.call_tool(tool, arguments, timeout, progress)
@@ -92,7 +92,9 @@ class Connection:
                 # The SDK passes a gateway's refusal on as if the tool had answered with it.
                 if statuses := self._refusals[refusals:]:
                     raise Outage(f"{self._place} failed on {tool}: HTTP {statuses[-1]}") from None
-                return Output((text_block(error.message),), is_error=True, error_code=error.code)
+                return ToolResult(
+                    (text_block(error.message),), is_error=True, error_code=error.code
+                )
             async with self._restarting:
                 if self._client is client:
                     await self.close()  # The next call starts it afresh.
@@ -225,6 +227,6 @@ async def _list(client: Client) -> Listing:
     return Listing(tuple(tools), client.instructions or "", version)
 
 
-def _output(result: CallToolResult) -> Output:
+def _output(result: CallToolResult) -> ToolResult:
     blocks = (b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content)
-    return Output(tuple(blocks), result.structured_content, result.is_error, result.meta)
+    return ToolResult(tuple(blocks), result.structured_content, result.is_error, result.meta)

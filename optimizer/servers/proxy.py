@@ -13,10 +13,10 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from optimizer.errors import Outage
-from optimizer.servers.front import Front
+from optimizer.servers.edited_tools import EditedTools
 from optimizer.shaping.action import Arguments
-from optimizer.shaping.output import Output
 from optimizer.shaping.shaper import Upstream
+from optimizer.shaping.tool_result import ToolResult
 
 T = TypeVar("T")
 
@@ -26,12 +26,12 @@ _SHUTDOWN_SECONDS = 3  # A client may hold its stream open for ever.
 class Proxy:
     def __init__(
         self,
-        front: Front,
-        refresh: Callable[[], Awaitable[Front]] | None = None,
+        edited_tools: EditedTools,
+        refresh: Callable[[], Awaitable[EditedTools]] | None = None,
         send: Upstream | None = None,
     ) -> None:
         """`refresh` lists the upstream tools again. With `send`, calls go through that."""
-        self._front, self._refresh, self._send = front, refresh, send
+        self._edited_tools, self._refresh, self._send = edited_tools, refresh, send
 
     async def server(self, instructions: str) -> Server[Any]:
         handlers: dict[str, Any] = {}
@@ -49,25 +49,25 @@ class Proxy:
             instructions=instructions or None,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
-            get_tool_input_schema=lambda name: self._front.shaper.input_schema(name),
+            get_tool_input_schema=lambda name: self._edited_tools.shaper.input_schema(name),
             **handlers,
         )
 
     async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         if self._refresh:
-            self._front = await self._refresh()
+            self._edited_tools = await self._refresh()
         return types.ListToolsResult(
-            tools=[*map(types.Tool.model_validate, self._front.shaper.tools)]
+            tools=[*map(types.Tool.model_validate, self._edited_tools.shaper.tools)]
         )
 
     async def _call_tool(self, context: Any, params: types.CallToolRequestParams) -> Any:
         wants_progress = (context.meta or {}).get("progress_token") is not None
         progress = context.session.report_progress if wants_progress else None
 
-        async def upstream(tool: str, arguments: Arguments) -> Output:
-            return await self._front.toolbox.relay(tool, arguments, progress)
+        async def upstream(tool: str, arguments: Arguments) -> ToolResult:
+            return await self._edited_tools.toolbox.relay(tool, arguments, progress)
 
-        send = self._send or partial(self._front.shaper.call, upstream=upstream)
+        send = self._send or partial(self._edited_tools.shaper.call, upstream=upstream)
         try:
             output = await send(params.name, params.arguments or {})
         except Outage as outage:
@@ -105,7 +105,7 @@ class Proxy:
         )
 
     async def _clients(self, capability: str) -> list[Client]:
-        connections = (server.connection for server in self._front.toolbox.servers)
+        connections = (server.connection for server in self._edited_tools.toolbox.servers)
         clients = [await connection.client() for connection in connections if connection]
         return [c for c in clients if getattr(c.server_capabilities, capability) is not None]
 

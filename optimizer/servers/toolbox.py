@@ -14,10 +14,10 @@ from optimizer.config import Config, ServerConfig
 from optimizer.config.secrets import SECRET_NAME, Secrets
 from optimizer.errors import suggestion
 from optimizer.files import digest
-from optimizer.servers.toolfile import Listing, read_tool_file
-from optimizer.shaping.kinds import ToolAction
-from optimizer.shaping.output import Output, text_block
-from optimizer.shaping.structure import OtherServer
+from optimizer.servers.tool_file import Listing, read_tool_file
+from optimizer.shaping.registry import ToolAction
+from optimizer.shaping.signature_edits import OtherServer
+from optimizer.shaping.tool_result import ToolResult, text_block
 from optimizer.surface.surface import Tool
 
 if TYPE_CHECKING:
@@ -74,23 +74,23 @@ class Toolbox:
     def digests(self) -> dict[str, str]:
         return {tool["name"]: digest(tool) for tool in self.tools}
 
-    async def send(self, name: str, arguments: dict[str, Any]) -> Output:
+    async def send(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """Behind the write guard."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return Output((text_block(NOT_RUN),))
+            return ToolResult((text_block(NOT_RUN),))
         if server.blocks(tool):
-            return Output((text_block(BLOCKED),), is_error=True, blocked=True)
+            return ToolResult((text_block(BLOCKED),), is_error=True, blocked=True)
         output = await server.connection.call(tool["name"], arguments, server.config.timeout)
         if len(output.shown) > MAX_RESULT_CHARACTERS:
-            return Output.saying(TOO_LARGE, is_error=True)
+            return ToolResult.saying(TOO_LARGE, is_error=True)
         return output
 
-    async def relay(self, name: str, arguments: dict[str, Any], progress: Any) -> Output:
+    async def relay(self, name: str, arguments: dict[str, Any], progress: Any) -> ToolResult:
         """For a proxy's client, who may write, and who decides how long to wait."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return Output((text_block(NOT_RUN),))
+            return ToolResult((text_block(NOT_RUN),))
         return await server.connection.call(tool["name"], arguments, None, progress)
 
     async def listed_again(self) -> "Toolbox":

@@ -9,9 +9,9 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from optimizer.errors import suggestion
-from optimizer.shaping.formats import Format, render
-from optimizer.shaping.output import SHORT, Output
-from optimizer.shaping.values import Data, compact
+from optimizer.shaping.json_data import Data, compact
+from optimizer.shaping.result_formats import Format, render
+from optimizer.shaping.tool_result import SHORT, ToolResult
 from optimizer.surface.edits import Channel
 from optimizer.surface.surface import Tool
 
@@ -113,10 +113,10 @@ class Exchange:
     """As the agent wrote them."""
     arguments: Arguments
     """As the server got them."""
-    call: Callable[[Arguments], Awaitable[Output]]
+    call: Callable[[Arguments], Awaitable[ToolResult]]
     text_only: bool = False
     """The structured half is not wanted."""
-    output: Output = field(default_factory=Output)
+    output: ToolResult = field(default_factory=ToolResult)
     is_error: bool = False
     text: str = ""
     data: Data | None = None
@@ -127,7 +127,7 @@ class Exchange:
     """None while `text` stands as the server wrote it."""
     as_structured: bool = False
 
-    def take(self, output: Output) -> None:
+    def take(self, output: ToolResult) -> None:
         self.output, self.is_error, self.format, self.notes = output, output.is_error, None, []
         self.text, self.data, self.heading = (
             "\n".join(output.texts),

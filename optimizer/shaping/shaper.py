@@ -9,15 +9,15 @@ from typing import Any
 
 from optimizer.errors import suggestion
 from optimizer.shaping.action import Action, Arguments, Exchange, View
-from optimizer.shaping.data import Send
-from optimizer.shaping.diagnosis import not_allowed
-from optimizer.shaping.execution import NEXT_STEPS
-from optimizer.shaping.kinds import KINDS, ONE_A_TOOL, ToolAction
-from optimizer.shaping.limit import Limit
-from optimizer.shaping.output import Output, text_block
+from optimizer.shaping.error_edits import NEXT_STEPS
+from optimizer.shaping.error_text import not_allowed
+from optimizer.shaping.registry import KINDS, ONE_A_TOOL, ToolAction
+from optimizer.shaping.result_edits import Send
+from optimizer.shaping.size_limit import Limit
+from optimizer.shaping.tool_result import ToolResult, text_block
 from optimizer.surface.surface import Tool
 
-Upstream = Callable[[str, Arguments], Awaitable[Output]]
+Upstream = Callable[[str, Arguments], Awaitable[ToolResult]]
 
 
 class Shaper:
@@ -59,14 +59,14 @@ class Shaper:
         defaults = {k: v for k, v in view.defaults.items() if passed.get(k) is None}
         return view.real["name"], passed | defaults | view.fixed
 
-    async def call(self, name: str, given: Arguments, upstream: Upstream) -> Output:
+    async def call(self, name: str, given: Arguments, upstream: Upstream) -> ToolResult:
         if (view := self._views.get(name)) is None:
-            return Output.saying(
+            return ToolResult.saying(
                 f'There is no tool "{name}". {suggestion(name, self._views)}', True
             )
         tool, arguments = self.real_call(name, given)
         if problem := _outside_enum(view, arguments):
-            return Output.saying(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
+            return ToolResult.saying(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
         output = await upstream(tool, arguments)
         actions = [action for action in self._actions[tool] if action.channel != "structure"]
         if output.blocked or not actions:
@@ -105,7 +105,7 @@ async def _shape(exchange: Exchange, actions: Sequence[Action]) -> Exchange:
     return exchange
 
 
-def _result(exchange: Exchange, actions: Sequence[Action]) -> Output:
+def _result(exchange: Exchange, actions: Sequence[Action]) -> ToolResult:
     output, body = exchange.output, exchange.body
     notes = ([exchange.heading] if exchange.heading and exchange.format else []) + exchange.notes
     on_data = [action for action in actions if action.channel == "data"]
@@ -121,7 +121,7 @@ def _result(exchange: Exchange, actions: Sequence[Action]) -> Output:
     # The notes are a block of their own, so that the first block still parses.
     texts = filter(None, [body, "\n".join(notes)])
     blocks = (*map(text_block, texts), *others)
-    return Output(blocks, is_error=exchange.is_error, meta=output.meta)
+    return ToolResult(blocks, is_error=exchange.is_error, meta=output.meta)
 
 
 def _is_untouched(exchange: Exchange) -> bool:

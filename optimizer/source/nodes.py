@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from optimizer.source.draft import Draft
 from optimizer.source.file import SourceFile, fold
+from optimizer.source.pending_edits import Draft
 from optimizer.surface.schema import PROSE_KEYWORDS
 
 _KEYWORDS = {word: word for word in (*PROSE_KEYWORDS, "instructions")} | {"summary": "description"}

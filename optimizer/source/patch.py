@@ -4,16 +4,16 @@ import hashlib
 from dataclasses import dataclass
 
 from optimizer.config import Config
-from optimizer.source import prompts
 from optimizer.source.diff import FileChange as FileChange
 from optimizer.source.diff import relative, unified
-from optimizer.source.draft import Draft
 from optimizer.source.file import SourceFile, Unplaceable
-from optimizer.source.placing import Placer, Want, wants_of
-from optimizer.source.sources import Sources, parse
-from optimizer.source.writing import write_all
+from optimizer.source.languages import prompt_files
+from optimizer.source.locate import Placer, Want, wants_of
+from optimizer.source.pending_edits import Draft
+from optimizer.source.rewrite import write_all
+from optimizer.source.source_tree import Sources, parse
 from optimizer.surface.edits import Candidate, Place
-from optimizer.surface.outline import Outline
+from optimizer.surface.stripping import Outline
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,13 @@ def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
 
 def _in_prompt(want: Want, config: Config, outline: Outline) -> set[Draft]:
     try:
-        draft = Draft(SourceFile.read(prompts.prompt_file(config, want.place)))
+        draft = Draft(SourceFile.read(prompt_files.prompt_file(config, want.place)))
     except Unplaceable as problem:
         want.problem = str(problem)
         return set()
     if want.old != want.new:
         header = outline.surface.skill_headers.get(want.place.target.partition(":")[2], "")
-        draft.splices += prompts.rewrite(draft.file, header, want.new)
+        draft.splices += prompt_files.rewrite(draft.file, header, want.new)
     return {draft}
 
 

@@ -1,0 +1,105 @@
+"""What passes between a harness and its model in one rollout, and the trace that it makes."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from optimizer.agents.attempt_monitor import AttemptMonitor, Stop
+from optimizer.evals.cases import Case
+from optimizer.evals.scorers.expected_calls import decided
+from optimizer.models.harness_relay import Relay
+from optimizer.models.protocol import Reply
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Ending, Trace, Turn
+
+
+class TraceRecorder:
+    """The harness's model server."""
+
+    def __init__(
+        self,
+        relay: Relay,
+        monitor: AttemptMonitor,
+        candidate: Candidate,
+        case: Case,
+        max_turns: int,
+    ) -> None:
+        self._relay, self._monitor, self._case, self._max_turns = relay, monitor, case, max_turns
+        self._unseen = {e.id: " ".join(e.text.split()) for e in candidate.edits if not e.action}
+        self._replies: list[tuple[Reply, int]] = []
+        """Each with the number of calls that came before it."""
+        self._in_flight: set[asyncio.Task[Response]] = set()
+        self._seconds = 0.0
+        self._replied_at: float | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answering = asyncio.create_task(self._answer(Request(scope, receive)))
+        self._in_flight.add(answering)
+        await (await answering)(scope, receive, send)
+
+    async def close(self) -> None:
+        for answering in self._in_flight:
+            answering.cancel()
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    def cut(self) -> Ending | None:
+        """Why the harness may have failed through no fault of its own or the provider's."""
+        last = self._relay.last_refusal() or (self._replies[-1][0] if self._replies else None)
+        return last.cut if last else None
+
+    def trace(self, ending: Ending, answer: str = "") -> Trace:
+        calls = self._monitor.calls
+        ends = [*(before for _, before in self._replies[1:]), len(calls)]
+        turns = [
+            Turn(reply.text, tuple(calls[start:end]), reply.usage)
+            for (reply, start), end in zip(self._replies, ends, strict=False)
+        ]
+        if answer and turns:
+            turns[-1] = replace(turns[-1], text=answer)
+        return Trace(tuple(turns), ending, self._seconds, unseen=tuple(sorted(self._unseen)))
+
+    async def _answer(self, request: Request) -> Response:
+        path, wire = request.scope["path"], self._relay.wire
+        if request.method != "POST" or path not in (wire.path, *wire.free_paths):
+            return Response(status_code=404)
+        try:
+            body = await request.json()
+            if self._monitor.has_ended:  # It may try again in the moment before it is killed.
+                return Response(status_code=400)
+            if path in wire.free_paths:
+                return await self._relay.forward(request, body)
+            return await self._turn(request, body)
+        except Exception as fault:
+            self._monitor.end(fault)
+            return Response(status_code=400)
+
+    async def _turn(self, request: Request, body: dict[str, Any]) -> Response:
+        # Neither the start of the harness nor a wait for the budget counts as latency.
+        self._seconds += time.perf_counter() - (self._replied_at or time.perf_counter())
+        if self._replies and decided(self._case, self._monitor.calls):
+            raise Stop("decided")
+        if len(self._replies) >= self._max_turns:
+            raise Stop("out_of_turns")
+        if self._unseen:
+            shown = " ".join(word for text in _strings(body) for word in text.split())
+            self._unseen = {edit: text for edit, text in self._unseen.items() if text not in shown}
+        response, reply = await self._relay.send(request, body)
+        self._replied_at = time.perf_counter()
+        if reply:
+            self._replies.append((reply, len(self._monitor.calls)))
+            self._seconds += reply.seconds
+        return response
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)

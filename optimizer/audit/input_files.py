@@ -1,0 +1,90 @@
+"""Files that an audit reads: calls to make, and logs of calls that were made."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from optimizer.audit.rule import Sample
+from optimizer.errors import InputError, suggestion
+from optimizer.files import json_values, read_text
+from optimizer.models.protocol import parse_arguments
+from optimizer.shaping.json_data import objects
+from optimizer.shaping.tool_result import ToolResult, text_block
+
+_CALL = '{"tool": "name", "arguments": {}}'
+
+
+def read_calls(path: Path, tools: list[str]) -> list[tuple[str, dict[str, Any]]]:
+    calls = []
+    for where, entry in _entries(path, "the calls"):
+        if not isinstance(entry, dict):
+            raise InputError(f"{where}: this is no call. Write it as {_CALL}.")
+        fields = {key.lower(): value for key, value in entry.items()}
+        if unknown := [key for key in fields if key not in ("tool", "arguments")]:
+            hint = suggestion(unknown[0], ["tool", "arguments"])
+            raise InputError(f'{where}: "{unknown[0]}" is an unknown key. {hint}')
+        tool, arguments = fields.get("tool"), fields.get("arguments") or {}
+        if not (isinstance(tool, str) and isinstance(arguments, dict)):
+            raise InputError(f"{where}: this is no call. Write it as {_CALL}.")
+        if tool not in tools:
+            raise InputError(f'{where}: no server has the tool "{tool}". {suggestion(tool, tools)}')
+        calls.append((tool, arguments))
+    if not calls:
+        raise InputError(f"{path}: it has no calls. Write one a line, as {_CALL}.")
+    return calls
+
+
+def read_log(path: Path) -> list[Sample]:
+    """Messages may lie anywhere in the file, as loggers wrap them in records of their own."""
+    calls: dict[str, tuple[str, Any]] = {}
+    samples: dict[tuple[str, str], Sample] = {}
+    try:
+        parts = [part for _, entry in _entries(path, "the log") for part in objects(entry)]
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply. Flatten it.") from None
+    for part in parts:
+        function = part.get("function")
+        if isinstance(function, dict) and "id" in part and "name" in function:
+            calls[str(part["id"])] = str(function["name"]), function.get("arguments")
+        elif part.get("type") == "tool_use" and "name" in part:
+            calls[str(part.get("id"))] = str(part["name"]), part.get("input")
+        elif part.get("role") == "tool" or part.get("type") == "tool_result":
+            call_id = str(part.get("tool_call_id", part.get("tool_use_id")))
+            tool, arguments = calls.get(call_id, (part.get("name"), {}))
+            output = ToolResult(_blocks(part.get("content")), is_error=part.get("is_error") is True)
+            if isinstance(tool, str):
+                # A log of requests repeats each result in every later request.
+                sample = Sample(
+                    tool, parse_arguments(arguments) or {}, output, part.get("role") != "tool"
+                )
+                samples[call_id, repr(sample)] = sample
+    if not samples:
+        raise InputError(
+            f"{path}: it has no tool results. Give messages in the format of Chat Completions "
+            "or of Anthropic, with the calls that they answer."
+        )
+    return list(samples.values())
+
+
+def _entries(path: Path, what: str) -> Iterator[tuple[str, Any]]:
+    for line, value in json_values(read_text(path, what), path):
+        if isinstance(value, list):
+            yield from ((f"{path}, entry {number}", entry) for number, entry in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
+
+
+def _blocks(content: Any) -> tuple[dict[str, Any], ...]:
+    if not isinstance(content, list):
+        return (
+            text_block(
+                content if isinstance(content, str) else json.dumps(content) if content else ""
+            ),
+        )
+    if not all(isinstance(part, dict) and "type" in part for part in content):
+        return (text_block(json.dumps(content)),)
+    return tuple(
+        text_block(part["text"]) if isinstance(part.get("text"), str) else {"type": "image"}
+        for part in content
+    )

@@ -1,0 +1,103 @@
+"""What the rules look at, and what they answer."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from optimizer.shaping import json_data
+from optimizer.shaping.error_text import looks_like_error
+from optimizer.shaping.result_edits import is_empty
+from optimizer.shaping.tool_result import ToolResult
+from optimizer.surface.schema import subschemas
+from optimizer.surface.surface import Tool, estimate_tokens
+from optimizer.trace import Call
+
+
+@dataclass(frozen=True)
+class Sample:
+    tool: str
+    arguments: dict[str, Any]
+    output: ToolResult
+    can_flag: bool = True
+    """Chat Completions has no place to flag an error."""
+
+    @classmethod
+    def of(cls, call: Call) -> "Sample":
+        return cls(call.tool, call.arguments, ToolResult.saying(call.result, call.is_error))
+
+    @property
+    def text(self) -> str:
+        return self.output.shown
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
+
+    @cached_property
+    def failed(self) -> bool:
+        return self.output.is_error or looks_like_error(self.text)
+
+    @property
+    def is_query(self) -> bool:
+        """Then the caller chose the fields, and can pass any of them back."""
+        return any(re.match(r"\s*(?:select|with)\b", str(v), re.I) for v in self.arguments.values())
+
+    @cached_property
+    def data(self) -> json_data.Data | None:
+        structured = self.output.structured
+        if isinstance(structured, list | dict) and not self.output.is_duplicated:
+            return self.output.text_data or structured
+        return self.output.text_data
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        return json_data.records(self.data)
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that is known of the tools. Logs bring no schemas."""
+
+    samples: Sequence[Sample]
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+
+    @cached_property
+    def tool_names(self) -> set[str]:
+        return {*self.tools, *(sample.tool for sample in self.samples)}
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        schemas = (tool["inputSchema"] for tool in self.tools.values())
+        listed = {at.parameter[-1] for s in schemas for at, _ in subschemas(s) if at.parameter}
+        passed = (json_data.objects(sample.arguments) for sample in self.samples)
+        return listed | {name for found in passed for one in found for name in one}
+
+    @cached_property
+    def passed_values(self) -> set[str]:
+        objects = (one for sample in self.samples for one in json_data.objects(sample.arguments))
+        return {str(value) for one in objects for value in one.values()}
+
+    @cached_property
+    def ever_answers(self) -> set[str]:
+        answers = (one for one in self.samples if not (one.failed or is_empty(one.text, one.data)))
+        return {sample.tool for sample in answers}
+
+
+@dataclass(frozen=True)
+class Hit:
+    why: str
+    tokens: int
+    """At stake in this one result."""
+    edit: dict[str, Any] | None = None
+    """As an idea file has it."""
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    fix: str
+    check: Callable[[Sample, Context], Hit | None]
+    on_errors: bool = False

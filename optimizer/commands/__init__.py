@@ -1,0 +1,1 @@
+"""One file for what each command does. Parsing and printing are in `cli`."""

@@ -1,0 +1,130 @@
+"""`stripback cases check`: what was read, and which text the cases cover."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from optimizer.config import Config, EvalConfig, load_config
+from optimizer.evals.cases import Case
+from optimizer.evals.loading import check_expected_tools, read_eval_files
+from optimizer.evals.readers.registry import READERS
+from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.runs import history
+from optimizer.runs.handover import Handover
+from optimizer.runs.result import Untested
+from optimizer.runtime.eval_set import remarks
+from optimizer.runtime.project import Project, open_project
+from optimizer.surface.held_text import Coverage, Held, hold
+from optimizer.surface.untested import untested_of
+
+_KINDS = (
+    "answer",
+    "calls",
+    "forbidden",
+    "checks",
+    "judge",
+    "scorer",
+    "messages",
+    "results",
+    "written_by",
+)
+
+
+class ToolCoverage(BaseModel):
+    name: str
+    cases: int
+    parameters: list[str]
+    """Those that some case passes."""
+    tokens: int
+    untested_tokens: int
+
+
+class Checked(BaseModel):
+    file: str
+    cases: int
+    drafts: int
+    """Not yet accepted."""
+    having: dict[str, int]
+    """By key, the number of cases that have it."""
+    unused: dict[str, int]
+    remarks: list[str]
+    read: list[dict[str, object]]
+    # The rest needs a server.
+    tools: list[ToolCoverage] = []
+    untested: Untested | None = None
+    tokens: dict[str, int] = {}
+    """Of the instructions: `covered`, `untested`, `protected` and `pinned`."""
+    unknown: int = 0
+    """Cases whose calls only a run can show."""
+
+
+async def check_cases(path: Path) -> Checked:
+    """`path` is a config, or a file of cases."""
+    is_cases = path.suffix.lower() in READERS
+    config = Config(eval=EvalConfig(cases=path)) if is_cases else load_config(path)
+    settings = config.need_eval()
+    reading = read_eval_files(settings, judged=config.judge is not None)
+    cases = reading.cases
+    having = Counter(key for case in cases for key in _KINDS if getattr(case, key) is not None)
+    checked = Checked(
+        file=str(settings.cases),
+        cases=len(cases),
+        drafts=len(reading.waiting),
+        having={key: having[key] for key in _KINDS if having[key]},
+        unused=reading.unused,
+        remarks=remarks(reading, settings),
+        read=[case.model_dump(mode="json", exclude_none=True) for case in cases],
+    )
+    if config.servers:
+        async with open_project(config) as project:
+            check_expected_tools(cases, project.outline.tools, settings.cases)
+            _add_coverage(checked, project, cases)
+    return checked
+
+
+def coverage_by_case(config: Config, cases: Sequence[Case]) -> dict[str, Coverage | None]:
+    """What each case expects, and what the original called for it in the last run."""
+    last = history.last_finished(config.folder, config.folder / history.RUNS / "next")
+    memory, mix = (
+        last and Handover.read(last).memory,
+        AgentMix.of(config) if config.any_agent else AgentMix(),
+    )
+    found: dict[str, Coverage | None] = {}
+    for case in cases:
+        notes = [memory.note(per_agent) for per_agent in mix.per_agent([case])] if memory else []
+        seen = [note.touched for note in notes if note and note.touched]
+        own = Coverage(case.expected, seen)
+        found[case.id] = own if seen or case.calls is not None else None
+    return found
+
+
+def held_under(project: Project, cases: Sequence[Coverage | None]) -> tuple[list[Held], Coverage]:
+    """As if untested text were kept, whatever the config says."""
+    total = Coverage((), (one.paths for one in cases if one))
+    keeping = project.config.search.model_copy(update={"untested": "keep"})
+    return hold(project.outline, total, keeping)[0], total
+
+
+def _add_coverage(checked: Checked, project: Project, cases: Sequence[Case]) -> None:
+    outline, each = project.outline, [*coverage_by_case(project.config, cases).values()]
+    held, total = held_under(project, each)
+    uses = Counter(tool for one in filter(None, each) for tool in one.paths)
+    tokens = outline.tokens_by_owner(outline.instructions)
+    open_ = outline.tokens_by_owner(one.instruction for one in held if one.reason == "untested")
+    checked.tools = [
+        ToolCoverage(
+            name=name,
+            cases=uses[name],
+            parameters=sorted(".".join(path) for path in total.paths.get(name, ()) if path),
+            tokens=tokens[f"tool:{name}"],
+            untested_tokens=open_[f"tool:{name}"],
+        )
+        for name in outline.tools
+    ]
+    by_reason = Counter[str]()
+    for one in held:
+        by_reason[one.reason] += one.instruction.tokens
+    checked.tokens = {"covered": tokens.total() - by_reason.total(), **by_reason}
+    checked.untested, checked.unknown = untested_of(outline, total), each.count(None)

@@ -1,0 +1,105 @@
+"""What a run would take and what it could save, worked out without a model."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+from optimizer.evals.cases import Case
+from optimizer.evaluation.check import rules_of
+from optimizer.models.prices import price_of_agents
+from optimizer.models.provider_tools import ProviderTools
+from optimizer.report.dry_run import Plan, Saving
+from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.runs.result import FEW_CASES
+from optimizer.runtime.project import Project
+from optimizer.search.forecast import Workload
+from optimizer.search.holdout import split_cases
+from optimizer.surface.edits import Candidate
+from optimizer.surface.held_text import Coverage, hold
+from optimizer.surface.surface import estimate_tokens
+from optimizer.trace import Trace, Turn, Usage
+
+# Guesses at a task, which the first real rollouts replace.
+CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
+# Most rollouts of a run carry little text. The original's and the denser sweeps are the rest.
+ORIGINAL_SHARE = 0.45
+
+
+def make_plan(
+    project: Project, cases: Sequence[Case], opened: Collection[str], follows: bool = False
+) -> Plan:
+    """The forecast is for a first run. One that `follows` another mostly takes less."""
+    config, outline = project.config, project.outline
+    agent, eval_set = config.need_agent(), config.need_eval()
+    searched, held_out = split_cases(cases, eval_set.holdout, config.search.seed, opened)
+    expected = [call for case in searched for call in case.expected]
+    coverage = Coverage(expected)
+    held, _ = hold(outline, coverage, config.search)
+    open_ended = any(case.needs_answer for case in searched)
+    surely_held = [one for one in held if not (open_ended and one.reason == "untested")]
+    stripped, barest = (
+        Candidate(frozenset(one.instruction for one in some)) for some in (held, surely_held)
+    )
+    price, mix = price_of_agents(config), AgentMix.of(config)
+
+    def cost(candidate: Candidate) -> float:
+        prompt = _prompt_tokens(project, candidate)
+        guesses = [_guess(case, prompt, agent.max_turns) for case in cases]
+        return fmean(own.cost(g) for own in price.by_agent.values() or [price] for g in guesses)
+
+    full, little, least = map(cost, (outline.original, stripped, barest))
+    each = ORIGINAL_SHARE * full + (1 - ORIGINAL_SHARE) * little if price.known else None
+    sizes = mix.size * len(cases), mix.size * len(searched)
+    work = Workload(*sizes, rules_of(config, price, len(cases)))
+    forecast, margin = work.forecast(), config.search.margin
+    narrow = (
+        f"At the usual noise, {len(cases)} cases seldom show a loss to be within search.margin "
+        f"({margin:g}), and then the original stays. Add cases, raise eval.trials, or set it to "
+        f"{math.ceil(100 * work.narrowest_margin) / 100:g}."
+    )
+    tokens, by_reason = outline.original.tokens, Counter[str]()
+    for one in held:
+        by_reason[one.reason] += one.instruction.tokens
+    few = f"{len(cases)} cases are too few to vouch for the result. Aim for {FEW_CASES} or more."
+    shortfall = None if follows else forecast.shortfall(config.budget, each)
+    warnings = [few * (len(cases) < FEW_CASES), shortfall]
+    warnings += [narrow * (work.narrowest_margin > margin and not agent.deterministic)]
+    return Plan(
+        cases=len(cases),
+        held_out=len(held_out),
+        rollouts=forecast,
+        usd=each and each * forecast.expected,
+        usd_a_rollout=each,
+        margin=margin,
+        check_rollouts=work.check,
+        narrowest_margin=work.narrowest_margin,
+        longest_check_rollouts=work.longest_check,
+        assumed_turns=fmean(len(_guess(case, 0, agent.max_turns).turns) for case in cases),
+        instruction_tokens=tokens,
+        within_reach=Saving(tokens=tokens - stripped.tokens, cost_share=_saved(little, full)),
+        at_most=Saving(tokens=tokens - barest.tokens, cost_share=_saved(least, full)),
+        held=dict(+by_reason),
+        uncovered_tools=[tool for tool in outline.tools if tool not in coverage.paths],
+        warnings=list(filter(None, warnings)),
+    )
+
+
+def _saved(cost: float, full: float) -> float:
+    return max(0.0, 1 - cost / full) if full else 0.0
+
+
+def _prompt_tokens(project: Project, candidate: Candidate) -> int:
+    surface = project.outline.render(candidate)
+    tools = [function.fields() for function in ProviderTools(surface.tools).functions]
+    texts = [surface.system_prompt, surface.instructions, *surface.skills.values()]
+    fixed = project.config.need_agent().fixed_prompt or ""
+    return estimate_tokens("".join([fixed, *texts, json.dumps(tools, ensure_ascii=False)]))
+
+
+def _guess(case: Case, prompt: int, max_turns: int) -> Trace:
+    calls = len(case.calls) if case.calls is not None else CALLS_FOR_AN_ANSWER
+    turns = min(max_turns, max(1, calls + case.needs_answer))
+    first, growth = prompt + estimate_tokens(case.question), REPLY_TOKENS + RESULT_TOKENS
+    return Trace(tuple(Turn("", (), Usage(first + n * growth, REPLY_TOKENS)) for n in range(turns)))

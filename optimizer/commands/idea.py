@@ -1,0 +1,123 @@
+"""`stripback idea add`, `list` and `check`, and the same for the review app."""
+
+import re
+import shutil
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from optimizer.config import Config
+from optimizer.errors import InputError, suggestion
+from optimizer.files import shipped
+from optimizer.ideas.idea import FrontMatter, Idea, as_file, idea_files, misfit, read_idea
+from optimizer.runs import history
+from optimizer.runs.idea_history import Event, histories
+from optimizer.runtime.project import open_project
+from optimizer.validation import explain
+
+MAX_CHARACTERS = 100_000
+_WORDS_IN_A_NAME, _LONGEST_NAME = 5, 48
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: Path
+    idea: Idea | None
+    """None when its file cannot be read."""
+    problem: str | None = None
+    history: tuple[Event, ...] = ()
+    """The latest first."""
+
+
+def ideas_folder(config: Config) -> Path:
+    beside = config.folder / "ideas"
+    return config.search.ideas or (beside if beside.is_dir() else shipped("ideas"))
+
+
+def draft(fields: dict[str, Any], body: str) -> Idea:
+    """From a form or from flags, in which what was left blank is not given."""
+    given = {key: _tidy(value) for key, value in fields.items()}
+    try:
+        front = FrontMatter.model_validate({key: value for key, value in given.items() if value})
+    except ValidationError as error:
+        raise InputError(explain(error, FrontMatter)) from None
+    return Idea("", front, _tidy(body))
+
+
+def add(config: Config, idea: Idea, name: str | None = None) -> Path:
+    """Never over another idea. With no name, it is named for its first words."""
+    if not (idea.front.instruction or idea.front.edit or idea.body):
+        raise InputError("The idea says nothing. Give it an instruction, or say why in words.")
+    if len(text := as_file(idea)) > MAX_CHARACTERS:
+        raise InputError(f"The idea has over {MAX_CHARACTERS:,} characters. Shorten it.")
+    if name and not (re.fullmatch(r"\w[\w-]{0,79}", name) and name.lower() != "readme"):
+        raise InputError(f'"{name}" cannot name an idea. Use letters, digits, "-" and "_".')
+    folder, stem = config.search.ideas or config.folder / "ideas", name or _name_for(idea)
+    try:
+        if ideas_folder(config) != folder:  # Or the new folder would put the starters out of use.
+            shutil.copytree(shipped("ideas"), folder, copy_function=shutil.copyfile)
+        folder.mkdir(parents=True, exist_ok=True)
+        taken = {"readme", *(other.casefold() for other in idea_files(folder).values())}
+        if name and name.casefold() in taken:
+            raise InputError(f'There is an idea "{name}" already. Choose another name.')
+        stems = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        path = folder / f"{next(one for one in stems if one.casefold() not in taken)}.md"
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write the idea ({error.strerror}).") from None
+    return path
+
+
+def entries(config: Config, *homes: Path) -> list[Entry]:
+    """With their record in the runs under `runs/` and in `homes`. It starts no server."""
+    found, past = [], histories(history.listed(config.folder / history.RUNS, *homes))
+    for path, name in idea_files(ideas_folder(config)).items():
+        try:
+            idea, problem = read_idea(path, name), None
+        except InputError as error:
+            idea, problem = None, str(error)
+        found.append(Entry(name, path, idea, problem, tuple(past.get(name, ()))))
+    return found
+
+
+async def check(config: Config) -> list[Entry]:
+    """Also against the tools that the servers list today."""
+    found = entries(config)
+    async with open_project(config) as project:
+        outline, read_only = project.outline, project.toolbox.read_only
+
+    def checked(entry: Entry) -> Entry:
+        if not (idea := entry.idea):
+            return entry
+        problem = misfit(idea, outline.tools, outline.targets, read_only)
+        if not problem and (odd := [t for t in idea.front.tools if t not in outline.tools]):
+            problem = f'no server has the tool "{odd[0]}". {suggestion(odd[0], outline.tools)}'
+        if not (problem or idea.text):
+            problem = "it says nothing. Give it an instruction, or say why in words."
+        return replace(entry, problem=problem and f"{entry.path}: {problem}")
+
+    return [*map(checked, found)]
+
+
+def named(config: Config, name: str) -> Idea:
+    """By its name, or the path of its file."""
+    files = idea_files(ideas_folder(config))
+    for path, known in files.items():
+        if name == known or Path(name).resolve() == path.resolve():
+            return read_idea(path, known)
+    fix = suggestion(name, files.values()) if files else "Add one with `stripback idea add`."
+    raise InputError(f'There is no idea "{name}". {fix}')
+
+
+def _tidy(value: Any) -> Any:
+    return value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
+
+
+def _name_for(idea: Idea) -> str:
+    words = re.findall(r"\w+", (idea.front.instruction or idea.text).casefold())
+    return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_NAME].rstrip("-") or "idea"

@@ -1,0 +1,147 @@
+"""`stripback init`: a config, an empty file of cases, and the starter ideas."""
+
+import os
+import shutil
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from optimizer.config import CONFIG_NAME, Config, SearchConfig, parse_config
+from optimizer.config.mcp_client_configs import Imported, import_servers
+from optimizer.config.toml import toml_key, toml_value
+from optimizer.errors import InputError, suggestion
+from optimizer.files import shipped
+
+if TYPE_CHECKING:
+    from optimizer.commands.strip import Stripped
+
+_CONFIG = """\
+{servers}
+[agent]
+model = {model}
+{base_url}# system_prompt = "prompt.md"
+
+# [proposer]  # A model that puts ideas into words.
+# model = {model}
+
+[eval]
+cases = "cases.jsonl"
+trials = 3
+holdout = 0.3
+
+[search]
+ideas = "ideas"
+{tools}
+[budget]
+rollouts = 2000
+# usd = 50
+"""
+_READ_ONLY = '# read_only = ["search"]  # Tools to call although they have no readOnlyHint.\n'
+_EXAMPLES = {
+    "command": ("env", '{ TOKEN = "${MY_TOKEN}" }'),
+    "url": ("headers", '{ Authorization = "Bearer ${MY_TOKEN}" }'),
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Path
+    model: str
+    base_url: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.folder / CONFIG_NAME
+
+
+def init(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str = "") -> list[Path]:
+    """Returns what was written."""
+    text, cases, ideas = (
+        _text(setup, servers, tools),
+        setup.folder / "cases.jsonl",
+        setup.folder / "ideas",
+    )
+    _checked(setup, text)
+    written = [setup.path, *(new for new in (cases, ideas) if not new.exists())]
+    try:
+        setup.folder.mkdir(parents=True, exist_ok=True)
+        setup.path.write_text(text, encoding="utf-8")
+        if cases in written:
+            cases.touch()
+        if ideas in written:
+            shutil.copytree(shipped("ideas"), ideas, copy_function=shutil.copyfile)
+    except OSError as error:
+        raise _cannot_write(setup, error) from None
+    return written
+
+
+async def init_from(
+    setup: Setup, source: Path, chosen: Sequence[str], only: Sequence[str]
+) -> tuple[list[Path], Imported, "Stripped"]:
+    """The servers are started first, so that a config is written only if it works."""
+    from optimizer.commands.strip import strip
+
+    imported = import_servers(source, chosen, setup.folder)
+    config = _checked(setup, _text(setup, imported.servers, ""))
+    try:
+        setup.folder.mkdir(parents=True, exist_ok=True)
+        with _exported(imported.secrets):
+            stripped = await strip(config)
+    except OSError as error:
+        raise _cannot_write(setup, error) from None
+    except InputError as error:
+        others = " --server NAME takes only that server." if len(imported.servers) > 1 else ""
+        raise InputError(
+            f"{source}: {str(error).removeprefix(f'{setup.path}: ')}{others}"
+        ) from None
+    names = [tool["name"] for tool in stripped.tools]
+    for pattern in only:
+        if not any(map(SearchConfig(tools=[pattern]).optimizes, names)):
+            raise InputError(f'--only: no tool matches "{pattern}". {suggestion(pattern, names)}')
+    wanted = SearchConfig(tools=[*only] or None)
+
+    def line(name: str) -> str:
+        off = "" if wanted.optimizes(name) else "# "
+        guard = ", blocked by the write guard" if name in stripped.blocked else ""
+        return f"  {off}{toml_value(name)},  # {stripped.tokens[f'tool:{name}']:,} tokens{guard}"
+
+    tools = "\n".join(
+        ["tools = [  # To optimize. The others keep their text.", *map(line, names), "]\n"]
+    )
+    return init(setup, imported.servers, tools), imported, stripped
+
+
+def _text(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str) -> str:
+    tables = []
+    for name, table in servers.items():
+        lines = "".join(f"{key} = {toml_value(value)}\n" for key, value in table.items())
+        for key, example in (_EXAMPLES[kind] for kind in _EXAMPLES if kind in table):
+            lines += (f"# {key} = {example}\n" if key not in table else "") + _READ_ONLY
+        tables.append(f"[servers.{toml_key(name)}]\n{lines}")
+    base_url = f"base_url = {toml_value(setup.base_url)}\n" if setup.base_url else ""
+    model = toml_value(setup.model)
+    return _CONFIG.format(servers="\n".join(tables), model=model, base_url=base_url, tools=tools)
+
+
+def _checked(setup: Setup, text: str) -> Config:
+    if setup.path.exists():
+        raise InputError(f"{setup.path}: exists already. Edit it, or use another --dir.")
+    return parse_config(tomllib.loads(text), setup.path)
+
+
+def _cannot_write(setup: Setup, error: OSError) -> InputError:
+    return InputError(f"{setup.folder}: cannot write here ({error.strerror}). Use another --dir.")
+
+
+@contextmanager
+def _exported(variables: Mapping[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

@@ -1,0 +1,133 @@
+"""promptfoo's tests: `vars` hold the question, and `assert` says how to score it."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from optimizer.evals.column_names import Columns
+from optimizer.evals.scorers.text_checks import KINDS
+
+_RUBRICS = {
+    "llm-rubric": "{}",
+    "model-graded-closedqa": "{}",
+    "factuality": "The reply agrees with this: {}",
+    "model-graded-factuality": "The reply agrees with this: {}",
+}
+# In a cell, any other word before a colon is part of a text that the reply must equal.
+_IN_A_CELL = re.compile(
+    r"((?:not-)?(?:equals|i?contains|starts-with|regex|is-|llm-|model-graded|factuality|grade|python"
+    r"|javascript|ruby|fn|eval|similar|webhook|rouge|bleu|gleu|meteor|levenshtein|latency|cost"
+    r"|perplexity|answer-relevance|context-|classifier|moderation|g-eval|select-best|tool-call)"
+    r"[a-z0-9-]*)(?:\([\d.]+\))?(?::\s*(.*))?",
+    re.S,
+)
+
+
+def is_test(record: dict[str, Any]) -> bool:
+    return "assert" in record or isinstance(record.get("vars"), dict)
+
+
+def is_expectation(column: str) -> bool:
+    return bool(re.fullmatch(r"__expected\d*", column.strip(), re.I))
+
+
+def unread(suite: dict[str, Any]) -> str | None:
+    if "scenarios" in suite or not isinstance(suite.get("defaultTest") or {}, dict):
+        return "scenarios, and a defaultTest in another file, are not read. Write them out"
+    return None
+
+
+def in_suite(record: Any, suite: dict[str, Any]) -> Any:
+    """With the suite's defaults, and its prompts where they are written out."""
+    shared = suite.get("defaultTest") or {}
+    if not isinstance(record, dict) or not (shared or is_test(record)):
+        return record
+    tests, prompts = (shared, record), suite.get("prompts")
+    raw = [p.get("raw") if isinstance(p, dict) else p for p in _listed(prompts)]
+    variables = [test.get("vars") or {} for test in tests]
+    return (
+        shared
+        | record
+        | {
+            "vars": variables[0] | variables[1]
+            if all(isinstance(v, dict) for v in variables)
+            else "",
+            "assert": [one for test in tests for one in _listed(test.get("assert"))],
+            "prompts": [prompt for prompt in raw if "{{" in str(prompt)],
+        }
+    )
+
+
+def from_row(row: dict[str, Any]) -> dict[str, Any]:
+    cells = [cell for name, cell in row.items() if is_expectation(name)]
+    if not cells:
+        return row
+    variables = {name: cell for name, cell in row.items() if not name.startswith("__")}
+    return {"vars": variables, "assert": [*map(_assertion, cells)]}
+
+
+def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) -> dict[str, Any]:
+    """Raises ValueError."""
+    if not isinstance(variables := test.get("vars", {}), dict):
+        raise ValueError("vars should be a table of keys and values. Write them out")
+    if "threshold" in test or "transform" in str(test.get("options")):
+        raise ValueError("a transform or a threshold cannot be kept to. Remove it, or use a scorer")
+    checks, rubrics = [], []
+    for assertion in _listed(test.get("assert")):
+        kind = str(assertion.get("type") if isinstance(assertion, dict) else assertion)
+        if kind in ignored or (isinstance(assertion, dict) and assertion.get("weight") == 0):
+            continue
+        value = _filled(assertion.get("value"), variables) if isinstance(assertion, dict) else None
+        is_code = "transform" in assertion or str(value).startswith("file://")
+        if is_code or not (kind in KINDS or (kind in _RUBRICS and isinstance(value, str))):
+            raise ValueError(
+                f'the assertion "{kind}" cannot be scored. Put a scorer in its place, '
+                f'or leave it out in [eval]: ignore_assertions = ["{kind}"]'
+            )
+        if isinstance(value, float):  # YAML has read 3.10 as 3.1.
+            raise ValueError(f"{kind} compares text, and {value} is a number. Put it in quotes")
+        if kind in _RUBRICS:
+            rubrics.append(_RUBRICS[kind].format(value))
+        else:
+            split = kind.endswith(("-any", "-all")) and isinstance(value, str)
+            checks.append(
+                {"type": kind, "value": re.split(r"\s*,\s*", str(value)) if split else value}
+            )
+    record = {k: v for k, v in test.items() if k not in ("vars", "assert", "prompts")} | variables
+    if not columns.has_question(record):
+        match test.get("prompts") or [], [*variables]:
+            case [prompt], _:
+                record["question"] = _filled(prompt, variables)
+            case [], [only]:
+                record["question"] = record.pop(only)
+    if files := [value for value in variables.values() if str(value).startswith("file://")]:
+        raise ValueError(f"a variable is in {files[0]}, which is not read. Write it out")
+    scoring = {"checks": checks, "judge": "\n".join(rubrics)}
+    return record | {key: value for key, value in scoring.items() if value}
+
+
+def _listed(assertions: Any) -> list[Any]:
+    listed = assertions if isinstance(assertions, list) else [assertions] if assertions else []
+    return [one if isinstance(one, dict) else str(one) for one in listed]
+
+
+def _assertion(cell: str) -> dict[str, Any]:
+    if cell.startswith("file://"):
+        return {"type": "file", "value": cell}
+    if not (found := _IN_A_CELL.fullmatch(cell)) or not (found[2] or "-" in found[1]):
+        return {"type": "equals", "value": cell}
+    return {"type": "llm-rubric" if found[1] == "grade" else found[1], "value": found[2]}
+
+
+def _filled(value: Any, variables: dict[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_filled(inner, variables) for inner in value]
+    if not isinstance(value, str):
+        return value
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1].strip() not in variables:
+            raise ValueError(f"{found[0]} is not one of its vars. Write the value out")
+        return str(variables[found[1].strip()])
+
+    return re.sub(r"\{\{(.*?)\}\}", variable, value)

@@ -1,0 +1,1 @@
+"""The ways to score an attempt at a case."""

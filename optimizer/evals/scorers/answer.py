@@ -1,0 +1,59 @@
+"""Whether a reply states the expected answer: a text, a number, or rows in any order."""
+
+import re
+from typing import Any
+
+from optimizer.evals.scorers.answer_rows import states_rows
+from optimizer.evals.scorers.normalize import Token, Tolerance, fold, in_figures, tokens
+
+__all__ = ["Token", "states", "tokens"]
+
+_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
+# "No" counts only where it stands alone, so that "I have no idea" is not a verdict.
+_VERDICT = re.compile(
+    r"""(?P<negated>(?:\bnot|n['\u2019]t)\ [*_`"']*)?
+        (?<![^\W_])(?P<word>(?:yes|true|false)(?![^\W_])
+          | no(?=[*_`"']*\ *(?:[,;:!()\u2013\u2014]|\.(?!\ ?\d)|-\ |because\b|$)))""",
+    re.M | re.X,
+)
+_QUESTION_REPEATED = re.compile(r"\b(?:yes or no|true or false)\b")
+# As a grade, a state or a country these are answers, and in small letters just English.
+_EVERYDAY = {"A", "I", "IN", "OR", "ME", "US", "IT", "IS", "AT", "BE", "TO", "AS", "ON", "AN"}
+_NUMBERED = re.compile(r"^[ \t]*\d{1,3}[.)](?=[ \t]+\S)", re.M)
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNT = re.compile(
+    rf"(?<!the )(?<!no )(?<!-)\b(?:{'|'.join(_COUNTS)})\b(?!-| (?:hundred|thousand|\w+illion))",
+    re.I | re.A,
+)
+
+
+def states(reply: str, expected: Any, tolerance: object = None) -> bool:
+    within = Tolerance.parse(tolerance)
+    if isinstance(expected, list | dict):
+        rows = expected if isinstance(expected, list) else [expected]
+        return any(states_rows(text, rows, within) for text in {reply, in_figures(reply)})
+    written = str(expected).strip()
+    if fold(reply).strip() == fold(written):
+        return True
+    if (truth := _TRUTH.get(fold(written).rstrip("."))) is not None:
+        return _verdict(fold(reply)) == truth
+    if written in _EVERYDAY:
+        return bool(re.search(rf"\b{written}\b", reply)) or tokens(reply) == tokens(written)
+    if not tokens(written):
+        return fold(written) in fold(reply).rstrip(". ")
+    if len(_NUMBERED.findall(reply)) > 1 and not _NUMBERED.search(written):
+        reply = _NUMBERED.sub("", reply)  # The numbers of a list are not among its statements.
+    readings = [(written, reply), (in_figures(written), in_figures(_counts_in_figures(reply)))]
+    return any(within.starts(tokens(wanted), tokens(found)) for wanted, found in readings)
+
+
+def _verdict(reply: str) -> bool | None:
+    first = _VERDICT.search(_QUESTION_REPEATED.sub("", reply))
+    return None if first is None else _TRUTH[first["word"]] != bool(first["negated"])
+
+
+def _counts_in_figures(reply: str) -> str:
+    """A reply that has figures gives its answer in them, and its "one" is a pronoun."""
+    if re.search(r"\d", reply):
+        return reply
+    return _COUNT.sub(lambda match: str(_COUNTS.index(match[0].lower())), reply)

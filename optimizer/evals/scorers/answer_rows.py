@@ -1,0 +1,169 @@
+"""Whether a reply has the expected rows, in any order, and no others."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+from optimizer.evals.scorers.normalize import Token, Tolerance, fold, tokens
+
+Row = list[list[Token]]
+"""The cells of an expected row, but for the empty ones."""
+
+_NO_ROWS = re.compile(
+    r"\[\s*\]|\b(?:no(?! idea| access| way| tool)|none|null|nothing|empty|zero|0(?!\.\d))\b"
+    r"|(?:\bnot|n['\u2019]t)(?: find| have)? any\b"
+)
+_JSON_LIST = re.compile(r"""\[(?=\s*[-\d"\[{])""")
+_TABLE_BODY = re.compile(r"^(?=.*\|)[ |:]*-[-| :]*\n((?:.*\|.*\n?)+)", re.M)
+_MARK = r"(?:[-*+•]|\d+[.)])[ \t]"
+_BULLET = re.compile(rf"^([ \t]*){_MARK}(.*(?:\n+\1[ \t]+\S.*)*)", re.M)
+_LONE_MARK = re.compile(r"^[ \t]*1[.)][ \t]+(?=-?\d)", re.M)
+_TOTAL = re.compile(r"\W*(?:grand )?total\b", re.I)
+_ITEM_BREAK = re.compile(r"(?:;|(?<!\d),|,(?!\d)) ?(?:and )?| and |: ")
+
+
+def states_rows(reply: str, expected: list[Any], within: Tolerance) -> bool:
+    rows = [[cell for cell in map(tokens, _cells(row)) if cell] for row in expected]
+    keys = list(expected[0]) if expected and isinstance(expected[0], dict) else []
+    if not any(rows):
+        listed = next(_json_lists(reply, keys), None) or (not rows and _TABLE_BODY.search(reply))
+        return not listed and bool(_NO_ROWS.search(fold(reply)))
+    # A comma between digits groups thousands, unless the rows are written as CSV.
+    spaced = re.search(r"[,;] |\|", reply) or len(rows) + len(rows[0]) == 2
+    as_csv = reply if spaced else reply.replace(",", ", ")
+    return any(_Reply(text, rows, keys, within).is_right() for text in {reply, as_csv})
+
+
+class _Reply:
+    def __init__(self, text: str, rows: list[Row], keys: list[str], within: Tolerance) -> None:
+        self._text, self._rows, self._keys, self._within = text, rows, keys, within
+
+    def is_right(self) -> bool:
+        # A list that holds no whole row is something else: notes, or one row's columns.
+        lists = [
+            records
+            for records in _lists(self._text, self._keys)
+            if len(records) > 1 and any(map(self._has_a_rows_cells, records))
+        ]
+        if lists:
+            return any(map(self._pairs_off, lists))
+        extra = any(
+            self._has_extra(items)
+            for items in (self._text.splitlines(), _ITEM_BREAK.split(self._text))
+        )
+        return self._in_prose() and not extra
+
+    def _holds(self, record: list[Token], row: Row) -> bool:
+        """Each cell needs a place of its own. Only their order tells two numbers apart."""
+        left, after = list(record), 0
+        for cell in sorted(row, key=len, reverse=True):
+            is_number = len(cell) == 1 and not isinstance(cell[0], str)
+            starts = (s for s in self._within.starts(cell, left) if s >= after or not is_number)
+            if (start := next(starts, None)) is None:
+                return False
+            left[start : start + len(cell)] = [""] * len(cell)
+            after = start if is_number else after
+        return True
+
+    def _is_a_row(self, record: str) -> bool:
+        found = tokens(record)
+        return any(self._holds(found, row) for row in self._rows if row)
+
+    def _has_a_rows_cells(self, record: str) -> bool:
+        """In any order, so that a row with its columns swapped is seen to be a wrong row."""
+        found = tokens(record)
+        return any(all(self._holds(found, [cell]) for cell in row) for row in self._rows if row)
+
+    def _pairs_off(self, records: Sequence[str]) -> bool:
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import maximum_bipartite_matching
+
+        if len(records) == len(self._rows) + 1 and _TOTAL.match(records[-1]):
+            records = records[:-1]
+        if len(records) != len(self._rows):
+            return False
+        found = list(map(tokens, records))
+        fits = [[self._holds(record, row) for record in found] for row in self._rows]
+        return -1 not in maximum_bipartite_matching(csr_array(fits))
+
+    def _in_prose(self) -> bool:
+        """Each row's cells must stand together, with no other row's value between them."""
+        if len(self._rows) == 1:
+            return self._holds(tokens(_LONE_MARK.sub("", self._text)), self._rows[0])
+        wanted = {token for row in self._rows for cell in row for token in cell}
+        left = [t for t in tokens(self._text) if any(self._within.equal(w, t) for w in wanted)]
+        sized = [(sum(map(len, row)), row) for row in self._rows if row]
+        waiting = sorted(sized, key=lambda pair: -pair[0])
+        while waiting and left:
+            first = next((pair for pair in waiting if self._holds(left[: pair[0]], pair[1])), None)
+            if first:
+                waiting.remove(first)
+            del left[: first[0] if first else 1]
+        return not waiting
+
+    def _has_extra(self, items: Sequence[str]) -> bool:
+        """Whether an item is written just like the expected rows, but is none of them."""
+        are_rows = list(map(self._is_a_row, items))
+        if sum(are_rows) < len(self._rows):
+            return False
+        first, *others = (_shape(item) for item in compress(items, are_rows))
+        # The first row may follow an opening, such as "We found".
+        words, fewest = first.split(), min((len(shape.split()) for shape in others), default=0)
+        endings = range(len(words) - fewest + 1) if others else ()
+        shapes = {first, *others, *(" ".join(words[start:]) for start in endings)}
+        return any(
+            _shape(item) in shapes
+            # Words alone before the first row are a heading.
+            and ("9" in _shape(item) or index > are_rows.index(True))
+            for index, item in enumerate(items)
+            if not are_rows[index]
+        )
+
+
+def _shape(item: str) -> str:
+    """Both "Jane Smith: 87.5" and "Bob Ray: 9" are "Aa Aa: 9"."""
+    for kind, sign in [(r"[A-Z]+", "A"), (r"[^\W\dA-Z_]+", "a"), (r"\d+(?:[.,]\d+)*", "9")]:
+        item = re.sub(kind, sign, item)
+    return item.strip().rstrip(".")
+
+
+def _cells(row: Any) -> list[str]:
+    if isinstance(row, list | dict):
+        return [
+            cell for v in (row.values() if isinstance(row, dict) else row) for cell in _cells(v)
+        ]
+    return [] if row is None else [str(row)]
+
+
+def _lists(reply: str, keys: list[str]) -> Iterator[list[str]]:
+    """The records of each JSON list, table and run of bullets."""
+    yield from _json_lists(reply, keys)
+    yield from (table[1].splitlines() for table in _TABLE_BODY.finditer(reply))
+    bullets: list[str] = []
+    end = 0
+    for bullet in _BULLET.finditer(reply):
+        if reply[end : bullet.start()].strip():
+            yield bullets
+            bullets = []
+        bullets.append(bullet[2])
+        end = bullet.end()
+    yield bullets
+
+
+def _json_lists(reply: str, keys: list[str]) -> Iterator[list[str]]:
+    """An object's values come in the order of `keys`, since its own order means nothing."""
+
+    def in_order(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return dict.fromkeys(keys) | dict(pairs)
+
+    decoder, position = json.JSONDecoder(object_pairs_hook=in_order), 0
+    while opening := _JSON_LIST.search(reply, position):
+        try:
+            listed, position = decoder.raw_decode(reply, opening.start())
+            yield [" | ".join(_cells(record)) for record in listed]
+        except RecursionError:
+            return
+        except ValueError:
+            position = opening.end()

@@ -1,0 +1,112 @@
+"""From the name after `local:` to a GGUF file on this machine."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import huggingface_hub
+import huggingface_hub.utils
+
+from optimizer.errors import InputError, one_line
+from optimizer.models.provider_errors import Role
+from optimizer.models.providers.local_gguf_conversion import (
+    CHECKPOINT_FILES,
+    TEMPLATE_FILE,
+    architecture,
+    convert,
+)
+
+DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+class Weights:
+    """A file, a checkpoint's folder, `owner/model` or `owner/model/file.gguf`."""
+
+    def __init__(self, role: Role) -> None:
+        self._role = role
+        self.name = role.settings.name or DEFAULT
+        self._path = role.config.folder / Path(self.name).expanduser()
+        owner, model, *file = [*self.name.split("/", 2), "", ""][:3]
+        self._repository, self._file = f"{owner}/{model}", file[0]
+        on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self._repository) and (
+            self._file.endswith(".gguf") if self._file else not model.endswith(".gguf")
+        )
+        # With such a folder beside the config, this is a mistyped path and no hub name.
+        mistyped = self._file and (role.config.folder / owner).is_dir()
+        if not self._path.exists() and (mistyped or not on_hub):
+            raise role.error(
+                f"there is no file {self._path}. Give a GGUF file, or a hub name as "
+                '"local:owner/model" or "local:owner/model/file.gguf".'
+            )
+
+    def fetch(self, say: Callable[[str], None]) -> Path:
+        if self._path.is_file():
+            return self._path
+        try:
+            if self._path.is_dir():
+                self._check_files()
+                return self._converted(self._path, self._path / "model-q8_0.gguf", say)
+            return self._from_hub(say)
+        except InputError:
+            raise
+        except Exception as error:  # The hub's client raises its own errors and its transport's.
+            raise self._role.error(
+                f"cannot get {self.name} ({one_line(error, 160)}). "
+                "Check the name, the network and the disk, or give a GGUF file."
+            ) from None
+
+    def _from_hub(self, say: Callable[[str], None]) -> Path:
+        huggingface_hub.utils.disable_progress_bars()
+        huggingface_hub.logging.set_verbosity_error()
+        home = Path(huggingface_hub.cached_assets_path("stripback", self._repository))
+        ready = home / (self._file or "model-q8_0.gguf")
+        if ready.exists():
+            return ready
+        if self._file:
+            self._download(self._file, home, say)
+            return ready
+        *small, large = CHECKPOINT_FILES
+        checkpoint = home / "checkpoint"
+        for name in small:
+            huggingface_hub.hf_hub_download(self._repository, name, local_dir=checkpoint)
+        if self._check_family(checkpoint) == "granite":
+            huggingface_hub.hf_hub_download(self._repository, TEMPLATE_FILE, local_dir=checkpoint)
+        self._download(large, checkpoint, say)
+        self._converted(checkpoint, ready, say)
+        shutil.rmtree(checkpoint)
+        return ready
+
+    def _download(self, name: str, folder: Path, say: Callable[[str], None]) -> None:
+        url = huggingface_hub.hf_hub_url(self._repository, name)
+        size = huggingface_hub.get_hf_file_metadata(url).size or 0
+        say(f"Downloading {self.name} ({size / 1e9:.1f} GB) from Hugging Face, once.")
+        huggingface_hub.hf_hub_download(self._repository, name, local_dir=folder)
+
+    def _converted(self, checkpoint: Path, out: Path, say: Callable[[str], None]) -> Path:
+        if not out.exists():
+            self._check_family(checkpoint)
+            say("Converting it to GGUF, once.")
+            convert(checkpoint, out)
+        return out
+
+    def _check_files(self) -> None:
+        for name in CHECKPOINT_FILES:
+            if not (self._path / name).exists():
+                raise self._role.error(
+                    f"the folder {self._path} has no {name}, so it is no checkpoint. "
+                    "Name the GGUF file itself."
+                )
+
+    def _check_family(self, checkpoint: Path) -> str:
+        config, tokenizer = (
+            json.loads((checkpoint / n).read_bytes()) for n in CHECKPOINT_FILES[:2]
+        )
+        if not (family := architecture(config, tokenizer)):
+            raise self._role.error(
+                f"only SmolLM and dense Granite 4 checkpoints are converted, and {self.name} is "
+                "neither. "
+                'Name a GGUF build of it, as "local:owner/model/file.gguf".'
+            )
+        return family

@@ -1,0 +1,1 @@
+"""What people read: sentences, Markdown, HTML and plots, made from stored results alone."""

@@ -1,0 +1,53 @@
+"""Two traces of one case side by side, and the step at which they part."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from optimizer.runs.record import Contrast
+from optimizer.trace import Trace
+
+_ENDINGS = {
+    "decided": "Its calls decided the case.",
+    "out_of_turns": "It ran out of turns.",
+    "out_of_context": "It ran out of context.",
+    "out_of_output": "It reached its output limit.",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    label: str
+    text: str
+    result: str = ""
+    is_error: bool = False
+    remark: str = field(default="", compare=False)
+    """What the model said beside its call. Other words for the same call are no difference."""
+
+
+Row = tuple[Step | None, Step | None]
+
+
+def steps(trace: Trace) -> list[Step]:
+    found = [
+        Step(
+            call.tool,
+            json.dumps(call.arguments, ensure_ascii=False, sort_keys=True),
+            call.result,
+            call.is_error,
+            "" if index else turn.text,
+        )
+        for turn in trace.turns
+        for index, call in enumerate(turn.calls)
+    ]
+    if trace.answer is not None:
+        return [*found, Step("answer", trace.answer)]
+    return [*found, Step("end", _ENDINGS.get(trace.ending, "It said nothing."))]
+
+
+def parted(contrast: Contrast) -> tuple[list[Row], list[Row]]:
+    """The steps that they share, and the rest."""
+    better = steps(contrast.better) if contrast.better else []
+    rows = list(zip_longest(steps(contrast.worse), better))
+    at = next((index for index, (one, other) in enumerate(rows) if one != other), 0)
+    return rows[:at], rows[at:]

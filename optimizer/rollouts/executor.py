@@ -1,0 +1,99 @@
+"""Playing one rollout: the agent's attempt, and its score."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Protocol
+
+from optimizer.agents.protocol import Agent, AgentSetup
+from optimizer.config import Config
+from optimizer.config.secrets import HIDDEN, Secrets
+from optimizer.errors import Outage, ScorerError, TaskTimeout
+from optimizer.evals.cases import Case
+from optimizer.evals.scorers.expected_calls import fits
+from optimizer.evals.scorers.registry import Scorers
+from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.rollouts.rollout import Rollout
+from optimizer.servers.toolbox import Toolbox
+from optimizer.shaping.action import Arguments
+from optimizer.shaping.tool_result import ToolResult
+from optimizer.surface.edits import Candidate
+from optimizer.trace import Call, Trace
+
+ATTEMPTS = 2  # On top of each request's retries. The second also finds a restarted server.
+
+
+class Executor(Protocol):
+    async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
+        """A passing fault is the rollout's error. A lasting one is raised."""
+
+
+class LocalExecutor:
+    def __init__(
+        self,
+        config: Config,
+        agents: Mapping[str, Agent],
+        setup_for: Callable[[Candidate], AgentSetup],
+        toolbox: Toolbox,
+        scorers: Scorers,
+    ) -> None:
+        self._agents, self._toolbox, self._scorers = agents, toolbox, scorers
+        self._setup_for = lru_cache(maxsize=2 * config.search.concurrency)(setup_for)
+        self._mix, self._secrets = AgentMix.of(config), Secrets.of(config)
+
+    async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
+        """It is scored as it happened. All that follows sees it without the config's secrets."""
+        rollout, hide = await self._attempt(self._agents[agent], candidate, case), self._secrets
+        return replace(
+            rollout, trace=_hidden(rollout.trace, hide), error=hide.in_data(rollout.error)
+        )
+
+    def _setup_for_case(self, candidate: Candidate, case: Case) -> AgentSetup:
+        if case.offered is not None:
+            others = self._toolbox.digests.keys() - case.offered
+            candidate = replace(candidate, hidden=candidate.hidden | others)
+        setup = self._setup_for(candidate)
+
+        def canned(tool: str, arguments: Arguments) -> ToolResult | None:
+            fitting = (one for one in case.results or () if fits(one, Call(tool, arguments)))
+            return next((ToolResult.saying(one.text, one.is_error) for one in fitting), None)
+
+        return (
+            replace(setup, edited_tools=setup.edited_tools.answering(canned))
+            if case.results
+            else setup
+        )
+
+    async def _attempt(self, agent: Agent, candidate: Candidate, case: Case) -> Rollout:
+        trace, error, written = Trace(), "", self._mix.as_written(case)
+        for _ in range(ATTEMPTS):
+            try:
+                # Scoring is inside, since a user's scorer may look at what the agent wrote.
+                async with self._toolbox.fresh():
+                    trace = await agent.attempt(self._setup_for_case(candidate, case), written)
+                    trace = replace(trace, agent=self._mix.agent(case.id))
+                    # A rubric that quotes the original's answer lacks its secrets.
+                    seen = _hidden(trace, self._secrets) if HIDDEN in (case.judge or "") else trace
+                    return Rollout(case.id, trace, await self._scorers.score(written, seen))
+            except (ScorerError, TaskTimeout) as failure:
+                return Rollout(case.id, trace, error=str(failure))
+            except Outage as outage:
+                error = str(outage)
+        return Rollout(case.id, trace, error=error)
+
+
+def _hidden(trace: Trace, hide: Secrets) -> Trace:
+    turns = (
+        replace(
+            turn,
+            text=hide.in_text(turn.text),
+            calls=tuple(
+                replace(
+                    call, arguments=hide.in_data(call.arguments), result=hide.in_text(call.result)
+                )
+                for call in turn.calls
+            ),
+        )
+        for turn in trace.turns
+    )
+    return replace(trace, turns=tuple(turns))

@@ -1,0 +1,154 @@
+"""A run's folder, opened for review."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from optimizer.config import Config, load_config
+from optimizer.errors import InputError
+from optimizer.files import digest, write_json
+from optimizer.runs.record import RECORD_NAME, Record
+from optimizer.runs.result import RESULT_NAME, Result
+from optimizer.runs.review import (
+    REVIEW_NAME,
+    Action,
+    Change,
+    Decision,
+    Measurement,
+    Review,
+    list_changes,
+    select,
+)
+from optimizer.runs.stored_file import read_stored
+from optimizer.surface.edits import Candidate
+from optimizer.surface.stripping import Outline
+from optimizer.surface.surface import Surface, Tool
+
+MAX_WORDING = 10_000  # Characters. Far more than any instruction should have.
+
+
+class RunFolder:
+    """After a change to `review`, `publish` saves it and rewrites what follows from it."""
+
+    def __init__(self, path: Path) -> None:
+        if not (path / RESULT_NAME).exists():
+            raise InputError(f"{path}: no run is here. Give a run's folder, such as one in runs/.")
+        self.path = path
+        self.result = Result.read(path)
+        self.record = read_stored(Record, path / RECORD_NAME, "a run's record")
+        if len(self.record.kept) != len(self.result.kept):
+            raise InputError(f"{path}: its files are of different runs. Run it again, with --out.")
+        self.review = read_review(path)
+        if self.review.surface != (surface := digest(asdict(self.record.surface))):
+            self.review = Review(
+                surface=surface, decisions=self.review.decisions, tries=self.review.tries
+            )
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.record.surface)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return list_changes(self.outline, self.record, self.result, self.review.decisions)
+
+    @cached_property
+    def selection(self) -> Candidate:
+        """What ships: the run's proposal, after the decisions."""
+        return select(self.changes, self.record.described)
+
+    @property
+    def is_altered(self) -> bool:
+        return self.selection != self.record.optimized
+
+    @property
+    def measurement(self) -> Measurement | None:
+        """Of the selection. None if it was never measured."""
+        if self.is_altered:
+            return self.review.measurements.get(self.selection.id)
+        result = self.result
+        return Measurement(
+            verdict=result.verdict,
+            optimized=result.optimized,
+            change=result.change,
+            worse=result.worse,
+            why=result.why,
+        )
+
+    def config(self, given: Path | None = None) -> Config:
+        return config_of(self.path, self.record.config, given)
+
+    def need_finished(self) -> None:
+        if self.result.verdict == "incomplete":
+            raise InputError(
+                f"{self.path}: this run is incomplete. "
+                f"Finish it with `stripback run --out {self.path}`."
+            )
+
+    def need_surface(self, today: Surface) -> None:
+        """Its edits and its trials hold only for the surface that it had."""
+        was, now = _parts(self.record.surface), _parts(today)
+        if changed := [name for name in was | now if was.get(name) != now.get(name)]:
+            raise InputError(
+                f"{self.path}: the surface has changed since this run, first at {changed[0]}. "
+                "Make a new run."
+            )
+
+    def decide(self, change_id: str, action: Action | None, text: str = "") -> None:
+        """With no action, the decision is taken back."""
+        self.need_finished()
+        if self.review.applied:
+            raise InputError(f"{self.path}: it is applied already. Edit the source, or run anew.")
+        change = next((change for change in self.changes if change.id == change_id), None)
+        if change is None:
+            raise InputError(f"{self.path}: the run has no such change. Open it again.")
+        for derived in ("changes", "selection"):
+            vars(self).pop(derived, None)
+        if action is None:
+            self.review.decisions.pop(change_id, None)
+            return
+        if action not in change.actions:
+            fix = f"Use {' or '.join(change.actions)}." if change.actions else "It is held."
+            raise InputError(f"You cannot {action} this {change.kind} change. {fix}")
+        text = text.replace("\r\n", "\n").strip() if action == "reword" else ""
+        if action == "reword" and not 0 < len(text) <= MAX_WORDING:
+            raise InputError(f"A wording has 1 to {MAX_WORDING:,} characters. Write it again.")
+        if action == "reword" and text == change.edit.text:
+            action, text = "restore" if change.kind == "dropped" else "accept", ""
+        now = datetime.now(UTC).isoformat()
+        self.review.decisions[change_id] = Decision(
+            action=action, edit=change.edit, text=text, at=now
+        )
+
+    def mark_applied(self, tools: Sequence[Tool], instructions: str, verified: bool) -> None:
+        """With what the patched servers list, so that the proxy still knows them."""
+        applied = self.review.applied
+        assert applied
+        applied.upstream = {tool["name"]: digest(tool) for tool in tools}
+        applied.upstream_instructions, applied.verified = digest(instructions), verified
+
+    def save(self) -> None:
+        write_json(self.path / REVIEW_NAME, self.review.model_dump(mode="json"))
+
+
+def _parts(surface: Surface) -> dict[str, object]:
+    return {
+        "system": surface.system_prompt,
+        "server": surface.server_instructions,
+        **{f"skill:{name}": text for name, text in surface.skill_files.items()},
+        **{f"tool:{tool['name']}": tool for tool in surface.tools},
+    }
+
+
+def read_review(folder: Path) -> Review:
+    path = folder / REVIEW_NAME
+    return read_stored(Review, path, "a run's review") if path.exists() else Review()
+
+
+def config_of(folder: Path, relative: str, given: Path | None) -> Config:
+    path = given or (folder.resolve() / relative).parent.resolve() / Path(relative).name
+    if not (given or path.exists()):
+        raise InputError(f"{path}: the run's config is no longer here. Name it with --config.")
+    return load_config(path)

@@ -1,0 +1,41 @@
+"""What reviewers decided about earlier runs, which a new one respects."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from optimizer.ideas.idea import Idea
+from optimizer.runs.build_record import unworded
+from optimizer.runs.folder import RunFolder, read_review
+from optimizer.runs.review import Decision
+from optimizer.surface.edits import Edit
+
+
+class Rejections(BaseModel):
+    edits: list[Edit] = []
+    restored: list[Edit] = []
+    """Instructions whose removal was rejected."""
+    ideas: dict[str, str] = {}
+    """A proposer would only find other words for these, so they rest until they are edited."""
+
+    @classmethod
+    def of(cls, folders: Iterable[Path]) -> "Rejections":
+        """Of two decisions on one edit, the later holds."""
+        decided = [(one, f) for f in folders for one in read_review(f).decisions.values()]
+        latest: dict[str, tuple[Decision, Path]] = {
+            one.edit.id: (one, folder) for one, folder in sorted(decided, key=lambda p: p[0].at)
+        }
+        found = cls()
+        for decision, folder in latest.values():
+            edit = decision.edit
+            if decision.action == "restore":
+                found.restored.append(edit)
+            elif decision.action == "reject":
+                found.edits.append(edit)
+                if mark := RunFolder(folder).record.worded.get(edit.origin):
+                    found.ideas[edit.origin] = mark
+        return found
+
+    def allows(self, idea: Idea) -> bool:
+        return idea.origin not in self.ideas or self.ideas[idea.origin] != unworded(idea)

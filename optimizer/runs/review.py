@@ -1,0 +1,162 @@
+"""`review.json`: what people decided about a run. Within a format, keys are only ever added."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import BaseModel
+
+from optimizer.ablation.result import Ablation
+from optimizer.runs.record import Record
+from optimizer.runs.result import Change as ScoreChange
+from optimizer.runs.result import Kept, Measured, Result
+from optimizer.shaping.registry import action_of
+from optimizer.surface.edits import Candidate, Edit, Place
+from optimizer.surface.stripping import Outline
+
+REVIEW_NAME = "review.json"
+FORMAT = 1
+
+Action = Literal["accept", "reject", "reword", "restore"]
+Kind = Literal["added", "kept", "dropped", "pinned", "protected", "untested", "unproven"]
+
+
+class Decision(BaseModel):
+    action: Action
+    edit: Edit
+    text: str = ""
+    """The new wording."""
+    at: str
+    """UTC, as ISO 8601."""
+
+
+class Measurement(BaseModel):
+    """Of a selection, on fresh trials, against the original's final ones."""
+
+    verdict: Literal["improved", "unchanged", "regressed", "incomplete"]
+    optimized: Measured
+    change: ScoreChange | None
+    worse: list[str] = []
+    why: str = ""
+
+
+class Unplaced(BaseModel):
+    target: str
+    before: str
+    after: str
+    reason: str
+
+
+class PatchState(BaseModel):
+    files: list[str] = []
+    placed: int = 0
+    generated: int = 0
+    """Titles that a framework makes from names."""
+    unplaced: list[Unplaced] = []
+    problem: str | None = None
+    """Why there is no patch."""
+
+
+class Applied(BaseModel):
+    """What the servers list since the patch went in."""
+
+    placed: list[Place]
+    verified: bool = False
+    upstream: dict[str, str] = {}
+    upstream_instructions: str = ""
+
+
+class Try(BaseModel):
+    """What `stripback idea try` found."""
+
+    origin: str
+    model: str
+    text: str
+    promising: bool
+    why: str
+    cases: list[str] = []
+    """Those that it mends, or saves on."""
+    harmed: list[str] = []
+    rollouts: int
+    usd: float
+
+
+class Review(BaseModel):
+    format: int = FORMAT
+    surface: str = ""
+    """A digest of the surface that the measurements and the patch hold for."""
+    decisions: dict[str, Decision] = {}
+    """By the id of the edit. A change with no decision goes in as it was proposed."""
+    measurements: dict[str, Measurement] = {}
+    """By the id of the candidate."""
+    tries: list[Try] = []
+    ablations: dict[str, Ablation] = {}
+    """The latest study of the run, by agent."""
+    patch: PatchState = PatchState()
+    applied: Applied | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """An instruction of the original, or an edit, and what the run proposes for it."""
+
+    kind: Kind
+    edit: Edit
+    actions: tuple[Action, ...]
+    """Those that a reviewer may take."""
+    kept: Kept | None = None
+    decision: Decision | None = None
+
+    @property
+    def id(self) -> str:
+        return self.edit.id
+
+    @property
+    def ships(self) -> Edit | None:
+        match self.decision:
+            case Decision(action="reword", text=text):
+                return replace(self.edit, text=text, sources=(self.edit.text,), settings=())
+            case Decision(action="restore"):
+                return self.edit
+            case Decision(action="reject"):
+                return None
+        return None if self.kind == "dropped" else self.edit
+
+
+def list_changes(
+    outline: Outline, record: Record, result: Result, decisions: Mapping[str, Decision]
+) -> list[Change]:
+    changes = []
+    for kind, edit, kept in _proposed(outline, record, result):
+        actions: tuple[Action, ...] = ()
+        if kind in ("added", "kept", "dropped"):
+            is_prose = not (edit.action or any(outline.slots[at].literal for at in edit.places))
+            actions = ("accept", "restore" if kind == "dropped" else "reject")
+            actions += ("reword",) if is_prose else ()
+        # A run that was written anew may propose the opposite of what was decided on.
+        decision = decisions.get(edit.id)
+        fitting = decision if decision and decision.action in actions else None
+        changes.append(Change(kind, edit, actions, kept, fitting))
+    return changes
+
+
+def select(changes: list[Change], described: bool) -> Candidate:
+    """Other servers were listed together, so they stay or go together."""
+    servers = [c for c in changes if c.edit.action and action_of(c.edit).kind == "server"]
+    gone = () if all(c.ships for c in servers) else (c.edit for c in servers)
+    ships = frozenset(filter(None, (change.ships for change in changes)))
+    return Candidate(ships, described).minus(gone)
+
+
+def _proposed(
+    outline: Outline, record: Record, result: Result
+) -> Iterator[tuple[Kind, Edit, Kept | None]]:
+    for edit, kept in zip(record.kept, result.kept, strict=True):
+        yield "kept" if edit.is_original else "added", edit, kept
+    for held in record.held:
+        yield held.reason, held.instruction, None
+    stays = {(e.text, at) for e in record.optimized.edits if e.restores for at in e.places}
+    for instruction in outline.instructions:
+        places = tuple(at for at in instruction.places if (instruction.text, at) not in stays)
+        if places and instruction.text:
+            yield "dropped", Edit(instruction.text, places), None

@@ -1,0 +1,1 @@
+"""Opens what a command needs: the config's servers, eval, models, store and budget."""

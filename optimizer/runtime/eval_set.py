@@ -1,0 +1,83 @@
+"""A config's cases and scorers, checked before anything is spent."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from optimizer.config import Config, EvalConfig
+from optimizer.errors import some
+from optimizer.evals.cases import Case
+from optimizer.evals.loading import (
+    Reading,
+    check_expected_tools,
+    is_odd_date,
+    is_prose,
+    read_eval_files,
+)
+from optimizer.evals.scorers.python_function import FunctionScorer
+from optimizer.models.prices import price_of_agents
+from optimizer.progress import Progress
+from optimizer.runtime.project import Project
+
+
+@dataclass(frozen=True)
+class EvalSet:
+    cases: Sequence[Case]
+    functions: dict[str, FunctionScorer]
+    remarks: Sequence[str] = ()
+
+    @property
+    def is_judged(self) -> bool:
+        return any(case.judge or case.is_unlabelled for case in self.cases)
+
+
+def read_eval(config: Config) -> EvalSet:
+    """All that can be checked before a server starts."""
+    price_of_agents(config)
+    settings = config.need_eval()
+    reading = read_eval_files(settings, judged=config.judge is not None)
+    functions = {}
+    for case in reading.cases:
+        where = f'{settings.cases}, case "{case.id}"'
+        if case.judge and config.judge is None:
+            raise config.error("[judge]", f"missing, and {where} needs it. Add it, with a model.")
+        if case.scorer and case.scorer not in functions:
+            where = f"{config.path}: eval.scorer" if case.scorer == settings.scorer else where
+            functions[case.scorer] = FunctionScorer(case.scorer, config.folder, where)
+    return EvalSet(reading.cases, functions, remarks(reading, settings))
+
+
+def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
+    """What is scored otherwise than its author may think, or not at all."""
+    alone = [case.id for case in reading.cases if case.is_unlabelled]
+    prose = [case.id for case in reading.cases if is_prose(case)]
+    dates = [case.id for case in reading.cases if is_odd_date(case)]
+    meant = [name for name in reading.unused if re.match(r"(?i)expect|gold|correct|ref", name)]
+    waiting = [case.id for case in reading.waiting]
+    said = [
+        (dates, "The answers of {} look like dates, and match only as typed. Write 2026-01-31."),
+        (alone, "With nothing to score, these are judged against the original's answer: {}."),
+        (prose, "No reply will repeat the long answers of {}. Set eval.rubric, and add a [judge]."),
+        (meant, "These keys of the cases are not scored: {}. eval.columns maps such names."),
+        (settings.ignore_assertions, "These kinds of assertion are left out: {}."),
+        (waiting, "These drafts do not count until they are accepted: {}."),
+    ]
+    return [text.format(some(names)) for names, text in said if names]
+
+
+def check_fit(project: Project, eval_set: EvalSet, progress: Progress) -> None:
+    """Whether these cases can be passed with these tools."""
+    config, toolbox, cases = project.config, project.toolbox, eval_set.cases
+    for remark in eval_set.remarks:
+        progress.warn(remark)
+    check_expected_tools(cases, project.outline.tools, config.need_eval().cases)
+    fix = 'List the tools that only read in read_only, or set writes = "allow".'
+    if len(toolbox.blocked) == len(toolbox.tools):
+        problem = "the write guard would block every tool, as none has readOnlyHint"
+        if any(case.needs_answer and not case.results for case in cases):
+            raise config.error(f"servers.{toolbox.servers[0].name}", f"{problem}. {fix}")
+        progress.warn(f"{problem.capitalize()}. Calls are scored, but none is run.")
+    elif toolbox.blocked:
+        progress.note(
+            f"The write guard blocks {len(toolbox.blocked)} of {len(toolbox.tools)} tools."
+        )

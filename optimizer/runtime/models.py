@@ -1,0 +1,94 @@
+"""The agents, the judge and the proposer of a config, opened."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict, dataclass
+
+from optimizer.agents.protocol import Agent, AgentSetup
+from optimizer.agents.registry import open_agent
+from optimizer.config import ModelConfig
+from optimizer.evals.scorers.model_judge import Judge
+from optimizer.evals.scorers.registry import Scorers
+from optimizer.files import digest
+from optimizer.models.metered_model import MeteredModel
+from optimizer.models.provider_errors import Role
+from optimizer.models.providers.registry import open_model
+from optimizer.models.spending_meter import Meter
+from optimizer.rollouts.executor import LocalExecutor
+from optimizer.runtime.eval_set import EvalSet
+from optimizer.runtime.project import Project
+from optimizer.surface.edits import Candidate
+from optimizer.templates import Prompts
+
+
+@dataclass(frozen=True)
+class Models:
+    executor: LocalExecutor
+    fingerprints: dict[str, str]
+    """By agent: all that decides a rollout but its candidate, case and draw."""
+    portable: str
+    """As much of those as must be the same on every machine."""
+    models: dict[str, MeteredModel]
+    """The judge and the proposer, where they are needed."""
+    prompts: Prompts
+
+
+@asynccontextmanager
+async def open_models(
+    project: Project,
+    eval_set: EvalSet,
+    meter: Meter,
+    say: Callable[[str], None],
+    propose: bool = False,
+) -> AsyncIterator[Models]:
+    config, prompts = project.config, Prompts(project.config.search.prompts)
+    roles = {
+        name: Role(f"agents.{name}" if name else "agent", settings, config)
+        for name, settings in config.need_agents().items()
+    }
+    wanted = {
+        "judge": config.judge if eval_set.is_judged else None,
+        "proposer": config.proposer if propose else None,
+    }
+    others = {
+        table: Role(table, settings, config) for table, settings in wanted.items() if settings
+    }
+    async with AsyncExitStack() as stack:
+        models: dict[str, MeteredModel] = {}
+        opened: dict[str, Agent] = {}
+        # A missing key should be found before a local model is downloaded.
+        everyone = [*roles.values(), *others.values()]
+        for role in sorted(everyone, key=lambda role: role.settings.provider == "local"):
+            if role.table in others:
+                models[role.table] = open_model(role, meter, prompts, say)
+                stack.push_async_callback(models[role.table].close)
+            else:
+                opened[role.table] = await open_agent(role, meter, prompts, say, stack)
+        agents = {name: opened[role.table] for name, role in roles.items()}
+
+        def setup_for(candidate: Candidate) -> AgentSetup:
+            surface = project.outline.render(candidate)
+            return AgentSetup(candidate, surface, project.edited_tools(candidate, surface))
+
+        scorers = Scorers(
+            Judge(models["judge"], prompts) if "judge" in models else None, eval_set.functions
+        )
+        shared = [
+            asdict(project.outline.surface),
+            [prompts.source(name) for name in ("agent", "local", "judge")],
+            {name: function.fingerprint for name, function in eval_set.functions.items()},
+        ]
+        portable, fingerprints, servers = {}, {}, project.toolbox.fingerprint()
+        for name, role in roles.items():
+            scoring = [role, *filter(None, [others.get("judge")])]
+            settings = [behaviour(one.settings) for one in scoring]
+            portable[name] = digest([shared, settings, agents[name].fingerprint])
+            fingerprints[name] = digest([portable[name], servers, [r.base_url for r in scoring]])
+        executor = LocalExecutor(config, agents, setup_for, project.toolbox, scorers)
+        yield Models(executor, fingerprints, digest(portable), models, prompts)
+
+
+def behaviour(settings: ModelConfig) -> dict[str, object]:
+    """The settings that can change what a model says. Files count by their text, elsewhere."""
+    left_out = {"price", "share", "timeout", "task_timeout", "system_prompt", "skills"}
+    return settings.model_dump(mode="json", exclude=left_out, exclude_defaults=True)

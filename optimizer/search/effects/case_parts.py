@@ -1,0 +1,49 @@
+"""What a rollout shows: each expected tool called or not, each argument right, and the rest."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from optimizer.evals.cases import Case
+from optimizer.evals.scorers.expected_calls import covers, fits
+from optimizer.rollouts.rollout import Rollout
+
+CHOICE, REST = "(tool)", "(rest)"
+
+
+class Outcome(NamedTuple):
+    """A case's score is the product of its outcomes. The first three fields make its group."""
+
+    agent: str
+    tools: tuple[str, ...]
+    part: str
+    """An argument's name, `CHOICE` or `REST`."""
+    case: str
+    call: int = 0
+
+
+def outcomes(case: Case, agent: str, tools: tuple[str, ...]) -> list[Outcome]:
+    """`tools` are those that the case calls or should call."""
+    found = [
+        Outcome(agent, (call.tool,), part, case.id, number)
+        for number, call in enumerate(case.calls or ())
+        for part in (CHOICE, *(() if call.others else call.arguments))
+    ]
+    is_one_call = len(case.calls or ()) == 1 and not (case.needs_answer or case.forbidden)
+    return found if is_one_call else [*found, Outcome(agent, tools, REST, case.id)]
+
+
+def observed(case: Case, rollout: Rollout) -> Iterator[tuple[str, int, float]]:
+    """The part, the call and the value of each outcome that the rollout got as far as."""
+    all_right = True
+    for number, wanted in enumerate(case.calls or ()):
+        tries = [call for call in rollout.trace.calls if call.tool == wanted.tool]
+        if wanted.others:
+            tries = [call for call in rollout.trace.calls if fits(wanted, call)]
+        yield CHOICE, number, float(bool(tries))
+        checks = {} if wanted.others else wanted.arguments
+        marks = [[covers(call.arguments, {k: v}) for k, v in checks.items()] for call in tries]
+        best = max(marks, key=sum, default=[])
+        yield from ((name, number, float(mark)) for name, mark in zip(checks, best, strict=False))
+        all_right = all_right and bool(tries) and all(best)
+    if all_right:
+        yield REST, 0, rollout.score

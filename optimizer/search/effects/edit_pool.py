@@ -1,0 +1,126 @@
+"""The edits that a search chooses from, and the way between their subsets and candidates."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from optimizer.search.effects import priors
+from optimizer.search.effects.priors import Column
+from optimizer.shaping.registry import ONE_A_TOOL, action_of
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Candidate, Edit
+
+
+class Pool:
+    """A sentence that can be cut is there as its two clauses. With both, it ships whole."""
+
+    def __init__(self, held: Candidate, instructions: Mapping[Edit, list[Edit]]) -> None:
+        """`instructions` come with their clauses, if they have any."""
+        self.held = held
+        self.edits: list[Edit] = []
+        self.columns: list[Column] = []
+        self.kinds: list[int] = []
+        self.reworded: dict[int, int] = {}
+        """Instructions that the last run or its reviewer put in other words, with those words."""
+        self.families = self.tokens = self.is_original = np.zeros(0, int)
+        self._cut = {edit: parts for edit, parts in instructions.items() if parts}
+        self._sources: dict[int, list[int]] = {}
+        self._numbers: dict[Edit, int] = {}
+        self._rivals: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._known: dict[Candidate, list[int]] = {}
+        self._columns: set[Column] = set()
+        self._by_text = {(edit.text, place): edit for edit in instructions for place in edit.places}
+        self.add(part for edit in instructions for part in self.parts(edit))
+
+    def add(self, edits: Iterable[Edit]) -> list[Edit]:
+        """Returns those that are new."""
+        new = [edit for edit in dict.fromkeys(edits) if edit not in self._numbers]
+        for edit in new:
+            self._numbers[edit] = number = len(self.edits)
+            self.edits.append(edit)
+            self.kinds.append(priors.KINDS.index(priors.kind(edit)))
+            for is_harm in (False, True):
+                self.add_column(Column(frozenset([number]), is_harm))
+            if edit.action and (kind := action_of(edit).kind) in (*ONE_A_TOOL, "server", "hide"):
+                self._rivals[edit.target, kind].append(number)
+            elif not (edit.is_original or edit.sources):  # Wordings and settings of one idea.
+                self._rivals[edit.target, edit.origin].append(number)
+            elif not edit.is_original:
+                whole = (one for one in self._by_text.values() if one.text in edit.sources)
+                self._sources[number] = self.numbers(whole)
+        if new:
+            self.families = priors.families(self.edits)
+            self.tokens = np.array([edit.tokens for edit in self.edits])
+            self.is_original = np.array([edit.is_original for edit in self.edits])
+        return new
+
+    def add_column(self, column: Column) -> bool:
+        if is_new := column not in self._columns:
+            self._columns.add(column)
+            self.columns.append(column)
+        return is_new
+
+    @property
+    def exclusive(self) -> list[list[int]]:
+        """Sets of which a candidate has one edit at most."""
+        return [numbers for numbers in self._rivals.values() if len(numbers) > 1]
+
+    def parts(self, edit: Edit) -> list[Edit]:
+        return self._cut.get(edit, [edit])
+
+    def numbers(self, edits: Iterable[Edit]) -> list[int]:
+        """An instruction that is held on some of its tools counts for its other ones."""
+        free = (
+            self._by_text.get((edit.text, place), edit) if edit.restores else edit
+            for edit in edits
+            for place in edit.places
+        )
+        parts = (part for edit in free for part in self.parts(edit))
+        return sorted({self._numbers[part] for part in parts if part in self._numbers})
+
+    def subset(self, candidate: Candidate) -> Array:
+        if candidate not in self._known:
+            self._known[candidate] = self.numbers(candidate.edits)
+        found = np.zeros(len(self.edits), bool)
+        found[self._known[candidate]] = True
+        return found
+
+    def named(self, names: Collection[tuple[str, str]]) -> Array:
+        """The subset of the edits with these targets and texts."""
+        edits = (edit for edit in (*self._cut, *self.edits) if (edit.target, edit.text) in names)
+        return self.subset(Candidate(frozenset(edits)))
+
+    def shipped(self, subset: Array) -> list[Edit]:
+        """Its edits, with each sentence whole that has both its clauses."""
+        edits = dict.fromkeys(self.edits[number] for number in np.flatnonzero(subset))
+        whole = {p: edit for edit, cut in self._cut.items() if edits.keys() >= {*cut} for p in cut}
+        return [*dict.fromkeys(whole.get(edit, edit) for edit in edits)]
+
+    def candidate(self, subset: Array) -> Candidate:
+        candidate = self.held.plus(self.shipped(subset))
+        self._known[candidate] = np.flatnonzero(subset).tolist()
+        return candidate
+
+    def hits(self, subsets: Array, columns: Sequence[Column] | None = None) -> Array:
+        """By subset and column."""
+        columns = self.columns if columns is None else columns
+        there = subsets[:, [column.first for column in columns]]
+        for number, column in enumerate(columns):
+            if len(column.edits) > 1:
+                there[:, number] = subsets[:, [*column.edits]].any(1)
+        found: Array = there == np.array([column.is_harm for column in columns], bool)
+        return found.astype(np.float32)
+
+    @property
+    def shares(self) -> Array:
+        """By edit, of the original text that is not held."""
+        tokens = self.tokens * self.is_original
+        return np.asarray(tokens / max(1, tokens.sum()))
+
+    def missing_share(self, subsets: Array) -> Array:
+        """A shorter wording counts as the text that it stands for."""
+        there = subsets.copy()
+        for number, sources in self._sources.items():
+            there[:, sources] |= subsets[:, [number]]
+        return np.asarray(~there @ self.shares)

@@ -1,0 +1,180 @@
+"""Step 4: the edits to try beside the original text, from ideas and from the proposer."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from optimizer.audit.findings import audit
+from optimizer.audit.rule import Context, Sample
+from optimizer.evals.cases import Case
+from optimizer.ideas.idea import Idea, edits_in
+from optimizer.ideas.settings import Setting, fill, starting_points
+from optimizer.rollouts.concurrency import gather_all
+from optimizer.rollouts.rollout import Rollout
+from optimizer.search.clusters import Cluster
+from optimizer.search.problem import Problem
+from optimizer.search.proposals.leak_check import Leaks
+from optimizer.search.refusal import Refusal
+from optimizer.shaping.json_data import parse
+from optimizer.shaping.registry import as_edit, read_action
+from optimizer.stats.similarity import similarities
+from optimizer.surface.edits import ORIGINAL, Edit
+
+LEADING_IDEAS = 6  # For a cluster that the original text would fix as well.
+MAX_IDEAS = 60  # For one that only an idea can fix.
+WORDED_IDEAS = 3  # For each cluster, as each costs a request to the proposer.
+_ON_TOOL = 0.3  # Added to an idea's similarity to a cluster, which runs from 0 to 1.
+_WORDS_A_TOKEN, _FEWEST_WORDS = 0.7, 3
+_MOST_LEFT = 0.75  # Of a text, for a shorter one to be worth its rollouts.
+
+
+class Proposals:
+    def __init__(self, problem: Problem, ideas: Sequence[Idea], cases: Sequence[Case]) -> None:
+        self._problem, self._outline, self._proposer = problem, problem.outline, problem.proposer
+        self._ideas = {idea.origin: idea for idea in ideas}
+        self.protect(cases)
+        self._drafts: dict[Edit, list[Edit]] = {}
+        self.leaked: dict[Edit, Refusal] = {}
+
+    def protect(self, cases: Sequence[Case]) -> None:
+        """From now on, a proposal that would give one of these away is refused."""
+        said = [*(e.text for e in self._outline.instructions), json.dumps(self._outline.tools)]
+        self._leaks = Leaks(cases, "\n".join(said))
+
+    async def for_clusters(
+        self, clusters: Sequence[Cluster], refusals: Sequence[Refusal] | None = None
+    ) -> dict[Edit, set[str]]:
+        """With the cases that each is likely to fix. `refusals` ask for the other wordings."""
+        found: dict[Edit, set[str]] = defaultdict(set, {e: set() for e in self.not_text()})
+        each = await gather_all(self.for_cluster(one, refusals) for one in clusters)
+        for cluster, edits in zip(clusters, each, strict=True):
+            for rank, edit in enumerate(edits):
+                fits = rank < WORDED_IDEAS and edit.places[0].tool in (None, *cluster.tools)
+                found[edit].update(r.case.id for r in cluster.regressions if fits)
+        return found
+
+    async def for_cluster(
+        self, cluster: Cluster, refusals: Sequence[Refusal] | None = None
+    ) -> list[Edit]:
+        """The best match first."""
+        ideas = [
+            idea
+            for idea in self._ideas.values()
+            if idea.front.instruction or (self._proposer and idea.text and not idea.front.edit)
+        ]
+        [scores] = similarities([cluster.text], [idea.text for idea in ideas])
+        scores += [_ON_TOOL * any(t in cluster.tools for t in idea.front.tools) for idea in ideas]
+        ideas = [ideas[number] for number in (-scores).argsort(kind="stable")][:MAX_IDEAS]
+        if self._proposer:
+            ideas = await self._proposer.match(cluster, ideas, WORDED_IDEAS)
+        ideas = ideas if cluster.lead.kind == "unsolved" else ideas[:LEADING_IDEAS]
+        written = {idea: self._as_written(idea, cluster) for idea in ideas}
+        to_word = [idea for idea in ideas if not written[idea]][:WORDED_IDEAS]
+        drafts = await gather_all(self._draft(idea, cluster, refusals or ()) for idea in to_word)
+        written |= zip(to_word, drafts, strict=True)
+        return [
+            edit for edits in written.values() for edit in edits[: 1 if refusals is None else 9]
+        ]
+
+    def not_text(self) -> list[Edit]:
+        ideas = self._ideas.values()
+        return [e for i in ideas for e in self.usable(edits_in(i, self._outline.tools), i.text)]
+
+    async def shorter(self, edits: Sequence[Edit], questions: Sequence[str]) -> list[Edit]:
+        """The proposer's wordings of kept texts as one."""
+        targets, room = edits[0].targets, _MOST_LEFT * sum(edit.tokens for edit in edits)
+        if any(edit.targets != targets for edit in edits):
+            targets = list(dict.fromkeys(place.owner for edit in edits for place in edit.places))
+        words = int(_WORDS_A_TOKEN * room / len(targets))
+        # A setting is the study's to tune, which it could not do in other words.
+        if not self._proposer or words < _FEWEST_WORDS or any(edit.settings for edit in edits):
+            return []
+        origin = next((edit.origin for edit in edits if edit.origin != ORIGINAL), ORIGINAL)
+        sources = [edit.text for edit in edits]
+        texts = await self._proposer.shorten(edits, questions, words)
+        made = [self._outline.rewording(text, targets, origin, sources) for text in texts]
+        return self.usable([edit for edit in made if edit.tokens <= room], "\n".join(sources))
+
+    def wordings(self, edit: Edit) -> list[Edit]:
+        """The other drafts of the same idea that are shorter, the shortest first."""
+        shorter = (other for other in self._drafts.get(edit, ()) if other.tokens < edit.tokens)
+        return sorted(shorter, key=lambda other: other.tokens)
+
+    def settings(self, edit: Edit) -> Mapping[str, Setting]:
+        idea = self._ideas.get(edit.origin) if edit.settings else None
+        return idea.front.settings if idea else {}
+
+    def with_settings(self, edit: Edit, values: Mapping[str, str]) -> list[Edit]:
+        """Empty if the text would then give a case away, or is not allowed."""
+        idea = self._ideas[edit.origin]
+        if edit.action:
+            return self.usable(edits_in(idea, [str(edit.places[0].tool)], values), idea.text)
+        return self.usable([self._filled(idea, edit.target, values)], idea.text)
+
+    def usable(self, edits: Iterable[Edit], source: str) -> list[Edit]:
+        """`source` is the text that they were made from."""
+        clean = []
+        for edit in filter(self._problem.allows, edits):
+            if leak := self._leaks.found_in(edit.text, source):
+                self.leaked[edit] = Refusal((edit,), "leak", leak)
+            else:
+                clean.append(edit)
+        return clean
+
+    def _filled(self, idea: Idea, target: str, values: Mapping[str, str]) -> Edit:
+        edit = self._outline.addition(fill(idea.front.instruction, values), target, idea.origin)
+        return replace(edit, settings=tuple(values.items()))
+
+    def _as_written(self, idea: Idea, cluster: Cluster) -> list[Edit]:
+        points = starting_points(idea.front.settings) if idea.front.instruction else []
+        target = self._target(idea, cluster)
+        return self.usable([self._filled(idea, target, values) for values in points], idea.text)
+
+    async def _draft(self, idea: Idea, cluster: Cluster, refusals: Sequence[Refusal]) -> list[Edit]:
+        if not self._proposer:
+            return []
+        own = [refusal for refusal in refusals if refusal.edits[0].origin == idea.origin]
+        target, channels = self._target(idea, cluster), self._problem.config.channels
+        texts = await self._proposer.draft(cluster, idea, target, own, channels)
+        made = filter(None, (self._drafted(text, target, idea, cluster) for text in texts))
+        usable = {edit.text: edit for edit in self.usable(made, idea.text)}
+        edits = [usable[text] for text in await self._proposer.critique(cluster, idea, [*usable])]
+        for edit in edits:  # In an order that does not depend on which reply came first.
+            self._drafts[edit] = sorted({*self._drafts.get(edit, ()), *edits}, key=lambda e: e.id)
+        return edits
+
+    def _drafted(self, text: str, target: str, idea: Idea, cluster: Cluster) -> Edit | None:
+        """A line of JSON is an edit that is not text. A model may never name a command."""
+        if not (text.startswith("{") and isinstance(written := parse(text), dict)):
+            return self._outline.addition(text, target, idea.origin)
+        name = str(written.pop("tool", None) or next(iter(cluster.tools), None))
+        try:
+            action, tool = read_action(written), self._outline.tools[name]
+        except (ValueError, KeyError):
+            return None
+        misfit = action.kind == "server" or action.misfit_as_listed(tool, self._problem.read_only)
+        return None if misfit else as_edit(action, name, idea.origin)
+
+    def _target(self, idea: Idea, cluster: Cluster) -> str:
+        if idea.front.target:
+            return idea.front.target
+        if tools := [tool for tool in idea.front.tools if tool in self._outline.tools]:
+            return f"tool:{next((tool for tool in cluster.tools if tool in tools), tools[0])}"
+        return "system" if self._outline.surface.system_prompt else "server"
+
+
+def audited(problem: Problem, rollouts: Sequence[Rollout]) -> list[tuple[Idea, str, list[str]]]:
+    """What the audit finds in these traces: each idea, with its symptom and its cases."""
+    tools = problem.outline.tools
+    calls = [(r.case_id, c) for r in rollouts for c in r.trace.calls if c.tool in tools]
+    samples = [Sample.of(call) for _, call in calls if not call.blocked]
+    return [
+        (
+            replace(idea, name=f"audit/{idea.name}"),
+            f"{finding.rule.name} ({finding.tool})",
+            [*dict.fromkeys(case for case, call in calls if call.tool == finding.tool)],
+        )
+        for finding in audit(Context(samples, tools))
+        if (idea := finding.idea(problem.read_only))
+    ]

@@ -1,0 +1,73 @@
+"""Step 5: which subset to run next, and on which cases."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from optimizer.search.effects.prediction import SURE, Prediction
+from optimizer.search.keep_rule import Choice
+from optimizer.stats.likelihoods import Array
+
+_DRAWS, _CLIMBS = 32, 3
+_DENSITIES = (0.0, 0.15, 0.3, 0.5, 0.5, 0.7, 0.85)
+_REPEATS = 0.7  # Each further case of a group tells this share of what the one before does.
+
+
+def plan(
+    prediction: Prediction,
+    choice: Choice,
+    size: int,
+    count: int,
+    rng: np.random.Generator,
+    is_spent: Callable[[Array], Collection[str]],
+    only: Array | None = None,
+) -> list[tuple[Array, list[str], float]]:
+    """The sweeps that would tell most, each with its cases and the nats that it should give.
+
+    `is_spent` gives the cases on which a subset would say nothing new. With `only`, the subset is
+    given, and just its cases are chosen.
+    """
+    pool, sweeps = prediction.pool, []
+    # What surely pays is mostly there, or its absence would hide all else on its cases.
+    is_settled = choice.subset & (prediction.helps >= SURE) & ~choice.undecided
+    is_unwanted = ~choice.subset & (prediction.harms >= SURE) & ~choice.undecided
+    discount = np.ones(len(prediction.cases))
+
+    def draw() -> Array:
+        density = np.where(pool.is_original, *rng.choice(_DENSITIES, (2, _DRAWS, 1)))
+        luck = rng.random((_DRAWS, len(pool.edits)))
+        luck[::2] = luck[::2, pool.families]  # Near-copies are tested as one, and apart.
+        found: Array = luck < np.where(is_settled, 0.97, np.where(is_unwanted, 0.03, density))
+        return found
+
+    for _ in range(count):
+        subsets = np.vstack([choice.subset, draw()] if only is None else [only])
+        for _ in range(_CLIMBS if only is None else 1):
+            for rivals in pool.exclusive:
+                luck = subsets[:, rivals] * rng.random((len(subsets), len(rivals)))
+                subsets[:, rivals] &= luck == luck.max(1, keepdims=True)
+            nats = _information(prediction, subsets) * discount
+            best = np.sort(nats, 1)[:, -size:].sum(1).argmax()
+            subset, own = subsets[best], nats[best]
+            changed = rng.random((_DRAWS, len(subset))) < 0.25
+            subsets = np.vstack([subset, np.where(changed, draw(), subset)])
+        spent = is_spent(subset)
+        order = np.argsort(-own, kind="stable")
+        picks = [n for n in order if prediction.cases[n] not in spent][:size]
+        discount[picks] *= _REPEATS
+        sweeps.append((subset, [prediction.cases[n] for n in picks], float(own[picks].sum())))
+    return sweeps
+
+
+def _information(prediction: Prediction, subsets: Array) -> Array:
+    """By subset and case."""
+    hits = prediction.pool.hits(subsets, prediction.columns)
+    total = np.zeros((len(prediction.cases), len(subsets)))
+    for name, posterior in prediction.posteriors.items():
+        nats, groups = posterior.information(hits, prediction.of_interest), prediction.groups[name]
+        order = np.argsort(groups - nats / (1 + 2 * nats.max()), axis=1, kind="stable")
+        rank = np.arange(len(groups)) - np.searchsorted(groups, groups)
+        factors = np.empty_like(nats)
+        np.put_along_axis(factors, order, np.broadcast_to(_REPEATS**rank, nats.shape), 1)
+        np.add.at(total, prediction.positions[name], (nats * factors).T)
+    return total.T

@@ -1,0 +1,71 @@
+"""Optimized tools in front of live ones: what a rollout's agent and a proxy's client both get."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
+
+from optimizer.servers.toolbox import Toolbox
+from optimizer.shaping.action import Arguments
+from optimizer.shaping.registry import ToolAction
+from optimizer.shaping.shaper import Shaper, Upstream
+from optimizer.shaping.tool_result import ToolResult
+from optimizer.surface.surface import Tool
+from optimizer.trace import Call
+
+
+class EditedTools:
+    def __init__(
+        self,
+        toolbox: Toolbox,
+        tools: Sequence[Tool],
+        actions: Iterable[ToolAction] = (),
+        made_for: Mapping[str, str] | None = None,
+    ) -> None:
+        """`made_for` has the digests of the live tools that `tools` and `actions` were made for.
+
+        A tool that has changed since then, or is new, stays as its server lists it.
+        """
+        self.toolbox = toolbox
+        self._upstream: Upstream = toolbox.send
+        known, live = made_for or toolbox.digests, toolbox.digests
+        self.changed = [name for name in live if known.get(name) != live[name]]
+        self.gone = [name for name in known if name not in live]
+        self.unshaped, self.actions = carry_over(toolbox.tools, self.changed, tools, actions)
+        self.shaper = Shaper(self.unshaped, self.actions, toolbox.read_only)
+
+    def answering(self, answer: Callable[[str, Arguments], ToolResult | None]) -> "EditedTools":
+        """A copy in which `answer` stands in for the servers, for the calls that it knows."""
+
+        async def upstream(tool: str, arguments: Arguments) -> ToolResult:
+            return answer(tool, arguments) or await self._upstream(tool, arguments)
+
+        edited_tools = copy(self)
+        edited_tools._upstream = upstream
+        return edited_tools
+
+    async def call(self, name: str, arguments: Arguments) -> Call:
+        return self.noted(name, arguments, await self.send(name, arguments))
+
+    async def send(self, name: str, arguments: Arguments) -> ToolResult:
+        """Behind the write guard."""
+        return await self.shaper.call(name, arguments, self._upstream)
+
+    def noted(self, name: str, arguments: Arguments, output: ToolResult) -> Call:
+        """As the server got it, so that cases hold under any renaming."""
+        tool, real = self.shaper.real_call(name, arguments)
+        return Call(tool, real, output.shown, output.is_error, output.blocked)
+
+
+def carry_over(
+    live: Sequence[Tool],
+    changed: Collection[str],
+    tools: Sequence[Tool],
+    actions: Iterable[ToolAction],
+) -> tuple[tuple[Tool, ...], list[ToolAction]]:
+    """`tools` and `actions` in place of the `live` tools, but for those that have `changed`."""
+    ours = {tool["name"]: tool for tool in tools}
+    ours |= {tool["name"]: tool for tool in live if tool["name"] in changed}
+    same = {tool["name"] for tool in live}.difference(changed)
+    return (
+        tuple(ours[tool["name"]] for tool in live if tool["name"] in ours),
+        [(name, action) for name, action in actions if name in same and action.kind != "server"],
+    )

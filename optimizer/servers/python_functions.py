@@ -1,0 +1,150 @@
+"""Plain Python functions as tools, and as an MCP server in this process."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import docstring_parser
+import pydantic_core
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.tools import Tool as Callee
+
+from optimizer import usercode
+from optimizer.config import Config
+from optimizer.errors import one_line
+from optimizer.files import digest
+from optimizer.shaping.tool_result import ToolResult
+from optimizer.surface.surface import Tool
+
+Function = Callable[..., Any]
+GivenFunctions = Iterable[Function] | Mapping[str, Function] | Function
+
+
+class Functions:
+    def __init__(self, given: GivenFunctions) -> None:
+        """Raises ValueError, with the fix, for what cannot be a tool."""
+        self._functions = _by_name(given)
+        self._callees = {name: _callee(name, f) for name, f in self._functions.items()}
+        self.tools = tuple(_listed(self._callees[name], f) for name, f in self._functions.items())
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """As agent frameworks do it: a value is sent as JSON, and an exception as an error."""
+        try:
+            value = await self._callees[name].run(arguments, None)  # type: ignore[call-overload]
+            if not isinstance(value, str):
+                value = pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
+        except Exception as error:
+            cause = error.__cause__ or error if isinstance(error, ToolError) else error
+            return ToolResult.saying(f"{type(cause).__name__}: {cause}", is_error=True)
+        return ToolResult.saying(value)
+
+    def server(self) -> Server[Any]:
+        async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
+            return types.ListToolsResult(tools=[*map(types.Tool.model_validate, self.tools)])
+
+        async def call_tool(_context: Any, params: types.CallToolRequestParams) -> Any:
+            output = await self.call(params.name, params.arguments or {})
+            result = {"content": output.blocks, "isError": output.is_error}
+            return types.CallToolResult.model_validate(result)
+
+        return Server(
+            "functions", version=self._code(), on_list_tools=list_tools, on_call_tool=call_tool
+        )
+
+    def _code(self) -> str:
+        """A digest of the files that they are written in."""
+        sources = []
+        for function in self._functions.values():
+            with suppress(TypeError, OSError):
+                file = inspect.getfile(inspect.unwrap(_written(function)))
+                sources.append(Path(file).read_bytes())
+        return digest(sources)
+
+
+def python_server(config: Config, name: str) -> tuple[Server[Any] | MCPServer[Any], str]:
+    """The server that `servers.NAME.python` stands for, and a digest of that module."""
+    written, place = str(config.servers[name].python), f"servers.{name}.python"
+    try:
+        given, code = usercode.load(written, config.folder)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {one_line(error)}"
+        raise config.error(place, f'cannot load "{written}" ({cause}). Correct that.') from None
+    try:
+        return given if isinstance(given, Server | MCPServer) else Functions(given).server(), code
+    except ValueError as error:
+        raise config.error(place, f"{error}.") from None
+
+
+def _by_name(given: Any) -> dict[str, Function]:
+    if isinstance(given, Mapping):
+        named = list(given.items())
+    else:
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        named = [(getattr(one, "__name__", None), one) for one in (given if several else [given])]
+        named = sorted(named, key=lambda pair: str(pair[0])) if isinstance(given, set) else named
+    found: dict[str, Function] = {}
+    for name, function in named:
+        if not callable(function):
+            raise ValueError(
+                f"{one_line(repr(function), 60)} is not a function. "
+                "List the plain functions, without a framework's decorator"
+            )
+        if not isinstance(name, str) or name == "<lambda>":
+            raise ValueError("a function has no name. Give them as a dict, by name")
+        if name in found:
+            raise ValueError(f'two functions are named "{name}". Give them as a dict, by name')
+        found[name] = function
+    return found
+
+
+def _callee(name: str, function: Function) -> Callee:
+    @functools.wraps(function)
+    async def called(**arguments: Any) -> Any:
+        return await usercode.call(function, **arguments)
+
+    try:
+        called.__signature__ = _signature(function)  # type: ignore[attr-defined]
+        return Callee.from_function(called, name, structured_output=False)
+    except Exception as error:
+        raise ValueError(
+            f'"{name}" cannot be a tool ({one_line(error, 150)}). '
+            "Give it named parameters, of types that JSON can hold"
+        ) from None
+
+
+def _signature(function: Function) -> inspect.Signature:
+    """What a partial binds, such as a connection or a user's id, is not the model's to see."""
+    bound = function.keywords if isinstance(function, functools.partial) else {}
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    free = [parameter for parameter in parameters if parameter.name not in bound]
+    for parameter in free:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{parameter.name} is {parameter.kind.description}")
+    return inspect.Signature(free)
+
+
+def _written(function: Function) -> Function:
+    return function.func if isinstance(function, functools.partial) else function
+
+
+def _listed(callee: Callee, function: Function) -> Tool:
+    """The docstring is the description, but that what it says of a parameter goes to that."""
+    text = inspect.getdoc(_written(function)) or ""
+    doc = docstring_parser.parse(text)
+    for parameter in doc.params:
+        schema = callee.parameters["properties"].get(parameter.arg_name)
+        if schema is not None and parameter.description:
+            schema.setdefault("description", parameter.description)
+    if doc.params:
+        others = (part.description for part in doc.meta if part not in doc.params)
+        text = "\n\n".join(filter(None, [(doc.description or "").strip(), *others]))
+    # In the order that MCP gives the keys, or a loaded function would not match its run's digest.
+    schema = {"type": "object"} | callee.parameters
+    tool = types.Tool(name=callee.name, description=text or None, input_schema=schema)
+    return tool.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -1,0 +1,1 @@
+"""One reader for each language in which tools are written."""

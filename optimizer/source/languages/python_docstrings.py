@@ -1,0 +1,134 @@
+"""A Python docstring, which a framework lists whole, or cuts into a description and parameters."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import docstring_parser
+
+from optimizer.source.file import Splice
+from optimizer.source.pending_edits import Draft
+from optimizer.source.string_literals import Piece, alike, refitted
+
+_ARGS = r"(?:Args|Arguments|Parameters|Params)"
+_HEADING = re.compile(rf"^([ \t]*){_ARGS}(?::[ \t]*|[ \t]*\n\1-{{3,}}[ \t]*)\n", re.M)
+_SECTION = re.compile(
+    rf"^[ \t]*(?:(?:{_ARGS}|Returns?|Raises|Yields|Examples?|Notes?)(?::[ \t]*$|\n[ \t]*---)"
+    r"|:(?:param|type|returns?|rtype|raises)\b)",
+    re.M,
+)
+_MORE = r"(?P<text>.*(?:\n+(?P=indent)[ \t]+\S.*)*)"
+_GOOGLE = re.compile(rf"\n*(?P<indent>[ \t]+)(?P<name>\w+)(?: ?\(.*?\))?:[ \t]*{_MORE}\n?")
+_NUMPY = re.compile(rf"\n*(?P<indent>[ \t]*)(?P<name>\w+)(?: ?:.*)?\n(?P=indent)[ \t]+{_MORE}\n?")
+_SPHINX = re.compile(rf"^(?P<indent>[ \t]*):param (?:[^:]* )?(?P<name>\w+):[ \t]*{_MORE}\n?", re.M)
+
+
+class Docstring:
+    def __init__(self, draft: Draft, piece: Piece) -> None:
+        self.draft, self.start, self._piece = draft, piece.start, piece
+        self._indent, text = draft.file.indent(piece.start), piece.value
+        section = _SECTION.search(text)
+        self._prose = text[: section.start()] if section else text
+        self._heading = _HEADING.search(text)
+        self.parameters = {found["name"]: Parameter(self, found) for found in self._entries()}
+        self._listed = ""
+        """The description that it was found to give."""
+        self._description: str | None = None
+        self._changes: dict[str, str] = {}
+
+    def says(self, listed: str) -> bool:
+        readings = [
+            self._piece.value,
+            self._prose,
+            *([self._flattened()] if self.parameters else []),
+        ]
+        if found := any(alike(reading, listed) for reading in readings):
+            self._listed = listed
+        return found
+
+    def write(self, listed: str, new: str) -> None:
+        self._listed, self._description = listed, new
+        self.draft.groups.add(self)
+
+    def change(self, name: str, new: str) -> None:
+        self._changes[name] = new
+        self.draft.groups.add(self)
+
+    def splices(self) -> Iterator[Splice]:
+        text, new = self._piece.value, self._description
+        if not alike(text, self._listed):
+            spelled = self._piece.spell(self._in_sections())
+        elif new is None:
+            return
+        else:
+            # Where the indentation may be listed too, a new line goes in as an escape.
+            spelled = self._piece.spell(refitted(text, self._listed, new, self._indent))
+            if not spelled.lower().startswith("r"):
+                spelled = re.sub(rf"\n(?!{self._indent}|\n)", r"\\n", spelled)
+        yield Splice(self.start, self._piece.end, spelled)
+
+    def _entries(self) -> Iterator[re.Match[str]]:
+        text = self._piece.value
+        if not (heading := self._heading):
+            yield from _SPHINX.finditer(text)
+            return
+        style, at = _NUMPY if "---" in heading[0] else _GOOGLE, heading.end()
+        while found := style.match(text, at):
+            if style is _GOOGLE and len(found["indent"]) <= len(heading[1]):
+                return
+            yield found
+            at = found.end()
+
+    def _flattened(self) -> str:
+        """As Stripback lists a plain function."""
+        doc = docstring_parser.parse(self._piece.value)
+        others = (part.description for part in doc.meta if part not in doc.params)
+        return " ".join(filter(None, [doc.description, *others]))
+
+    def _in_sections(self) -> str:
+        text, found = self._piece.value, [one.found for one in self.parameters.values()]
+        entries = "".join(map(self._entry, found))
+        heading = self._heading[0] if self._heading and entries else ""
+        start = self._heading.start() if self._heading else found[0].start() if found else len(text)
+        before, after = text[len(self._prose) : start], text[found[-1].end() :] if found else ""
+        if not self._heading:  # Other fields may lie between Sphinx's.
+            after = _SPHINX.sub("", text[start:])
+        # Other sections go where they are part of the description, or would become that.
+        flattened = self._description is not None and not alike(self._prose, self._listed)
+        if flattened or (self._listed and found and not entries):
+            before = after = ""
+        prose = self._prose
+        if new := self._description or ("" if entries else self._listed):
+            prose = refitted(prose, self._listed, new, self._indent)
+        sections = (before + heading + entries + after).strip("\n").rstrip()
+        whole = prose.rstrip() + (f"\n\n{sections}" if sections else "")
+        return f"{whole}\n{self._indent}" if "\n" in whole else whole
+
+    def _entry(self, found: re.Match[str]) -> str:
+        if (new := self._changes.get(found["name"])) is None:
+            return found[0]
+        first, _, rest = new.strip().partition("\n")
+        rest = textwrap.indent(rest, found["indent"] + "    ")
+        label = found.string[found.start() : found.start("text")]
+        return f"{label}{first}\n{rest}".rstrip() + "\n" if new else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    docstring: Docstring
+    found: re.Match[str]
+
+    @property
+    def draft(self) -> Draft:
+        return self.docstring.draft
+
+    @property
+    def start(self) -> int:
+        return self.docstring.start
+
+    def says(self, listed: str) -> bool:
+        return alike(self.found["text"], listed)
+
+    def write(self, listed: str = "", new: str = "") -> None:
+        self.docstring.change(self.found["name"], new)
