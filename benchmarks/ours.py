@@ -7,13 +7,14 @@ from functools import cached_property
 
 from optimizer.config import AgentConfig, Config, SearchConfig
 from optimizer.evals.cases import Case
-from optimizer.evaluation.check import most_rounds
+from optimizer.evaluation.check import max_rounds
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Rules
 from optimizer.models.prices import Price
-from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource
-from optimizer.runs.build_result import summarize
-from optimizer.runs.result import Result, Spent
+from optimizer.progress import Progress
+from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource, Spent
+from optimizer.runs.build_result import result_of
+from optimizer.runs.result import Result
 from optimizer.search.loop import optimize
 from optimizer.search.outcome import Outcome
 from optimizer.search.problem import Problem
@@ -31,11 +32,11 @@ class Run:
     @cached_property
     def result(self) -> Result:
         config = Config(agent=AgentConfig(model="openai:simulated"), search=self.problem.config)
-        return summarize(self.problem, self.outcome, config, Spent(rollouts=self.rollouts, usd=0))
+        return result_of(self.outcome, config, Spent(rollouts=self.rollouts, usd=0))
 
 
-class Counting:
-    """A source of rollouts, and an observer that tells the checks' rollouts from the search's."""
+class Counting(Progress):
+    """A source of rollouts, that uses the stages to tell the checks' rollouts from the search's."""
 
     def __init__(self, source: RolloutSource) -> None:
         self._source, self._is_checking = source, False
@@ -51,10 +52,6 @@ class Counting:
     def stage(self, name: str) -> None:
         self._is_checking = name.startswith("checking")
 
-    def note(self, *_: object) -> None: ...
-
-    kept = refused = warn = note
-
 
 def rules_for(
     config: SearchConfig, price: Price, cases: int, deterministic: bool, trials: int = 3
@@ -64,8 +61,8 @@ def rules_for(
         config.rate,
         price,
         deterministic=deterministic,
-        least_rounds=max(2, trials),
-        most_rounds=most_rounds(cases, trials),
+        min_rounds=max(2, trials),
+        max_rounds=max_rounds(cases, trials),
     )
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 import random
 import tempfile
@@ -16,10 +15,10 @@ from benchmarks.agent import PRICE, SimulatedAgent
 from benchmarks.worlds import Shape, World, plant
 from optimizer.commands import run as job
 from optimizer.config import load_config
-from optimizer.progress import LoggedProgress
+from optimizer.progress import Progress
 from optimizer.report.markdown_escaping import table
-from optimizer.search.memory import Start
 from optimizer.search.problem import Problem
+from optimizer.search.saved_state import WarmStart
 from tests.support.loopback_model import Drop, LoopbackModel, Raw
 from tests.support.projects import KEYS, tool, write_project
 from tests.support.wire_apis import Seen
@@ -68,18 +67,18 @@ def follow_up(seed: int, stale: bool) -> FollowUp | None:
     """None unless the first run keeps just the two sentences that matter."""
     world = plant("scheduled", seed, Shape(matter=2))
     first = _run(world)
-    kept = {one.edit.text for one in first.outcome.kept}
+    kept = {edit.text for edit in first.outcome.kept}
     if kept != {text for effect in world.effects for text in effect.texts} or len(kept) != 2:
         return None
     later = replace(world, seed=f"{world.seed} later", effects=world.effects[stale:])
-    second = _run(later, Start(first.outcome.memory(first.problem)))
+    second = _run(later, WarmStart(first.outcome.saved_state()))
     wanted = {text for effect in later.effects for text in effect.texts}
     obsolete = {edit.text for edit in second.result.refused if edit.ground == "obsolete"}
     right = {edit.text for edit in second.result.kept} == wanted and obsolete == kept - wanted
     return FollowUp(first.search_rollouts, second.search_rollouts, right)
 
 
-def _run(world: World, start: Start | None = None) -> ours.Run:
+def _run(world: World, start: WarmStart | None = None) -> ours.Run:
     problem = Problem(world.outline, world.cases, world.ideas, start=start)
     return ours.run(problem, SimulatedAgent(world), PRICE)
 
@@ -129,8 +128,7 @@ def spend(seed: int) -> Spending:
                     name: model.table(name=name) | shared for name in ("agent", "judge", "proposer")
                 },
             )
-            quiet = LoggedProgress(logging.Logger("unheard", logging.ERROR))
-            result = asyncio.run(job.run(load_config(config), job.Options(), quiet)).result
+            result = asyncio.run(job.run(load_config(config), job.Options(), Progress()))[0].result
     finally:
         model.close()
     return Spending(limit, sum(bills), result.verdict, bool(result.cut_short))

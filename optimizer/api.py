@@ -22,6 +22,7 @@ from optimizer.config import CONFIG_NAME, load_config
 from optimizer.errors import Incomplete, InputError, one_line
 from optimizer.files import digest
 from optimizer.models.provider_tools import ProviderTools
+from optimizer.progress import LoggedProgress
 from optimizer.runs.proxy_file import ProxyFile
 from optimizer.runs.result import Result
 from optimizer.servers.edited_tools import carry_over
@@ -57,7 +58,7 @@ class Run:
         return self._shipping().prompt
 
     def tools(self, functions: Iterable[Function] | Mapping[str, Function]) -> list[Tool]:
-        """The functions with this run's text and edits. No write guard stands before them."""
+        """Returns the functions as tools with this run's text and edits, and no write guard."""
         from optimizer.servers.python_functions import Functions
 
         shipping = self._shipping()
@@ -90,28 +91,27 @@ class Run:
 def run(
     config: str | os.PathLike[str] = CONFIG_NAME, *, out: str | os.PathLike[str] | None = None
 ) -> Run:
-    """As `stripback run`. Progress goes to the logger "stripback"."""
-    from optimizer.commands import run as job
-    from optimizer.progress import LoggedProgress
+    """Does what `stripback run` does. Progress goes to the logger "stripback"."""
+    from optimizer.commands.run import Options
+    from optimizer.commands.run import run as run_command
 
     if _IN_A_RUN.get():  # The config names the very script that starts the run.
         raise InputError('run() was called from a run. Put it under if __name__ == "__main__".')
     with _as_input_errors():
-        loaded, progress = load_config(Path(config)), LoggedProgress(logging.getLogger("stripback"))
-        ran = _to_its_end(
-            job.run(loaded, job.Options(None if out is None else Path(out)), progress)
-        )
-    return Run(ran.folder)
+        options = Options(None if out is None else Path(out))
+        progress = LoggedProgress(logging.getLogger("stripback"))
+        stored, _ = _run_in_thread(run_command(load_config(Path(config)), options, progress))
+    return Run(stored.path)
 
 
 def load(folder: str | os.PathLike[str]) -> Run:
-    """The run that is stored in `folder`."""
+    """Loads the run that is stored in `folder`."""
     return Run(Path(folder))
 
 
 @contextmanager
 def _as_input_errors() -> Iterator[None]:
-    """A run that stops early has a verdict. What is raised instead is a disk or a path at fault."""
+    """A run that stops early has a verdict, so an exception means a bad path or disk."""
     try:
         yield
     except Incomplete as error:
@@ -120,8 +120,8 @@ def _as_input_errors() -> Iterator[None]:
         raise InputError(f"{one_line(error)}. Check the path and the disk.") from None
 
 
-def _to_its_end(job: Coroutine[Any, Any, T]) -> T:
-    """In a thread, as a notebook's own is inside an event loop already.
+def _run_in_thread(job: Coroutine[Any, Any, T]) -> T:
+    """Runs the job in its own thread, as a notebook's thread already has an event loop.
 
     Ctrl-C cancels the job, and is raised once that has ended its processes and stored its result.
     """

@@ -29,24 +29,23 @@ class Arm:
     control: Candidate
     edit: Edit | None = None
     own_cases: tuple[str, ...] = ()
-    """Those that called the tool, or that the edit mended."""
+    """Those that called the tool, or that the edit helped."""
 
     @property
     def baseline(self) -> Baseline:
         return "optimized" if self.kind == "edits" else "original"
 
 
-@dataclass(frozen=True)
-class Optimized:
-    """What a finished run ships."""
+def list_arms(
+    outline: Outline,
+    kinds: Collection[Kind],
+    optimized: Candidate = BARE,
+    kept: Mapping[Edit, Sequence[str]] | None = None,
+) -> list[Arm]:
+    """`optimized` is what a finished run ships, and `kept` has its edits with their cases.
 
-    candidate: Candidate
-    mended: Mapping[Edit, Sequence[str]]
-    """Each kept edit, with its cases."""
-
-
-def list_arms(outline: Outline, kinds: Collection[Kind], run: Optimized | None = None) -> list[Arm]:
-    """Arms that tell the agent the same get the same candidate, which is then paid for once."""
+    Arms that tell the agent the same share one candidate, which is then paid for once.
+    """
     original, first_with = outline.original, dict[str, Candidate]()
 
     def shared(candidate: Candidate) -> Candidate:
@@ -63,10 +62,10 @@ def list_arms(outline: Outline, kinds: Collection[Kind], run: Optimized | None =
             arms.append(Arm("groups", name, shared(original.minus(group)), original))
     if "bare" in kinds and _says_something(outline.instructions):
         arms.append(Arm("bare", "all text", shared(BARE), original))
-    if "edits" in kinds and run:
-        control = shared(run.candidate)
-        for edit, cases in run.mended.items():
-            without = shared(run.candidate.minus([edit]))
+    if "edits" in kinds and kept:
+        control = shared(optimized)
+        for edit, cases in kept.items():
+            without = shared(optimized.minus([edit]))
             arms.append(Arm("edits", edit.text, without, control, edit, tuple(cases)))
     return arms
 

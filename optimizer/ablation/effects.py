@@ -1,4 +1,4 @@
-"""What leaving something out changes, and whether noise could explain it."""
+"""The statistics of an ablation: each arm's effects, and whether noise could explain them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ _ROUNDING = 1e-9  # Means of the same values can differ by this share of them.
 
 @dataclass(frozen=True)
 class Effect:
-    """Without less with, per task, paired by case."""
+    """The mean per task without the part, less that with it, paired by case."""
 
     change: float
     interval: tuple[float, float] | None
@@ -77,7 +77,7 @@ def contrast(
 
 
 def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
-    """With `p` adjusted for the number of arms, and `real` set."""
+    """Returns them with `p` adjusted for the number of arms, and `real` set."""
     by_measure = {m: iter(holm([c.effects[m].p for c in contrasts])) for m in MEASURES}
     on_own = iter(holm([c.own.p for c in contrasts if c.own]))
     marked = []
@@ -114,7 +114,7 @@ def _effect(pairs: Sequence[tuple[float, float]], measure: Measure) -> Effect:
 
 
 def _p_value(change: float, interval: tuple[float, float], freedom: int) -> float:
-    """Read off Student's interval, so that a mark never contradicts the interval beside it."""
+    """Derives p from Student's interval, so that the two never contradict each other."""
     from scipy.special import stdtr, stdtrit
 
     half = max(change - interval[0], interval[1] - change)  # A score's is cut at one end.
@@ -141,7 +141,7 @@ def _total(tallies: Sequence[tuple[int, int]]) -> tuple[int, int]:
 def _chance_of_so_few(
     without: Sequence[tuple[int, int]], with_it: Sequence[tuple[int, int]]
 ) -> float:
-    """Exact: of so few passes without, if each case's trials fell to either side at random."""
+    """An exact permutation test of so few passes without, stratified by case."""
     chances = [1.0]  # By the number of passes without.
     for (passed, drawn), (others_passed, others) in zip(without, with_it, strict=True):
         passes, trials = passed + others_passed, drawn + others

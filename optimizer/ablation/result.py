@@ -1,4 +1,4 @@
-"""`ablation.json`. Within a format, keys are only ever added."""
+"""`ablation.json`: the result of a leave-one-out study. Keys are only ever added."""
 
 from statistics import fmean
 from typing import Literal, get_args
@@ -6,17 +6,10 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from optimizer.ablation.arms import Arm, Baseline, Kind
-from optimizer.ablation.effects import (
-    MEASURES,
-    Contrast,
-    Effect,
-    Measure,
-    OwnCases,
-    case_means,
-)
+from optimizer.ablation.effects import MEASURES, Contrast, Effect, Measure, OwnCases, case_means
 from optimizer.ablation.study import Findings
 from optimizer.ablation.tool_use import ToolUse, tool_use
-from optimizer.runs.result import Spent
+from optimizer.rollouts.rollout import Spent
 
 FORMAT = 1
 
@@ -41,14 +34,6 @@ class LeftOut(BaseModel):
         return bool(halved or (own and own.real) or (score.real and score.change < 0))
 
 
-class Tool(BaseModel):
-    name: str
-    rollouts: int
-    called: int
-    abandoned: int
-    flags: list[Literal["uncalled", "rare", "abandoned"]]
-
-
 class Ablation(BaseModel):
     format: int = FORMAT
     model: str
@@ -63,15 +48,12 @@ class Ablation(BaseModel):
     """Why the study is incomplete. It then has no figures."""
     baselines: dict[Baseline, dict[Measure, float]] = {}
     arms: list[LeftOut] = []
-    tools: list[Tool] = []
+    tools: list[ToolUse] = []
     errors: dict[str, int] = {}
     blocked: dict[str, int] = {}
 
     def against(self, baseline: Baseline) -> list[LeftOut]:
         return [arm for arm in self.arms if arm.baseline == baseline]
-
-    def hiding(self, tool: str) -> LeftOut | None:
-        return next((arm for arm in self.arms if arm.hidden == [tool]), None)
 
 
 def with_findings(ablation: Ablation, findings: Findings, tools: list[str]) -> Ablation:
@@ -81,9 +63,10 @@ def with_findings(ablation: Ablation, findings: Findings, tools: list[str]) -> A
         for name, samples in findings.baselines.items()
     }
     arms = [_left_out(*found) for found in by_kind]
-    done = ablation.model_copy(update={"stopped": None, "baselines": baselines, "arms": arms})
-    done.tools = [_tool(use, done.hiding(use.tool)) for use in tool_use(tools, findings.attempts)]
-    return done
+    needed = [arm.hidden[0] for arm in arms if len(arm.hidden) == 1 and arm.is_missed]
+    uses = tool_use(tools, findings.attempts, needed)
+    found = {"stopped": None, "baselines": baselines, "arms": arms, "tools": uses}
+    return ablation.model_copy(update=found)
 
 
 def _left_out(arm: Arm, found: Contrast) -> LeftOut:
@@ -98,15 +81,3 @@ def _left_out(arm: Arm, found: Contrast) -> LeftOut:
         changes=dict(found.effects),
         own_cases=found.own,
     )
-
-
-def _tool(use: ToolUse, hidden: LeftOut | None) -> Tool:
-    tool = Tool(
-        name=use.tool, rollouts=use.rollouts, called=use.called, abandoned=use.abandoned, flags=[]
-    )
-    if use.is_rare:
-        tool.flags.append("rare" if use.called else "uncalled")
-    # A result can be used without being quoted, as in a sum. Hiding the tool tells.
-    if use.is_abandoned and not (hidden and hidden.is_missed):
-        tool.flags.append("abandoned")
-    return tool

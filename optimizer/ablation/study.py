@@ -32,7 +32,7 @@ class Findings:
     arms: Sequence[tuple[Arm, Contrast]]
     baselines: Mapping[Baseline, Samples]
     attempts: Sequence[tuple[Case, Trace]]
-    """Those of the first baseline, which show how the agent uses its tools."""
+    """The first baseline's traces, which show how the agent uses its tools."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Study:
     price: Price
     times: int
     thorough: bool = False
-    """Every arm gets every trial, and every tool an arm."""
+    """Whether every arm gets every trial, and every tool its own arm."""
     seed: int = 0
     on_plan: Callable[[str, int], None] = lambda stage, rollouts: None
     _attempts: list[tuple[Case, Trace]] = field(default_factory=list, init=False)
@@ -52,7 +52,7 @@ class Study:
         may_pool = not self.thorough and sum(arm.kind == "tools" for arm in arms) > 1
         if self.trials.deterministic:
             return len(self.cases) * (candidates + may_pool)
-        # Parting a pool costs its own arm, and a second baseline.
+        # Splitting a pool costs its own arm, and a second baseline.
         return len(self.cases) * (self._pilot_times + self.times * (candidates + 2 * may_pool))
 
     async def run(self, arms: Sequence[Arm]) -> Findings:

@@ -3,43 +3,50 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
+from typing import Literal
+
+from pydantic import BaseModel
 
 from optimizer.evals.cases import Case
 from optimizer.trace import Trace
 
 RARE_SHARE = 0.1  # Of rollouts. A tool below it may be one that the agent could do without.
-ABANDONED_SHARE, ABANDONED_LEAST = 0.5, 2  # Once is an accident, and so is a minority of times.
+ABANDONED_SHARE, MIN_ABANDONED = 0.5, 2  # Once is an accident, and so is a minority of times.
 _WORD = re.compile(r"\w{3,}|\d+")  # Shorter words turn up in any answer.
 
 
-@dataclass(frozen=True)
-class ToolUse:
-    tool: str
+class ToolUse(BaseModel):
+    name: str
     rollouts: int
     called: int
     """The rollouts that called it."""
     abandoned: int
     """Those of them that went on to another tool, and used nothing from this one."""
-
-    @property
-    def is_rare(self) -> bool:
-        return self.called < RARE_SHARE * self.rollouts
-
-    @property
-    def is_abandoned(self) -> bool:
-        return self.abandoned >= max(ABANDONED_LEAST, ABANDONED_SHARE * self.called)
+    flags: list[Literal["uncalled", "rare", "abandoned"]] = []
 
 
-def tool_use(tools: Iterable[str], attempts: Sequence[tuple[Case, Trace]]) -> list[ToolUse]:
+def tool_use(
+    tools: Iterable[str], attempts: Sequence[tuple[Case, Trace]], needed: Container[str]
+) -> list[ToolUse]:
+    """A `needed` tool is never flagged as abandoned: a result can be used without being quoted."""
     called = Counter(tool for _, trace in attempts for tool in {c.tool for c in trace.calls})
     dropped = Counter(tool for case, trace in attempts for tool in abandoned(case, trace))
-    return [ToolUse(tool, len(attempts), called[tool], dropped[tool]) for tool in tools]
+    uses = []
+    for name in tools:
+        use = ToolUse(
+            name=name, rollouts=len(attempts), called=called[name], abandoned=dropped[name]
+        )
+        if use.called < RARE_SHARE * use.rollouts:
+            use.flags.append("rare" if use.called else "uncalled")
+        if use.abandoned >= max(MIN_ABANDONED, ABANDONED_SHARE * use.called) and name not in needed:
+            use.flags.append("abandoned")
+        uses.append(use)
+    return uses
 
 
 def abandoned(case: Case, trace: Trace) -> set[str]:
-    """The tools that the agent left for another, with no sign that it used their results.
+    """Returns the tools that the agent left for another, with no sign of using their results.
 
     The sign is a word in a later argument or in the answer. It counts for the latest turn whose
     results had it: an agent that fetches the same again from another tool had no use for the first.

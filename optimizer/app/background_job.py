@@ -1,4 +1,4 @@
-"""A command that a page started."""
+"""Runs `measure` or `apply` in the background for a page of the review app."""
 
 import asyncio
 import sys
@@ -10,7 +10,7 @@ _MAIN = "from optimizer.cli import main; main()"
 
 @dataclass
 class Job:
-    """In a process of its own, so that it loads the user's code as that is now."""
+    """A command in its own process, so that it loads the user's code as that is now."""
 
     command: str
     arguments: list[str]

@@ -1,4 +1,4 @@
-"""Only this app's own pages may talk to it. It can spend money, and write to the source."""
+"""Refuses requests from other sites, as the app can spend money and write to the source."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse

@@ -21,7 +21,7 @@ from optimizer.runs import history
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result
 from optimizer.runs.review import Action
-from optimizer.runtime.publish import publish
+from optimizer.runtime.outputs import write_outputs
 
 _ACTIONS: dict[str, Action | None] = {action: action for action in get_args(Action)}
 _ACTIONS["undo"] = None
@@ -74,7 +74,7 @@ class ReviewApp:
         if action not in _ACTIONS:
             raise InputError(f'"{action}" is no decision. {suggestion(action, _ACTIONS)}')
         run.decide(change, _ACTIONS[action], form.get("text", ""))
-        publish(run, run.config(self._given(run)))
+        write_outputs(run, run.config(self._given(run)))
         return RedirectResponse(f"{run_url(run.path.name)}#c{change}", 303)
 
     async def _start(self, request: Request) -> Response:
@@ -115,7 +115,7 @@ class ReviewApp:
         )
 
     def _folders(self) -> dict[str, Path]:
-        """By name: the runs beside the first, and those in its project's `runs/`."""
+        """Returns the runs beside the first and in its project's `runs/`, by name."""
         first = self._first.path
         project = (self._config_path or first / self._first.record.config).parent
         listed = {
@@ -124,7 +124,7 @@ class ReviewApp:
         return listed | {first.name: first}
 
     def _given(self, run: RunFolder) -> Path | None:
-        """Runs that lie side by side may be of different projects."""
+        """Returns --config only for runs of the first run's project."""
         return self._config_path if run.record.config == self._first.record.config else None
 
     def _open(self, request: Request) -> RunFolder:
@@ -136,9 +136,7 @@ class ReviewApp:
     def _idle(self, request: Request) -> RunFolder:
         run = self._open(request)
         if (job := self._jobs.get(run.path.name)) and job.status is None:
-            raise HTTPException(
-                409, f"`stripback {job.command}` is at work on this run. Wait for it."
-            )
+            raise HTTPException(409, f"`stripback {job.command}` is using this run. Wait for it.")
         return run
 
     async def _form(self, request: Request) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Starting the app."""
+"""Starts the review app on loopback."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from pathlib import Path
 from optimizer.app.request_guard import guarded
 from optimizer.app.routes import ReviewApp
 from optimizer.runs import history
-from optimizer.runs.result import RESULT_NAME
+from optimizer.runs.file_names import RESULT_NAME
 from optimizer.servers.http_server import listen, serving
 
 

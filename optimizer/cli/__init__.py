@@ -1,12 +1,14 @@
-"""The `stripback` command. Each file is one command, which parses and prints and nothing else.
+"""The `stripback` command. Each command's file parses and prints, and `commands/` does the work.
 
-Commands import their jobs when they run, so that `--help` answers at once.
+A command imports that work only when it runs, so that `--help` answers at once.
 """
 
 import atexit
 import gc
 import io
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -27,6 +29,7 @@ from optimizer.cli import (
     strip,
 )
 from optimizer.cli.exit_status import status_of
+from optimizer.cli.terminal import printable
 from optimizer.errors import Incomplete, InputError
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -54,6 +57,22 @@ app.add_typer(cases.app, name="cases")
 app.add_typer(idea.app, name="idea")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"stripback {version('stripback')}")
+        raise typer.Exit
+
+
+Version = typer.Option(
+    "--version", help="Show the version.", callback=_print_version, is_eager=True
+)
+
+
+@app.callback()
+def _options(_: Annotated[bool, Version] = False) -> None:
+    pass
+
+
 def main() -> None:
     # The SDKs load many long-lived objects. Walking them again and again stalls every request in
     # flight, and walking them at the end holds up the exit.
@@ -64,8 +83,6 @@ def main() -> None:
     try:
         app(prog_name="stripback")
     except (InputError, Incomplete) as error:
-        from optimizer.cli.terminal import printable
-
         label = "Error" if isinstance(error, InputError) else "Incomplete"
         print(f"{label}: {printable(str(error))}", file=sys.stderr)
         sys.exit(status_of(error))

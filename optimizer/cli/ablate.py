@@ -1,7 +1,5 @@
 """`stripback ablate`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +7,8 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.running import with_progress
+from optimizer.cli.terminal import console, print_json, print_table, say
 
 if TYPE_CHECKING:
     from optimizer.ablation.result import Ablation
@@ -40,47 +40,41 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Leave out each tool, instruction group and edit, and show what changes."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, print_json, say
     from optimizer.commands.ablate import Options, ablate, ablate_each
     from optimizer.config import load_config
 
     loaded, options = load_config(config).only_agent(agent), Options(run, only or (), out, thorough)
-    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
-        if several := len(loaded.agents) > 1:
-            studies = until_signalled(ablate_each(loaded, options, progress))
-        else:
-            studies = {"": until_signalled(ablate(loaded, options, progress))}
+    if several := len(loaded.agents) > 1:
+        studies = with_progress(lambda progress: ablate_each(loaded, options, progress))
+    else:
+        studies = {"": with_progress(lambda progress: ablate(loaded, options, progress))}
     if as_json:
         dumps = {name: ablation.model_dump() for name, (ablation, _) in studies.items()}
         print_json({"agents": dumps} if several else dumps[""])
     for name, (ablation, folder) in studies.items():
         if several:
-            say(f"\n{name}", "bold", console(stderr=as_json))
-        _print_study(ablation, folder, as_json)
+            say(f"\n{name}", "bold")
+        _print_study(ablation, folder)
     raise typer.Exit(INCOMPLETE if ablation.stopped else FINISHED)
 
 
-def _print_study(ablation: "Ablation", folder: Path, as_json: bool) -> None:
-    from optimizer.cli.terminal import console, say
+def _print_study(ablation: "Ablation", folder: Path) -> None:
     from optimizer.report import ablation_wording as words
     from optimizer.report.ablation_markdown import REPORT_NAME
+    from optimizer.report.wording import spent
 
-    if not (as_json or ablation.stopped):
-        _print_tables(ablation)
-    to = console(stderr=as_json or bool(ablation.stopped))
-    say(words.headline(ablation), "bold", to)
     if ablation.stopped:
-        say(f"Spent {words.spent(ablation)}, stored in {folder}.", to=to)
+        stored = f"Spent {spent(ablation.spent)}, stored in {folder}."
+        say(f"{words.headline(ablation)}\n{stored}", to=console(stderr=True))
         return
+    _print_tables(ablation)
+    say(words.headline(ablation), "bold")
     for sentence in words.findings(ablation) + words.caveats(ablation):
-        say(sentence, to=to)
-    say(f"Spent {words.spent(ablation)}. The report and the plot: {folder / REPORT_NAME}", to=to)
+        say(sentence)
+    say(f"Spent {spent(ablation.spent)}. The report and the plot: {folder / REPORT_NAME}")
 
 
 def _print_tables(ablation: "Ablation") -> None:
-    from optimizer.cli.terminal import print_table, say
     from optimizer.report import ablation_wording as words
 
     for name in ablation.baselines:

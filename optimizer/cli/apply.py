@@ -1,20 +1,18 @@
 """`stripback apply`."""
 
 from optimizer.cli.options import OtherConfig, RunDir
+from optimizer.cli.running import with_progress
+from optimizer.cli.terminal import say
 
 
 def command(folder: RunDir, config: OtherConfig = None) -> None:
     """Write a run's accepted changes to the source, and verify what the servers then list."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import say
     from optimizer.commands.apply import apply
-    from optimizer.report.review_status import leftovers, patch_sentence
+    from optimizer.report.patch_status import not_in_the_patch, patch_sentence
 
-    with TerminalProgress() as progress:
-        run = until_signalled(apply(folder, config, progress))
+    run = with_progress(lambda progress: apply(folder, config, progress))
     say(patch_sentence(run), "bold")
     for one in run.review.patch.unplaced:
-        say(f"  By hand: {one.target}, as {one.reason}.")
-    for sentence in leftovers(run):
+        say(f"  Change {one.target} by hand, as {one.reason}.")
+    for sentence in not_in_the_patch(run):
         say(sentence)

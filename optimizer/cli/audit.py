@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import HERE, AsJson
+from optimizer.cli.running import with_progress
+from optimizer.cli.terminal import print_json, say
 
 Config = Annotated[
     Path | None,
@@ -37,17 +39,13 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check tool results and errors for what wastes tokens or misleads an agent. Calls no model."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import print_json, say
     from optimizer.commands.audit import Sources, run_audit
     from optimizer.config import load_config
     from optimizer.report.audit import lines
 
     sources = Sources(calls, probe, run or (), logs or ())
     loaded = load_config(config or HERE) if config or sources.are_live else None
-    with TerminalProgress() as progress:
-        audit = until_signalled(run_audit(loaded, sources, out, progress))
+    audit = with_progress(lambda progress: run_audit(loaded, sources, out, progress))
     if as_json:
         print_json(audit.model_dump())
     else:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.terminal import console, print_json, print_table, say
 from optimizer.errors import Incomplete, InputError, some
 
 if TYPE_CHECKING:
-    from optimizer.commands.cases_check import Checked
+    from optimizer.commands.cases_check import CasesReport
     from optimizer.evals.cases import Case
 
 app = typer.Typer(help="Check, draft and accept cases.", no_args_is_help=True)
@@ -24,30 +26,24 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Show what was read, and which tools and text the cases cover. Calls no model."""
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import json_printer, say
     from optimizer.commands.cases_check import check_cases
     from optimizer.report.wording import count
 
-    print_json = json_printer() if as_json else None
     found = until_signalled(check_cases(path))
-    if print_json:
+    if as_json:
         print_json(found.model_dump())
         return
     having = ", ".join(f"{number:,} with {key}" for key, number in found.having.items())
     say(f"{found.file}: {count(found.cases, 'case')}{': ' * bool(having)}{having}.", "bold")
     if found.unused:
-        say(
-            f"Not used: {some([*found.unused], 15)}. eval.columns maps such names to a case's keys."
-        )
+        say(f"Keys that are not used: {some([*found.unused], 15)}. eval.columns can map them.")
     for remark in found.remarks:
         say(remark, "yellow")
     if found.untested:
         _print_coverage(found)
 
 
-def _print_coverage(found: "Checked") -> None:
-    from optimizer.cli.terminal import print_table, say
+def _print_coverage(found: "CasesReport") -> None:
     from optimizer.report.wording import count
 
     assert found.untested
@@ -86,34 +82,22 @@ def draft(
     as_json: AsJson = False,
 ) -> None:
     """Write cases for the text that is still untested. They count once you accept them."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, json_printer, say
-    from optimizer.commands import cases_draft as job
+    from optimizer.commands.cases_draft import draft as draft_cases
     from optimizer.config import load_config
-    from optimizer.report.wording import count
+    from optimizer.report.wording import count, spent
 
-    print_json = json_printer() if as_json else None
-    with TerminalProgress() as progress:
-        found = until_signalled(
-            job.draft(load_config(config).only_agent(agent), logs or (), number, progress)
-        )
-        for reason in found.dropped:
-            progress.note(f"dropped {reason}.")
-    assert found.spent
-    if print_json:
+    loaded = load_config(config).only_agent(agent)
+    found = with_progress(lambda progress: draft_cases(loaded, logs or (), number, progress))
+    for reason in found.dropped:
+        say(f"  dropped {reason}.", to=console(stderr=True))
+    if as_json:
         cases = [case.model_dump(mode="json", exclude_defaults=True) for case in found.cases]
         told = {"file": str(found.path), "drafts": cases, "dropped": found.dropped}
         print_json(told | {"spent": found.spent.model_dump()})
-    where = (
-        f" They are in {found.path}, and count after `stripback cases accept`."
-        if found.cases
-        else ""
-    )
-    passed = (
-        f"{count(len(found.cases), 'model-written draft')} passed once, for ${found.spent.usd:.2f}."
-    )
-    say(passed + where, to=console(stderr=as_json))
+    drafts = count(len(found.cases), "model-written draft")
+    say(f"{drafts} passed once. Spent {spent(found.spent)}.")
+    if found.cases:
+        say(f"They are in {found.path}, and count after `stripback cases accept`.")
     if found.stopped or not found.cases:
         raise Incomplete(
             found.stopped or "No draft passed. See why above, or try another [proposer]."
@@ -129,7 +113,6 @@ def accept(
     everything: Annotated[bool, typer.Option("--all", help="Every draft that waits.")] = False,
 ) -> None:
     """Accept drafts. With no option, it shows each one and asks."""
-    from optimizer.cli.terminal import say
     from optimizer.config import load_config
     from optimizer.evals.drafts import accept_drafts
     from optimizer.evals.loading import drafts_path, read_eval_files
@@ -151,7 +134,6 @@ def accept(
 
 
 def _is_wanted(case: "Case") -> bool:
-    from optimizer.cli.terminal import say
 
     say(f"\n{case.id}", "bold")
     say(case.as_one_message)

@@ -7,6 +7,8 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import AsJson, OneAgent
+from optimizer.cli.running import with_progress
+from optimizer.cli.terminal import console, print_json, print_table, say
 
 
 def command(
@@ -19,33 +21,22 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Measure two surfaces on the same cases. Exits with 1 if the new one has regressed."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import json_printer, print_table, say
     from optimizer.commands.compare import compare
     from optimizer.report import wording
-    from optimizer.report.caveats import faults
+    from optimizer.report.limits import faults
 
-    print_json = json_printer() if as_json else None
-    with TerminalProgress() as progress:
-        found = until_signalled(compare(old, new, config, agent, progress))
-        for fault in faults(found.errors, {}):
-            progress.warn(fault)
-    if print_json:
+    found = with_progress(lambda progress: compare(old, new, config, agent, progress))
+    for fault in faults(found.errors, {}):
+        say(f"Warning: {fault}", "yellow", console(stderr=True))
+    if as_json:
         print_json(found.model_dump())
     else:
-        print_table(
-            wording.COLUMNS, {"old": wording.cells(found.old), "new": wording.cells(found.new)}
-        )
-        spread = found.cost_interval
-        cost = f"{found.cost_change:+.1%}" + (
-            f" ({spread[0]:+.1%} to {spread[1]:+.1%})" if spread else ""
-        )
-        say(
-            f"\n{found.verdict.capitalize()}: score {wording.points(found.change)}, cost {cost}.",
-            "bold",
-        )
+        rows = {"old": wording.cells(found.old), "new": wording.cells(found.new)}
+        print_table(wording.COLUMNS, rows)
+        spread = " ({:+.1%} to {:+.1%})".format(*found.cost_interval) if found.cost_interval else ""
+        changes = f"score {wording.points(found.change)}, cost {found.cost_change:+.1%}{spread}"
+        say(f"\n{found.verdict.capitalize()}: {changes}.", "bold")
         say(found.why or wording.checked(found.check, found.margin, found.deterministic))
         if found.worse:
-            say(f"Worse: {', '.join(found.worse)}.")
+            say(f"Cases that score lower with the new text: {', '.join(found.worse)}.")
     raise typer.Exit(REGRESSED if found.verdict == "regressed" else FINISHED)

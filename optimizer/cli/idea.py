@@ -3,9 +3,7 @@
 import os
 import shlex
 import subprocess
-import sys
 import tempfile
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +12,9 @@ import typer
 
 from optimizer.cli.exit_status import BAD_INPUT
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
-from optimizer.errors import InputError
+from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.terminal import console, print_json, say
+from optimizer.errors import InputError, one_line
 
 if TYPE_CHECKING:
     from optimizer.commands.idea import Entry
@@ -44,7 +44,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Write an idea file. With neither --instruction nor --why, it opens your editor."""
-    from optimizer.cli.terminal import print_json, say
     from optimizer.commands import idea as ideas
     from optimizer.config import load_config
 
@@ -85,10 +84,8 @@ def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
 @app.command("list")
 def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Show each idea with its record: tried, kept, or refused and why, and on which model."""
-    from optimizer.cli.terminal import print_json, say
     from optimizer.commands.idea import entries
     from optimizer.config import load_config
-    from optimizer.errors import one_line
 
     found = entries(load_config(config))
     if as_json:
@@ -109,8 +106,6 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
 @app.command("check")
 def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Check every idea file, and that the servers have its tools. Calls no model."""
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, print_json, say
     from optimizer.commands import idea as ideas
     from optimizer.config import load_config
 
@@ -121,11 +116,11 @@ def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
         print_json({"ideas": [*map(_as_json, found)]})
     for problem in problems:
         say(f"Error: {problem}", to=console(stderr=True))
-    said = f"{len(found) - len(problems)} of {len(found)} ideas are sound."
+    said = f"{len(found) - len(problems)} of {len(found)} ideas are valid."
     fronts = [entry.idea.front for entry in found if entry.idea and not entry.problem]
     if not loaded.proposer and (idle := sum(not (f.instruction or f.edit) for f in fronts)):
         said += f" With no instruction and no [proposer], {idle} will not be tried."
-    say(said, to=console(stderr=as_json))
+    say(said)
     raise typer.Exit(BAD_INPUT if problems else 0)
 
 
@@ -141,15 +136,13 @@ def try_(
     as_json: AsJson = False,
 ) -> None:
     """Measure one idea against the last run, on a few of its cases."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import print_json, say
     from optimizer.commands.idea_try import try_idea
     from optimizer.config import load_config
+    from optimizer.report.wording import spent
+    from optimizer.rollouts.rollout import Spent
 
     loaded = load_config(config).only_agent(agent)
-    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
-        found = until_signalled(try_idea(loaded, name, run, rollouts, progress))
+    found = with_progress(lambda progress: try_idea(loaded, name, run, rollouts, progress))
     if as_json:
         print_json(found.model_dump())
         return
@@ -158,14 +151,11 @@ def try_(
     for word, cases in (("Helps", found.cases), ("Breaks", found.harmed)):
         if cases:
             say(f"{word}: {', '.join(cases)}")
-    say(f"Spent {found.rollouts} rollouts and ${found.usd:.2f}. Only a run can keep it.")
+    total = spent(Spent(rollouts=found.rollouts, usd=found.usd))
+    say(f"Spent {total}. Only `stripback run` can keep an idea.")
 
 
 def _as_json(entry: "Entry") -> dict[str, Any]:
     history = [asdict(event) | {"run": str(event.run)} for event in entry.history]
-    return {
-        "name": entry.name,
-        "path": str(entry.path),
-        "problem": entry.problem,
-        "record": history,
-    }
+    name, path = entry.name, str(entry.path)
+    return {"name": name, "path": path, "problem": entry.problem, "record": history}

@@ -8,6 +8,9 @@ from typing import Annotated
 
 import typer
 
+from optimizer.cli.running import until_signalled
+from optimizer.cli.strip import print_tools
+from optimizer.cli.terminal import say
 from optimizer.errors import InputError
 
 From = Annotated[
@@ -41,9 +44,6 @@ def command(
     folder: Annotated[Path, typer.Option("--dir", help="Where to write.")] = Path(),
 ) -> None:
     """Write a config for a server, with the starter ideas."""
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.strip import print_tools
-    from optimizer.cli.terminal import say
     from optimizer.commands.init import Setup, init, init_from
 
     if server and len(server) == 1 and not os.path.exists(server[0]):  # noqa: PTH110
@@ -64,10 +64,7 @@ def command(
             say(note)
         if imported.secrets:
             names = ", ".join(imported.secrets)
-            say(
-                f"Export {names}. The values are in {source}, and were not copied.",
-                "bold",
-            )
+            say(f"Export {names}. The values are in {source}, and were not copied.", "bold")
     else:
         written = init(setup, {"main": origin or {"command": ["python", "server.py"]}})
     say(f"Wrote {', '.join(map(str, written))}.")

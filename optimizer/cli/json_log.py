@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from optimizer.search.refusal import Refusal
+    from optimizer.search.findings import Refusal
     from optimizer.surface.edits import Edit
 
 QUIET_SECONDS = 60  # A log that has been silent for so long gets a line, to show life.

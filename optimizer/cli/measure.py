@@ -4,18 +4,16 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import OtherConfig, RunDir
+from optimizer.cli.running import with_progress
+from optimizer.cli.terminal import say
 
 
 def command(folder: RunDir, config: OtherConfig = None) -> None:
     """Measure what a reviewer selected from a run, on fresh trials and on that run's budget."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import say
     from optimizer.commands.measure import measure_selection
-    from optimizer.report.review_status import selection_sentence
+    from optimizer.report.patch_status import selection_sentence
     from optimizer.runs.folder import RunFolder
 
-    with TerminalProgress() as progress:
-        found = until_signalled(measure_selection(folder, config, progress))
+    found = with_progress(lambda progress: measure_selection(folder, config, progress))
     say(selection_sentence(RunFolder(folder)), "bold")
     raise typer.Exit(REGRESSED if found.verdict == "regressed" else FINISHED)

@@ -1,22 +1,23 @@
-"""Progress on standard error: a live line on a terminal, and plain lines in a log."""
+"""Progress on standard error: a live line on a terminal, plain lines in a log, or JSON lines."""
 
+import json
+import sys
 import time
-from typing import TYPE_CHECKING, Self
+from datetime import UTC, datetime
+from typing import Any, Self
 
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from optimizer.cli.json_log import QUIET_SECONDS
 from optimizer.cli.terminal import console, say
 from optimizer.errors import one_line
+from optimizer.progress import Event, Progress
 
-if TYPE_CHECKING:
-    from optimizer.search.refusal import Refusal
-    from optimizer.surface.edits import Edit
+QUIET_SECONDS = 60  # A log that has been silent for this long gets a line, to show life.
 
 
-class TerminalProgress:
+class TerminalProgress(Progress):
     def __init__(self) -> None:
         self._console = console(stderr=True)
         self._started = self._last_line = time.monotonic()
@@ -32,26 +33,24 @@ class TerminalProgress:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def stage(self, name: str) -> None:
-        self._stage = name
-        self._line(self._status(), "bold")
+    def write(self, event: Event, message: str, **details: Any) -> None:
+        if event == "stage":
+            self._stage = message
+            self._line(self._status(), "bold")
+        elif event == "warning":
+            self._line(f"Warning: {message}", "yellow")
+        elif event in ("kept", "refused"):
+            [edit] = details["edits"]
+            text = f'"{one_line(edit["text"], 100)}" on {edit["target"]} ({edit["origin"]})'
+            finding, style = ("needed", "green") if event == "kept" else ("left out", "red")
+            self._line(f"  {finding}: {text}\n    {message}", style)
+        else:
+            self._line(f"  {message}")
 
     def spent(self, rollouts: int, usd: float | None) -> None:
         self._spent = f"{rollouts:,} rollouts" + ("" if usd is None else f", ${usd:.2f}")
         if not self._console.is_terminal and time.monotonic() - self._last_line > QUIET_SECONDS:
             self._line(self._status())
-
-    def note(self, text: str) -> None:
-        self._line(f"  {text}")
-
-    def warn(self, text: str) -> None:
-        self._line(f"Warning: {text}", "yellow")
-
-    def kept(self, edits: "tuple[Edit, ...]", reason: str) -> None:
-        self._line(f"  kept {_quote(edits)}\n    {reason}", "green")
-
-    def refused(self, refusal: "Refusal") -> None:
-        self._line(f"  refused {_quote(refusal.edits)}\n    {refusal.reason}", "red")
 
     def _status(self) -> str:
         minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
@@ -66,5 +65,20 @@ class TerminalProgress:
         say(text, style, self._console)
 
 
-def _quote(edits: "tuple[Edit, ...]") -> str:
-    return " with ".join(f'"{one_line(e.text, 100)}" on {e.target} ({e.origin})' for e in edits)
+class JsonProgress(Progress):
+    """For `--log json`: one object a line."""
+
+    def __init__(self) -> None:
+        self._spent: dict[str, object] = {"rollouts": 0, "usd": None}
+        self._last_line = time.monotonic()
+
+    def write(self, event: Event, message: str, **details: Any) -> None:
+        self._last_line = time.monotonic()
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        line = {"time": now, "event": event, "message": message, **self._spent, **details}
+        print(json.dumps(line), file=sys.stderr, flush=True)
+
+    def spent(self, rollouts: int, usd: float | None) -> None:
+        self._spent = {"rollouts": rollouts, "usd": usd}
+        if time.monotonic() - self._last_line > QUIET_SECONDS:
+            self.write("progress", "")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import OtherConfig
+from optimizer.cli.running import until_signalled
 from optimizer.errors import Incomplete
 
 Folder = Annotated[
@@ -21,7 +22,6 @@ def command(
 ) -> None:
     """Review a run in your browser: decide on its changes, apply them, and submit ideas."""
     from optimizer.app.server import review
-    from optimizer.cli.signals import until_signalled
 
     def announce(url: str) -> None:
         print(f"Review at {url} (Ctrl-C ends it)", flush=True)

@@ -1,21 +1,25 @@
 """`stripback run`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE, REGRESSED, status_of
-from optimizer.cli.json_log import JsonLog
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.progress import JsonProgress
+from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.terminal import console, print_json, print_table, say
 from optimizer.errors import Incomplete, InputError
+from optimizer.progress import Progress
 
 if TYPE_CHECKING:
-    from optimizer.commands.run import Ran
-    from optimizer.progress import Progress
+    from optimizer.runs.folder import RunFolder
 
+T = TypeVar("T")
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The run's folder. The same one again resumes the run."),
@@ -45,81 +49,63 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, json_printer, say
+    from optimizer.commands.dry_run import dry_run as make_plan
+    from optimizer.commands.run import Options, run
     from optimizer.config import load_config
-
-    print_json = json_printer() if as_json else None
-    in_words = not (as_json and log == "json")
-    with _progress(log) as progress:
-        loaded = load_config(config).only_agent(agent)
-        from optimizer.commands import run as job
-        from optimizer.report.dry_run import sentences
-
-        if dry_run:
-            plan = until_signalled(job.dry_run(loaded, out, progress))
-            if print_json:
-                print_json(plan.model_dump())
-            for sentence in sentences(plan) if in_words else ():
-                say(sentence, to=console(stderr=as_json))
-            return
-        ran = until_signalled(job.run(loaded, job.Options(out, point, if_due, fresh), progress))
-    if isinstance(progress, JsonLog):
-        event = "result" if ran.was_due else "not_due"
-        progress.write(event, _headline(ran), verdict=ran.result.verdict, folder=str(ran.folder))
-    if print_json:
-        print_json(ran.result.model_dump())
-    if in_words:
-        _print_result(ran, to_stderr=as_json or not (ran.result.change or log == "json"))
-    statuses = {"regressed": REGRESSED, "incomplete": INCOMPLETE} if ran.was_due else {}
-    raise typer.Exit(statuses.get(ran.result.verdict, FINISHED))
-
-
-@contextmanager
-def _progress(log: str) -> Iterator["Progress"]:
-    from optimizer.cli.progress import TerminalProgress
-
-    if log == "text":
-        with TerminalProgress() as progress:
-            yield progress
-        return
-    json_log = JsonLog()
-    try:
-        yield json_log
-    except (InputError, Incomplete) as error:
-        json_log.write("error", str(error))
-        raise typer.Exit(status_of(error)) from None
-
-
-def _headline(ran: "Ran") -> str:
+    from optimizer.report.dry_run import sentences
     from optimizer.report.wording import headline
 
-    return (
-        headline(ran.result)
-        if ran.was_due
-        else f"No run is due: nothing has changed since {ran.folder}."
-    )
+    json_log, in_words = JsonProgress(), not (as_json and log == "json")
 
+    def execute(job: Callable[[Progress], Awaitable[T]]) -> T:
+        if log == "text":
+            return with_progress(job)
+        try:
+            with redirect_stdout(sys.stderr):
+                return until_signalled(job(json_log))
+        except (InputError, Incomplete) as error:
+            json_log.write("error", str(error))
+            raise typer.Exit(status_of(error)) from None
 
-def _print_result(ran: "Ran", to_stderr: bool) -> None:
-    from optimizer.cli.terminal import console, print_table, say
-    from optimizer.report import wording
-    from optimizer.report.caveats import caveats
-    from optimizer.runtime.publish import REPORT_NAME
-
-    result, to = ran.result, console(to_stderr)
-    if not ran.was_due:
-        say(_headline(ran), to=to)
+    if dry_run:
+        plan = execute(lambda p: make_plan(load_config(config).only_agent(agent), out, p))
+        if as_json:
+            print_json(plan.model_dump())
+        for sentence in sentences(plan) if in_words else ():
+            say(sentence)
         return
-    if result.change and not to_stderr:
+    options = Options(out, point, if_due, fresh)
+    found, was_due = execute(lambda p: run(load_config(config).only_agent(agent), options, p))
+    verdict, folder = found.result.verdict, str(found.path)
+    not_due = f"No run is due: nothing has changed since {folder}."
+    if log == "json":
+        message = headline(found.result) if was_due else not_due
+        json_log.write("result" if was_due else "not_due", message, verdict=verdict, folder=folder)
+    if as_json:
+        print_json(found.result.model_dump())
+    if in_words and was_due:
+        _print_summary(found, to_stderr=verdict == "incomplete" and log == "text")
+    elif in_words:
+        say(not_due)
+    statuses = {"regressed": REGRESSED, "incomplete": INCOMPLETE} if was_due else {}
+    raise typer.Exit(statuses.get(verdict, FINISHED))
+
+
+def _print_summary(run: "RunFolder", to_stderr: bool) -> None:
+    from optimizer.report import wording
+    from optimizer.report.summary import summary
+    from optimizer.runs.file_names import REPORT_NAME
+
+    result, to = run.result, console(to_stderr)
+    if result.change:
         say()
         print_table(wording.COLUMNS, wording.rows(result))
+    if result.change and result.agents:
         say()
-        if result.agents:
-            print_table([agent.name for agent in result.agents], wording.agent_rows(result))
-            say()
-    say(_headline(ran), "bold", to)
-    for caveat in caveats(result):
-        say(caveat, to=to)
-    report = ran.folder / REPORT_NAME
-    say(f"Spent {wording.spent(result)}. The report and the diff: {report}", to=to)
+        print_table([agent.name for agent in result.agents], wording.agent_rows(result))
+    say(f"\n{wording.headline(run.reviewed_result)}", "bold", to)
+    for title, lines in summary(run, str(run.path)).items():
+        say(f"\n{title}", "bold", to)
+        for line in lines:
+            say(f"  {line.text}" + f"\n      {line.literal}" * bool(line.literal), to=to)
+    say(f"\nSpent {wording.spent(result.spent)}. The report: {run.path / REPORT_NAME}", to=to)

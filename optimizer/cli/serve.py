@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import OtherConfig, RunDir
+from optimizer.cli.progress import TerminalProgress
+from optimizer.cli.running import until_signalled
 from optimizer.errors import Incomplete
 
 Http = Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, and not stdio.")]
@@ -23,8 +25,6 @@ def command(
     port: Port = None,
 ) -> None:
     """Serve a run's optimized tools as an MCP proxy in front of the real servers."""
-    from optimizer.cli.progress import TerminalProgress
-    from optimizer.cli.signals import until_signalled
     from optimizer.commands.serve import Address, serve
 
     address = Address(host or "127.0.0.1", 8000 if port is None else port)

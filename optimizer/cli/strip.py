@@ -6,6 +6,8 @@ import typer
 
 from optimizer.cli.exit_status import REGRESSED
 from optimizer.cli.options import HERE, AsJson, ConfigFile
+from optimizer.cli.running import until_signalled
+from optimizer.cli.terminal import console, print_json, print_table, say
 
 if TYPE_CHECKING:
     from optimizer.commands.strip import Stripped
@@ -19,8 +21,6 @@ def command(
     config: ConfigFile = HERE, max_tokens: MaxTokens = None, as_json: AsJson = False
 ) -> None:
     """Show the fully stripped tools and the tokens saved. Calls no model."""
-    from optimizer.cli.signals import until_signalled
-    from optimizer.cli.terminal import console, print_json, say
     from optimizer.commands.strip import strip
     from optimizer.config import load_config
 
@@ -38,14 +38,15 @@ def command(
 
 
 def print_tools(stripped: "Stripped") -> None:
-    from optimizer.cli.terminal import print_table, say
 
     rows = {name: n for name, n in stripped.tokens.items() if not name.startswith("tool:")}
     rows |= {_signature(tool): stripped.tokens[f"tool:{tool['name']}"] for tool in stripped.tools}
     print_table(["tokens of text"], {name: [f"{tokens:,}"] for name, tokens in rows.items()})
     say(f"\nStripping saves about {stripped.tokens.total():,} tokens on each turn.")
     if stripped.blocked:
-        say(f"The write guard would block: {', '.join(stripped.blocked)}.")
+        say(
+            f"These tools may change data, so the write guard would block: {', '.join(stripped.blocked)}."
+        )
         say("List any of those that only read in the server's read_only.")
 
 

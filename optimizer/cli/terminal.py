@@ -1,8 +1,10 @@
-"""Printing. Text from users, servers and models is never markup, and never moves the cursor."""
+"""Prints text, tables and JSON. Text from outside is never markup or a control sequence."""
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TextIO
 
 from rich import box
 from rich.console import Console
@@ -20,24 +22,22 @@ def printable(text: str) -> str:
 
 
 def console(stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, highlight=False)
-    return (
-        made if made.is_terminal else Console(stderr=stderr, highlight=False, width=_WIDTH_IN_A_LOG)
-    )
+    is_terminal = Console(stderr=stderr).is_terminal
+    return Console(stderr=stderr, highlight=False, width=None if is_terminal else _WIDTH_IN_A_LOG)
 
 
 def say(text: str = "", style: str = "", to: Console | None = None) -> None:
     (to or console()).print(Text(printable(text), style), soft_wrap=True)
 
 
+@cache
+def json_stream() -> TextIO:
+    """Reserves standard output for JSON. From then on, all else goes to standard error."""
+    return take_stdout()
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
-
-
-def json_printer() -> Callable[[object], None]:
-    """From now on only it prints to standard output, and not the user's tools, agent or scorer."""
-    taken = take_stdout()
-    return lambda value: print(json.dumps(value, indent=2), file=taken, flush=True)
+    print(json.dumps(value, indent=2), file=json_stream(), flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Mapping[str, Sequence[str]]) -> None:

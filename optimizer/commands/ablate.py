@@ -1,4 +1,4 @@
-"""`stripback ablate`: check everything, run the study, and write what came of it."""
+"""`stripback ablate`: runs a leave-one-out study, and writes its folder."""
 
 import asyncio
 import json
@@ -9,12 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
-from optimizer.ablation.arms import Kind, Optimized, list_arms
+from optimizer.ablation.arms import Arm, Kind, list_arms
 from optimizer.ablation.result import Ablation, with_findings
 from optimizer.ablation.study import Study
 from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
-from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import price_of_agents
 from optimizer.progress import Progress
 from optimizer.report.ablation_markdown import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
@@ -23,10 +22,10 @@ from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.runs import history
 from optimizer.runs.build_result import model_name
 from optimizer.runs.folder import RunFolder
-from optimizer.runs.result import FEW_CASES, Spent
+from optimizer.runs.result import FEW_CASES
 from optimizer.runtime.eval_set import check_fit, read_eval
+from optimizer.runtime.outputs import write_outputs
 from optimizer.runtime.project import open_project
-from optimizer.runtime.publish import publish
 from optimizer.runtime.session import Session, open_session
 from optimizer.shaping.registry import actions_of
 from optimizer.surface.stripping import Outline
@@ -46,7 +45,7 @@ class Options:
 async def ablate_each(
     config: Config, options: Options, progress: Progress
 ) -> dict[str, tuple[Ablation, Path]]:
-    """One study for each of several agents, in turn and on one budget, until one is stopped."""
+    """Runs one study for each agent, in turn and on one budget, until one is stopped."""
     price_of_agents(config)
     home = options.out or _choose_home(config.folder, list(config.agents))
     studies, left = {}, config.budget
@@ -66,11 +65,11 @@ async def ablate_each(
 async def ablate(config: Config, options: Options, progress: Progress) -> tuple[Ablation, Path]:
     kinds, eval_set = _kinds(options), read_eval(config)
     if run := RunFolder(options.run) if options.run else None:
-        run.need_finished()
+        run.require_finished()
     folder = _choose_folder(config.folder, options.out)
     async with open_project(config) as project:
         check_fit(project, eval_set, progress)
-        arms = list_arms(project.outline, kinds, _optimized(run, project.outline) if run else None)
+        arms = _arms(project.outline, kinds, run)
         if not arms:
             raise InputError(
                 f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another."
@@ -80,15 +79,15 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
         if run and not run.result.kept:
             progress.note(f"{options.run} kept no edit.")
         with history.open_store(folder) as store:
-            if paid := store.spent()[0]:
+            if paid := store.spent().rollouts:
                 progress.note(f"Resuming {folder}, with {count(paid, 'rollout')} paid for.")
             if not (folder / DATA_NAME).exists():  # It marks the folder as a study's.
                 write_ablation(folder, _heading(config, options, len(eval_set.cases), store, None))
-            async with open_session(project, eval_set, store, progress) as session:
+            async with open_session(project, eval_set, progress, store) as session:
                 study = Study(
-                    Trials(session.runner, config.need_agent().deterministic),
+                    session.trials(),
                     eval_set.cases,
-                    session.price,
+                    session.rules.price,
                     config.need_eval().trials,
                     options.thorough,
                     config.search.seed,
@@ -110,14 +109,16 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
     if run and not stopped:
         latest = RunFolder(run.path)  # A reviewer may have gone on deciding.
         latest.review.ablations[next(iter(config.agents), "")] = ablation
-        publish(latest, config)
+        write_outputs(latest, config)
     return ablation, folder
 
 
-def _optimized(run: RunFolder, today: Outline) -> Optimized:
-    run.need_surface(today.surface)
-    kept = zip(run.record.kept, run.result.kept, strict=True)
-    return Optimized(run.record.optimized, {edit: told.mended for edit, told in kept})
+def _arms(outline: Outline, kinds: Sequence[Kind], run: RunFolder | None) -> list[Arm]:
+    if not run:
+        return list_arms(outline, kinds)
+    run.require_surface(outline.surface)
+    kept = {edit: one.helped for edit, one in zip(run.record.kept, run.result.kept, strict=True)}
+    return list_arms(outline, kinds, run.record.optimized, kept)
 
 
 class _Forecast:
@@ -145,18 +146,20 @@ class _Forecast:
 def _announce(study: Study, arms: int, most: int, progress: Progress) -> None:
     cases = count(len(study.cases), "case")
     progress.note(
-        f"{count(arms, 'arm')} on {cases} take at most {count(most, 'rollout')}. "
-        "The pilot settles how many."
+        f"Leaving out each of {count(arms, 'part')} on {cases} takes at most "
+        f"{count(most, 'rollout')}. A short pilot settles how many."
     )
     if len(study.cases) < FEW_CASES:
-        progress.warn(f"With {cases}, only a large change can show. Aim for {FEW_CASES} or more.")
+        progress.warn(
+            f"With {cases}, only a large change can show. CaseRef for {FEW_CASES} or more."
+        )
 
 
 def _heading(
     config: Config, options: Options, cases: int, store: Store, session: Session | None
 ) -> Ablation:
-    """All but the findings."""
-    agent, (rollouts, usd) = config.need_agent(), store.spent()
+    """Returns the study's result without its findings."""
+    agent = config.need_agent()
     return Ablation(
         model=model_name(agent),
         deterministic=agent.deterministic,
@@ -164,8 +167,8 @@ def _heading(
         trials=1 if agent.deterministic else config.need_eval().trials,
         thorough=options.thorough,
         run=str(options.run) if options.run else None,
-        cost_unit="usd" if session and session.price.known else "tokens",
-        spent=Spent(rollouts=rollouts, usd=usd),
+        cost_unit="usd" if session and session.rules.price.known else "tokens",
+        spent=store.spent(),
         stopped=_UNFINISHED,
         errors=dict(session.runner.errors) if session else {},
         blocked=dict(session.runner.blocked) if session else {},
@@ -184,7 +187,7 @@ def _kinds(options: Options) -> list[Kind]:
 
 
 def _choose_folder(project_folder: Path, out: Path | None) -> Path:
-    """With no `out`, the latest study if it is incomplete, else a new one."""
+    """Returns `out`, or else the latest study if it is incomplete, or else a new folder."""
     if out is not None:
         # A run's store would count the study against the run's budget.
         names = (STORE_NAME, DATA_NAME, REPORT_NAME, PLOT_NAME)
@@ -202,7 +205,7 @@ def _choose_folder(project_folder: Path, out: Path | None) -> Path:
 
 
 def _choose_home(project_folder: Path, agents: Sequence[str]) -> Path:
-    """The same for several agents, whose studies lie side by side."""
+    """Like `_choose_folder`, for the parent folder of several agents' studies."""
     home = project_folder / history.RUNS
     earlier = sorted(data.parents[1] for data in home.glob(f"{_PREFIX}2*Z/*/{DATA_NAME}"))
     latest = [earlier[-1] / name / DATA_NAME for name in agents if earlier]

@@ -1,4 +1,4 @@
-"""`stripback apply`: write the accepted changes, and see that the servers then list them."""
+"""`stripback apply`: writes the accepted changes, and verifies what the servers then list."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,9 +10,9 @@ from optimizer.progress import Progress
 from optimizer.report.wording import count
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.review import Applied
-from optimizer.runs.shipping import changed_sources, proxy_of, state_of
+from optimizer.runs.selection import changed_sources, proxy_of, state_of
+from optimizer.runtime.outputs import write_outputs
 from optimizer.runtime.project import open_project
-from optimizer.runtime.publish import publish
 from optimizer.source.patch import FileChange, make_patch
 from optimizer.source.verify import verify
 
@@ -20,7 +20,7 @@ from optimizer.source.verify import verify
 async def apply(folder: Path, config_path: Path | None, progress: Progress) -> RunFolder:
     """On a run that is applied already, it only verifies."""
     run = RunFolder(folder)
-    run.need_finished()
+    run.require_finished()
     config = run.config(config_path)
     if caution := proxy_of(run, config).caution:
         progress.warn(caution)
@@ -34,12 +34,12 @@ async def apply(folder: Path, config_path: Path | None, progress: Progress) -> R
         patch = make_patch(config, run.outline, run.selection)
         run.review.patch, files = state_of(patch, config), patch.files
         if not files:
-            publish(run, config, patch)
+            write_outputs(run, config, patch)
             return run
         run.review.applied = Applied(placed=list(patch.placed))
     with _undone_on_failure(files):
         stale = await _verify(run, run.review.applied, config, undone=bool(files))
-        publish(run, config)
+        write_outputs(run, config)
     if stale:
         raise Incomplete(
             f"The source is patched, but the servers still list {count(len(stale), 'old text')}, "
@@ -59,9 +59,8 @@ async def _verify(run: RunFolder, applied: Applied, config: Config, undone: bool
     found = verify(run.outline, run.selection, set(applied.placed), today)
     wrong, served = found.wrong, [p for p in applied.placed if p.tool or p.target == "server"]
     if len(config.servers) == 1 and {*served} - {*found.stale, *found.remade}:
-        wrong += [
-            place.target for place in found.stale
-        ]  # It runs the new source, so no build helps.
+        # The server already runs the new source, so no build would correct these.
+        wrong += [place.target for place in found.stale]
     if wrong:
         raise InputError(
             f"{run.path}: with the patch, {wrong[0]} is not listed as it was measured."

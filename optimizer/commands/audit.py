@@ -1,4 +1,4 @@
-"""`stripback audit`: gather results, run the rules, and write the ideas."""
+"""`stripback audit`: gathers tool results, runs the rules on them, and writes idea files."""
 
 from collections.abc import Sequence
 from contextlib import closing

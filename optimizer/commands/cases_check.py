@@ -10,26 +10,16 @@ from optimizer.config import Config, EvalConfig, load_config
 from optimizer.evals.cases import Case
 from optimizer.evals.loading import check_expected_tools, read_eval_files
 from optimizer.evals.readers.registry import READERS
+from optimizer.evaluation.untested import Untested, untested_of
 from optimizer.rollouts.agent_mix import AgentMix
 from optimizer.runs import history
 from optimizer.runs.handover import Handover
-from optimizer.runs.result import Untested
 from optimizer.runtime.eval_set import remarks
 from optimizer.runtime.project import Project, open_project
 from optimizer.surface.held_text import Coverage, Held, hold
-from optimizer.surface.untested import untested_of
 
-_KINDS = (
-    "answer",
-    "calls",
-    "forbidden",
-    "checks",
-    "judge",
-    "scorer",
-    "messages",
-    "results",
-    "written_by",
-)
+_SCORING_KEYS = ("answer", "calls", "forbidden", "checks", "judge", "scorer")
+_KEYS = (*_SCORING_KEYS, "messages", "results", "written_by")
 
 
 class ToolCoverage(BaseModel):
@@ -41,7 +31,7 @@ class ToolCoverage(BaseModel):
     untested_tokens: int
 
 
-class Checked(BaseModel):
+class CasesReport(BaseModel):
     file: str
     cases: int
     drafts: int
@@ -60,19 +50,19 @@ class Checked(BaseModel):
     """Cases whose calls only a run can show."""
 
 
-async def check_cases(path: Path) -> Checked:
+async def check_cases(path: Path) -> CasesReport:
     """`path` is a config, or a file of cases."""
     is_cases = path.suffix.lower() in READERS
     config = Config(eval=EvalConfig(cases=path)) if is_cases else load_config(path)
     settings = config.need_eval()
     reading = read_eval_files(settings, judged=config.judge is not None)
     cases = reading.cases
-    having = Counter(key for case in cases for key in _KINDS if getattr(case, key) is not None)
-    checked = Checked(
+    having = Counter(key for case in cases for key in _KEYS if getattr(case, key) is not None)
+    checked = CasesReport(
         file=str(settings.cases),
         cases=len(cases),
         drafts=len(reading.waiting),
-        having={key: having[key] for key in _KINDS if having[key]},
+        having={key: having[key] for key in _KEYS if having[key]},
         unused=reading.unused,
         remarks=remarks(reading, settings),
         read=[case.model_dump(mode="json", exclude_none=True) for case in cases],
@@ -85,15 +75,13 @@ async def check_cases(path: Path) -> Checked:
 
 
 def coverage_by_case(config: Config, cases: Sequence[Case]) -> dict[str, Coverage | None]:
-    """What each case expects, and what the original called for it in the last run."""
+    """Returns what each case expects, with what the original called for it in the last run."""
     last = history.last_finished(config.folder, config.folder / history.RUNS / "next")
-    memory, mix = (
-        last and Handover.read(last).memory,
-        AgentMix.of(config) if config.any_agent else AgentMix(),
-    )
+    memory = last and Handover.read(last).memory
+    mix = AgentMix.of(config) if config.any_agent else AgentMix()
     found: dict[str, Coverage | None] = {}
     for case in cases:
-        notes = [memory.note(per_agent) for per_agent in mix.per_agent([case])] if memory else []
+        notes = [memory.of_case(per_agent) for per_agent in mix.per_agent([case])] if memory else []
         seen = [note.touched for note in notes if note and note.touched]
         own = Coverage(case.expected, seen)
         found[case.id] = own if seen or case.calls is not None else None
@@ -101,25 +89,25 @@ def coverage_by_case(config: Config, cases: Sequence[Case]) -> dict[str, Coverag
 
 
 def held_under(project: Project, cases: Sequence[Coverage | None]) -> tuple[list[Held], Coverage]:
-    """As if untested text were kept, whatever the config says."""
+    """Returns the held text and the total coverage, as if `search.untested` were keep."""
     total = Coverage((), (one.paths for one in cases if one))
     keeping = project.config.search.model_copy(update={"untested": "keep"})
     return hold(project.outline, total, keeping)[0], total
 
 
-def _add_coverage(checked: Checked, project: Project, cases: Sequence[Case]) -> None:
+def _add_coverage(checked: CasesReport, project: Project, cases: Sequence[Case]) -> None:
     outline, each = project.outline, [*coverage_by_case(project.config, cases).values()]
     held, total = held_under(project, each)
     uses = Counter(tool for one in filter(None, each) for tool in one.paths)
     tokens = outline.tokens_by_owner(outline.instructions)
-    open_ = outline.tokens_by_owner(one.instruction for one in held if one.reason == "untested")
+    untested = outline.tokens_by_owner(one.instruction for one in held if one.reason == "untested")
     checked.tools = [
         ToolCoverage(
             name=name,
             cases=uses[name],
             parameters=sorted(".".join(path) for path in total.paths.get(name, ()) if path),
             tokens=tokens[f"tool:{name}"],
-            untested_tokens=open_[f"tool:{name}"],
+            untested_tokens=untested[f"tool:{name}"],
         )
         for name in outline.tools
     ]

@@ -3,14 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from optimizer.commands import cases_draft_sources as writing
+from optimizer.commands import cases_draft_sources as sources
 from optimizer.commands.cases_check import coverage_by_case, held_under
 from optimizer.config import Config, ModelConfig
 from optimizer.config.secrets import Secrets
@@ -20,56 +19,53 @@ from optimizer.evals.drafts import add_drafts
 from optimizer.evals.loading import drafts_path, read_eval_files
 from optimizer.progress import Progress
 from optimizer.rollouts.concurrency import gather_all
-from optimizer.rollouts.rollout import Draw
-from optimizer.rollouts.store import Store
-from optimizer.runs.result import Spent
+from optimizer.rollouts.rollout import Draw, Spent
 from optimizer.runtime.eval_set import EvalSet
-from optimizer.runtime.project import Project, open_project
+from optimizer.runtime.project import open_project
 from optimizer.runtime.session import Session, open_session
 from optimizer.validation import explain
 
 FROM_A_LOG = "an agent, in a log"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Drafted:
     path: Path
-    cases: list[Case] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
-    """Why, for each."""
-    spent: Spent | None = None
-    stopped: str | None = None
+    cases: list[Case]
+    dropped: list[str]
+    """The reason for each draft that was dropped."""
+    spent: Spent
+    stopped: str | None
 
 
 async def draft(config: Config, logs: Sequence[Path], number: int, progress: Progress) -> Drafted:
     reading = read_eval_files(config.need_eval(), config.judge is not None, may_be_empty=True)
-    known = [*reading.cases, *reading.waiting]
+    known, path = [*reading.cases, *reading.waiting], drafts_path(config.need_eval().cases)
     config = (config if logs else _with_a_writer(config)).on_one_machine()
     async with open_project(config) as project:
         held, covered = held_under(project, [*coverage_by_case(config, known).values()])
-        logged = writing.from_logs(project, logs, covered, [case.question for case in known])
+        logged = sources.from_logs(project, logs, covered, [case.question for case in known])
         if logs and not logged:
             raise InputError(
                 f"{logs[0]}: its conversations are cases already, or call other tools."
             )
-        with closing(Store()) as store:
-            async with open_session(
-                project, EvalSet((), {}), store, progress, propose=not logs
-            ) as session:
-                desk = _Desk(project, session, known)
-                progress.stage("drafting")
-                try:
-                    if logs:
-                        await gather_all(desk.try_out(one, FROM_A_LOG) for one in logged[:number])
-                    else:
-                        await desk.have_written(writing.briefs(project, held, number))
-                except Incomplete as stop:
-                    desk.drafted.stopped = str(stop)
-                finally:
-                    desk.save()
-            rollouts, usd = store.spent()
-    desk.drafted.spent = Spent(rollouts=rollouts, usd=usd)
-    return desk.drafted
+        async with open_session(project, EvalSet((), {}), progress, propose=not logs) as session:
+            drafter, stopped = _Drafter(session, known), None
+            progress.stage("drafting cases")
+            try:
+                if logs:
+                    await gather_all(drafter.try_out(one, FROM_A_LOG) for one in logged[:number])
+                else:
+                    await drafter.have_written(sources.briefs(project, held, number))
+            except Incomplete as stop:
+                stopped = str(stop)
+            finally:  # What was paid for is saved after an interrupt too.
+                cases = sorted(
+                    drafter.passed, key=lambda c: (c.id.rpartition("-")[0], len(c.id), c.id)
+                )
+                if cases:
+                    add_drafts(path, cases)
+            return Drafted(path, cases, drafter.dropped, session.store.spent(), stopped)
 
 
 def _with_a_writer(config: Config) -> Config:
@@ -82,22 +78,20 @@ def _with_a_writer(config: Config) -> Config:
     return config.model_copy(update={"proposer": ModelConfig.model_validate(shared)})
 
 
-class _Desk:
-    def __init__(self, project: Project, session: Session, known: Sequence[Case]) -> None:
-        self._project, self._session, self._secrets = (
-            project,
-            session,
-            Secrets.credentials_of(project.config),
-        )
+class _Drafter:
+    def __init__(self, session: Session, known: Sequence[Case]) -> None:
+        self._session, self._project = session, session.project
+        self._secrets = Secrets.credentials_of(session.project.config)
         self._ids = {case.id for case in known}
         self._questions = {case.question for case in known}
         self._by_tool: dict[str, list[str]] = defaultdict(list)
         for case in known:
             for call in case.calls or ():
                 self._by_tool[call.tool].append(case.question)
-        self.drafted = Drafted(drafts_path(project.config.need_eval().cases))
+        self.passed: list[Case] = []
+        self.dropped: list[str] = []
 
-    async def have_written(self, briefs: Sequence[writing.Brief]) -> None:
+    async def have_written(self, briefs: Sequence[sources.Brief]) -> None:
         """A tool's drafts are written in turn, so that each knows the others."""
         settings = self._project.config.proposer
         assert settings
@@ -106,18 +100,16 @@ class _Desk:
         async def for_tool(tool: str) -> None:
             for brief in (brief for brief in briefs if brief.tool == tool):
                 async with slots:
-                    written = await writing.write(
-                        self._project, self._session, brief, self._by_tool[tool]
-                    )
+                    written = await sources.write(self._session, brief, self._by_tool[tool])
                 if isinstance(written, str):
-                    self.drafted.dropped.append(f"{tool}: {written}")
+                    self.dropped.append(f"{tool}: {written}")
                 else:
                     self._by_tool[tool].append(written["question"])
                     await self.try_out(written, settings.model)
 
         await gather_all(map(for_tool, dict.fromkeys(brief.tool for brief in briefs)))
 
-    async def try_out(self, record: writing.Record, author: str) -> None:
+    async def try_out(self, record: sources.Record, author: str) -> None:
         tool = record["calls"][0]["tool"]
         name = next(name for n in count(1) if (name := f"{tool}-{n}") not in self._ids)
         try:
@@ -125,29 +117,20 @@ class _Desk:
                 self._secrets.in_data(record) | {"id": name, "written_by": author}
             )
         except ValidationError as error:
-            self.drafted.dropped.append(f"{tool}: {explain(error, Case).rstrip('.')}")
+            self.dropped.append(f"{tool}: {explain(error, Case).rstrip('.')}")
             return
         problem = (
             "it is a case already" if case.question in self._questions else await self._fails(case)
         )
         if problem:
-            self.drafted.dropped.append(f'{tool}: "{one_line(case.question, 80)}": {problem}')
+            self.dropped.append(f'{tool}: "{one_line(case.question, 80)}": {problem}')
         else:
-            self.drafted.cases.append(case)
-
-    def save(self) -> None:
-        self.drafted.cases.sort(
-            key=lambda case: (case.id.rpartition("-")[0], len(case.id), case.id)
-        )
-        if self.drafted.cases:
-            add_drafts(self.drafted.path, self.drafted.cases)
+            self.passed.append(case)
 
     async def _fails(self, case: Case) -> str | None:
         self._ids.add(case.id)
         self._questions.add(case.question)
-        per_agent, original = (
-            self._session.mix.per_agent([case])[:1],
-            self._project.outline.original,
-        )
+        per_agent = self._session.rules.mix.per_agent([case])[:1]
+        original = self._project.outline.original
         [rollout] = await self._session.runner.rollouts(original, per_agent, Draw("draft"))
         return rollout.error or (None if rollout.passed else "the agent failed it")

@@ -32,7 +32,7 @@ class Brief:
 
 
 def briefs(project: Project, held: Sequence[Held], count: int) -> list[Brief]:
-    """The most untested tokens first. When those are dealt out, the same tools come again."""
+    """Plans `count` drafts, for the most untested tokens first, and then for each tool again."""
     outline, tokens = project.outline, defaultdict[str, dict[str | None, int]](dict)
     for one in (one for one in held if one.reason == "untested"):
         for place in one.instruction.places:
@@ -45,20 +45,18 @@ def briefs(project: Project, held: Sequence[Held], count: int) -> list[Brief]:
         names = sorted(filter(None, own), key=lambda name: -own[name])
         for start in range(0, len(names) or 1, PARAMETERS_A_CASE):
             some = tuple(names[start : start + PARAMETERS_A_CASE])
-            worth[Brief(tool, some)] = sum(own[name] for name in some) + own.get(None, 0) * (
-                not start
-            )
+            tool_text = 0 if start else own.get(None, 0)
+            worth[Brief(tool, some)] = sum(own[name] for name in some) + tool_text
     first = sorted(worth, key=lambda brief: -worth[brief])
     readers = [t for t in outline.tools if t in project.toolbox.read_only] or [*outline.tools]
     again = [Brief(tool) for tool in readers if project.config.search.optimizes(tool)]
     return [*first, *islice(cycle(again), count)][:count]
 
 
-async def write(
-    project: Project, session: Session, brief: Brief, taken: Sequence[str]
-) -> Record | str:
-    """A record, or why there is none. Only tools that read are run, whatever the config allows."""
-    assert session.proposer
+async def write(session: Session, brief: Brief, taken: Sequence[str]) -> Record | str:
+    """Returns a draft, or why there is none. It runs only read-only tools, whatever the config."""
+    project, model, prompts = session.project, session.models.proposer, session.models.prompts
+    assert model
     toolbox, original = project.toolbox, project.outline.original
     not_run = ToolResult.saying(NOT_RUN)
     edited_tools = project.edited_tools(original).answering(
@@ -66,7 +64,7 @@ async def write(
     )
     settings = project.config.need_agent().model_copy(update={"max_turns": MAX_TURNS})
     runs = brief.tool in toolbox.read_only and any(server.connection for server in toolbox.servers)
-    prompt = session.prompts.render(
+    prompt = prompts.render(
         "case",
         tool=brief.tool,
         parameters=brief.parameters,
@@ -77,7 +75,7 @@ async def write(
     session.budget.check()
     try:
         async with toolbox.fresh():
-            trace = await BuiltinAgent(session.proposer, settings, session.prompts).attempt(
+            trace = await BuiltinAgent(model, settings, prompts).attempt(
                 setup, Case(id="draft", question=prompt)
             )
     except Outage as outage:
@@ -102,7 +100,7 @@ async def write(
 def from_logs(
     project: Project, logs: Sequence[Path], covered: Coverage, taken: Sequence[str]
 ) -> list[Record]:
-    """Those that call tools or pass parameters which no case does come first."""
+    """Returns drafts from logs, first those with tools or parameters that no case has."""
     tools, records, seen = project.outline.tools, [], {*taken}
     for record in (record for path in logs for record in openings(path)):
         for call in record["calls"]:

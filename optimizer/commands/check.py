@@ -1,34 +1,25 @@
-"""`stripback check`: what has changed since the last run. It calls no model."""
+"""`stripback check`: decides whether a new run is due. It calls no model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from optimizer.commands.idea import ideas_folder
 from optimizer.config import AgentConfig, Config, ModelConfig, SearchConfig
-from optimizer.errors import some
 from optimizer.files import digest
 from optimizer.ideas.idea import Idea, read_ideas
 from optimizer.runs import history
-from optimizer.runs.folder import RunFolder
 from optimizer.runs.handover import Handover, Inputs
+from optimizer.runs.input_changes import changes_since
 from optimizer.runtime.eval_set import EvalSet, read_eval
 from optimizer.runtime.models import behaviour
 from optimizer.runtime.project import Project, open_project
-from optimizer.source.verify import verify
 
-_DECISIVE = {
-    "seed",
-    "rate",
-    "max_tokens",
-    "max_seconds",
-    "channels",
-    "untested",
-    "protect",
-    "pin",
-    "tools",
-}
+# The keys of [search] that decide what a run keeps.
+_LIMIT_KEYS = {"rate", "max_tokens", "max_seconds", "channels"}
+_HOLDING_KEYS = {"untested", "protect", "pin", "tools"}
+_DECISIVE = {"seed", *_LIMIT_KEYS, *_HOLDING_KEYS}
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ async def check(config: Config) -> Due:
 def due(project: Project, inputs: Inputs, folder: Path) -> Due:
     """`folder` is the one that a run would take."""
     config, last = project.config, history.last_finished(project.config.folder, folder)
-    reasons = changes(project, inputs, last) if last else ["No run has finished yet."]
+    reasons = changes_since(last, project.outline, inputs) if last else ["No run has finished yet."]
     most = config.schedule.max_age_days
     days = (datetime.now(UTC) - Handover.read(last).ended) / timedelta(days=1) if last else 0
     if is_old := bool(last and days >= most):
@@ -58,21 +49,6 @@ def due(project: Project, inputs: Inputs, folder: Path) -> Due:
     if history.is_begun(folder) and not history.is_finished(folder):
         reasons.insert(0, f"{folder} is incomplete.")
     return Due(reasons, last, is_old)
-
-
-def changes(project: Project, now: Inputs, last: Path) -> list[str]:
-    """The last run's own patch, landed in whole or in part, is no change."""
-    was, run, today = Handover.read(last).inputs, RunFolder(last), project.outline
-    places = run.outline.slots.keys() | today.slots.keys()
-    tools = verify(run.outline, run.selection, places, today).wrong
-    found = [
-        ("The model has", _differences(was.models, now.models)),
-        ("The tools have", [*dict.fromkeys(tools)]),
-        ("The ideas have", _differences(was.ideas, now.ideas)),
-        ("The cases have", _differences(was.cases, now.cases)),
-        ("The settings have", _differences(was.settings, now.settings)),
-    ]
-    return [f"{subject} changed: {some(names)}." for subject, names in found if names]
 
 
 def inputs_of(config: Config, eval_set: EvalSet, ideas: Iterable[Idea]) -> Inputs:
@@ -96,18 +72,10 @@ def inputs_of(config: Config, eval_set: EvalSet, ideas: Iterable[Idea]) -> Input
 
 
 def _model(settings: ModelConfig, config: Config) -> str:
-    """With the files that the config names as the user's own agent."""
+    """Returns a digest of the model's settings, and of the files of a user's own agent."""
     words = []
     if isinstance(settings, AgentConfig):
         module = (settings.python or "").rpartition(":")[0]
         words = [module, f"{module.replace('.', '/')}.py", *(settings.command or ())]
     files = (config.folder / word for word in words if len(word) < 255)
     return digest([behaviour(settings), [file.read_bytes() for file in files if file.is_file()]])
-
-
-def _differences(was: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    return [
-        name + (" (new)" if name not in was else " (gone)" if name not in now else "")
-        for name in {**now, **was}
-        if was.get(name) != now.get(name)
-    ]

@@ -1,7 +1,7 @@
 """`stripback compare`: two surfaces on one eval, with a run's own verdict rule."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
@@ -11,15 +11,13 @@ from pydantic import BaseModel
 from optimizer.config import BudgetConfig, Config, ServerConfig, load_config
 from optimizer.errors import Incomplete, InputError, some
 from optimizer.evals.cases import Case
-from optimizer.evaluation.check import Check, rules_of
+from optimizer.evaluation.check import Check
+from optimizer.evaluation.comparison import Measured, ScoreChange
 from optimizer.evaluation.trials import Trials
-from optimizer.evaluation.verdict import Verdict
+from optimizer.evaluation.verdict import CheckSummary, Verdict
 from optimizer.files import digest
 from optimizer.progress import Progress
-from optimizer.rollouts.rollout import Draw, Rollout
-from optimizer.rollouts.store import Store
-from optimizer.runs.build_result import checked, measured
-from optimizer.runs.result import Change, Checked, Measured, Spent
+from optimizer.rollouts.rollout import Draw, Rollout, Spent
 from optimizer.runtime.eval_set import check_fit, read_eval
 from optimizer.runtime.project import Project, open_project
 from optimizer.runtime.session import Session, open_session
@@ -36,9 +34,9 @@ class Compared(BaseModel):
     verdict: Verdict
     old: Measured
     new: Measured
-    change: Change
+    change: ScoreChange
     margin: float
-    check: Checked
+    check: CheckSummary
     why: str
     deterministic: bool
     cost_change: float
@@ -51,16 +49,18 @@ class Compared(BaseModel):
 
 
 class _Sides:
-    def __init__(self, old: tuple[Project, Session], new: tuple[Project, Session]) -> None:
-        self._sides = {_OLD: old, _NEW: new}
-        new[1].runner.references_from = old[1].runner
+    """A source of rollouts that sends `_OLD` to one session, and `_NEW` to the other."""
+
+    def __init__(self, old: Session, new: Session) -> None:
+        self._sessions = {_OLD: old, _NEW: new}
+        new.runner.references_from = old.runner
 
     async def rollouts(
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
-        project, session = self._sides[candidate]
+        session = self._sessions[candidate]
         try:
-            return await session.runner.rollouts(project.outline.original, cases, draw)
+            return await session.runner.rollouts(session.project.outline.original, cases, draw)
         except Incomplete as stop:
             halved = " Each side has half of it." if "budget." in str(stop) else ""
             raise Incomplete(f"{stop}{halved}") from None
@@ -77,29 +77,26 @@ async def compare(
         projects = [await stack.enter_async_context(_open(side, config)) for side in (old, new)]
         check_fit(projects[1], eval_set, progress)
         projects[1].toolbox.turn = projects[0].toolbox.turn  # They may reset the same data.
-        stores = [stack.enter_context(closing(Store())) for _ in projects]
-        rigs = [
-            await stack.enter_async_context(open_session(project, eval_set, store, progress))
-            for project, store in zip(projects, stores, strict=True)
+        sessions = [
+            await stack.enter_async_context(open_session(project, eval_set, progress))
+            for project in projects
         ]
-        rules = replace(
-            rules_of(config, rigs[1].price, len(eval_set.cases)),
-            changed_tools=_changed_tools(*(project.outline for project in projects)),
-        )
-        marks = {digest([asdict(p.outline.surface), p.toolbox.fingerprint()]) for p in projects}
-        if len(marks) == 1:  # Any difference is noise, so the fewest trials will do.
-            rules = replace(rules, most_rounds=rules.least_rounds)
-        trials = Trials(_Sides(*zip(projects, rigs, strict=True)), rules.deterministic)
-        progress.stage("running both")
-        found = await Check(trials, _OLD, rules.mix.per_agent(eval_set.cases)).run(_NEW, rules)
-        if len(marks) == 1:
+        changed = _changed_tools(*(project.outline for project in projects))
+        rules = replace(sessions[1].rules, changed_tools=changed)
+        digests = {digest([asdict(p.outline.surface), p.toolbox.fingerprint()]) for p in projects}
+        if is_same := len(digests) == 1:  # Any difference is noise, so the fewest trials will do.
+            rules = replace(rules, max_rounds=rules.min_rounds)
+        trials = Trials(_Sides(*sessions), rules.deterministic)
+        progress.stage("running the eval on both sides")
+        found = await Check(trials, _OLD, sessions[1].cases).run(_NEW, rules)
+        if is_same:
             found = replace(found, verdict="unchanged", why="Both sides are the same.")
-        spent = [store.spent() for store in stores]
+        spent = [session.store.spent() for session in sessions]
     final, price = found.comparison, rules.price
     old_tokens, new_tokens = (project.outline.original.tokens for project in projects)
-    before, check = measured(final.original, old_tokens, rules), checked(found, new_tokens, rules)
+    before = Measured.of(final.original, old_tokens, price, rules.mix)
+    check, was = found.summary(new_tokens, rules), before.cost or 1
     costs = rules.mix.by_case(final.differences(lambda rollout: price.cost(rollout.trace)))
-    was = before.cost_usd or before.cost_tokens or 1
     low, high = mean_interval(costs)
     return Compared(
         verdict=found.verdict,
@@ -114,8 +111,8 @@ async def compare(
         cost_interval=(low / was, high / was) if len(costs) > 1 else None,
         worse=found.worse,
         cases=len(eval_set.cases),
-        errors=rigs[0].runner.errors + rigs[1].runner.errors,
-        spent=Spent(rollouts=sum(n for n, _ in spent), usd=sum(usd for _, usd in spent)),
+        errors=sessions[0].runner.errors + sessions[1].runner.errors,
+        spent=Spent(rollouts=sum(s.rollouts for s in spent), usd=sum(s.usd for s in spent)),
     )
 
 
@@ -149,7 +146,7 @@ async def _open(side: Path, shared: Config) -> AsyncIterator[Project]:
 
 
 def _for_one_side(own: Config, shared: Config) -> Config:
-    """Its own servers and prompt files, and half of the budget and of the concurrency."""
+    """Returns a config with one side's servers and prompts, and half of the shared limits."""
     files = {
         key: getattr(own.any_agent, key) for key in ("system_prompt", "skills") if own.any_agent
     }

@@ -1,19 +1,27 @@
-"""What a run would take and what it could save, worked out without a model."""
+"""`stripback run --dry-run`: forecasts a run's rollouts, money and saving without a model."""
 
 import json
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from statistics import fmean
 
+from optimizer.commands.idea import ideas_folder
+from optimizer.config import Config
 from optimizer.evals.cases import Case
 from optimizer.evaluation.check import rules_of
+from optimizer.ideas.idea import read_ideas
 from optimizer.models.prices import price_of_agents
 from optimizer.models.provider_tools import ProviderTools
+from optimizer.progress import Progress
 from optimizer.report.dry_run import Plan, Saving
 from optimizer.rollouts.agent_mix import AgentMix
+from optimizer.runs import history
 from optimizer.runs.result import FEW_CASES
-from optimizer.runtime.project import Project
+from optimizer.runtime.eval_set import read_eval
+from optimizer.runtime.preflight import preflight
+from optimizer.runtime.project import Project, open_project
 from optimizer.search.forecast import Workload
 from optimizer.search.holdout import split_cases
 from optimizer.surface.edits import Candidate
@@ -25,6 +33,18 @@ from optimizer.trace import Trace, Turn, Usage
 CALLS_FOR_AN_ANSWER, REPLY_TOKENS, RESULT_TOKENS = 2, 150, 500
 # Most rollouts of a run carry little text. The original's and the denser sweeps are the rest.
 ORIGINAL_SHARE = 0.45
+
+
+async def dry_run(config: Config, out: Path | None, progress: Progress) -> Plan:
+    """Makes a run's checks, but for the keys. It calls no model or tool, and writes nothing."""
+    eval_set, ideas = read_eval(config), read_ideas(ideas_folder(config))
+    opened = history.opened_cases(config.folder, history.choose_folder(config.folder, out))
+    async with open_project(config) as project:
+        preflight(project, eval_set, ideas, progress)
+        plan = make_plan(project, eval_set.cases, opened)
+    for warning in plan.warnings:
+        progress.warn(warning)
+    return plan
 
 
 def make_plan(
@@ -62,7 +82,9 @@ def make_plan(
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:
         by_reason[one.reason] += one.instruction.tokens
-    few = f"{len(cases)} cases are too few to vouch for the result. Aim for {FEW_CASES} or more."
+    few = (
+        f"{len(cases)} cases are too few to vouch for the result. CaseRef for {FEW_CASES} or more."
+    )
     shortfall = None if follows else forecast.shortfall(config.budget, each)
     warnings = [few * (len(cases) < FEW_CASES), shortfall]
     warnings += [narrow * (work.narrowest_margin > margin and not agent.deterministic)]

@@ -1,50 +1,40 @@
-"""`stripback eval`: every case, `trials` times."""
+"""`stripback eval`: runs every case `trials` times."""
 
 from collections import Counter
-from contextlib import closing
 from dataclasses import dataclass
 
 from optimizer.config import Config
-from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase, Figures
+from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase, Measured
 from optimizer.evaluation.trials import Trials
-from optimizer.models.prices import Price
 from optimizer.progress import Progress
-from optimizer.rollouts.agent_mix import AgentMix
-from optimizer.rollouts.store import Store
+from optimizer.report.limits import faults
+from optimizer.report.wording import count
 from optimizer.runtime.eval_set import check_fit, read_eval
 from optimizer.runtime.project import open_project
 from optimizer.runtime.session import open_session
 from optimizer.surface.edits import BARE
-from optimizer.trace import Ending
+
+_LIMITS = {
+    "out_of_turns": "turns, and failed. The limit is agent.max_turns",
+    "out_of_output": "output tokens, and failed. The limit is agent.max_output_tokens",
+    "out_of_context": "context, and failed. It must hold the tools, their results and the reply",
+}
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    trials: ByCase
-    price: Price
-    mix: AgentMix
-    instruction_tokens: int
+    figures: Measured
+    by_agent: dict[str, Measured]
+    """Empty unless there are several agents."""
+    failing: ByCase
+    """The cases that failed at least one trial."""
+    cases: int
     rollouts: int
-    errors: Counter[str]
-    blocked: Counter[str]
-
-    @property
-    def figures(self) -> Figures | None:
-        return Figures.of([self.trials], self.price, mix=self.mix)
-
-    @property
-    def by_agent(self) -> dict[str, Figures | None]:
-        """Empty unless there are several."""
-        own = {name: self.mix.of_agent(name, self.trials) for name in self.mix.weights}
-        return {name: Figures.of([trials], self.price) for name, trials in own.items()}
-
-    @property
-    def endings(self) -> Counter[Ending]:
-        return Counter(r.trace.ending for rollouts in self.trials.values() for r in rollouts)
+    errors: int
 
     @property
     def is_complete(self) -> bool:
-        return self.errors.total() <= MAX_ERROR_SHARE * self.rollouts
+        return self.errors <= MAX_ERROR_SHARE * self.rollouts
 
 
 async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evaluation:
@@ -52,23 +42,25 @@ async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evalua
     async with open_project(config) as project:
         check_fit(project, eval_set, progress)
         candidate = BARE if stripped else project.outline.original
-        with closing(Store()) as store:
-            async with open_session(project, eval_set, store, progress) as session:
-                progress.stage(f"running the {'stripped' if stripped else 'original'}")
-                # Repeats are run even for a deterministic agent: this is how to see if it is one.
-                runner, trials = session.runner, Trials(session.runner, deterministic=False)
-                found = await trials.by_case(
-                    candidate,
-                    session.mix.per_agent(eval_set.cases),
-                    "eval",
-                    config.need_eval().trials,
-                )
+        async with open_session(project, eval_set, progress) as session:
+            text = "text stripped" if stripped else "original text"
+            progress.stage(f"running the eval with the {text}")
+            # Repeats are run even for a deterministic agent: this is how to see if it is one.
+            runner, trials = session.runner, Trials(session.runner, deterministic=False)
+            found = await trials.by_case(
+                candidate, session.cases, "eval", config.need_eval().trials
+            )
+    for fault in faults(runner.errors, runner.blocked):
+        progress.warn(fault)
+    for ending, number in Counter(r.trace.ending for own in found.values() for r in own).items():
+        if limit := _LIMITS.get(ending):
+            progress.warn(f"{count(number, 'rollout')} ran out of {limit}.")
+    tokens, price, mix = candidate.tokens, session.rules.price, session.rules.mix
     return Evaluation(
-        found,
-        session.price,
-        session.mix,
-        candidate.tokens,
-        runner.count,
-        runner.errors,
-        runner.blocked,
+        figures=Measured.of([found], tokens, price, mix),
+        by_agent={n: Measured.of([mix.of_agent(n, found)], tokens, price) for n in mix.weights},
+        failing={name: own for name, own in found.items() if not all(r.passed for r in own)},
+        cases=len(eval_set.cases),
+        rollouts=runner.count,
+        errors=runner.errors.total(),
     )

@@ -39,7 +39,7 @@ def ideas_folder(config: Config) -> Path:
 
 
 def draft(fields: dict[str, Any], body: str) -> Idea:
-    """From a form or from flags, in which what was left blank is not given."""
+    """Makes an idea from a form or from flags. Blank fields count as not given."""
     given = {key: _tidy(value) for key, value in fields.items()}
     try:
         front = FrontMatter.model_validate({key: value for key, value in given.items() if value})
@@ -49,7 +49,7 @@ def draft(fields: dict[str, Any], body: str) -> Idea:
 
 
 def add(config: Config, idea: Idea, name: str | None = None) -> Path:
-    """Never over another idea. With no name, it is named for its first words."""
+    """Writes a new idea file. With no name, it is named for its first words."""
     if not (idea.front.instruction or idea.front.edit or idea.body):
         raise InputError("The idea says nothing. Give it an instruction, or say why in words.")
     if len(text := as_file(idea)) > MAX_CHARACTERS:
@@ -74,7 +74,7 @@ def add(config: Config, idea: Idea, name: str | None = None) -> Path:
 
 
 def entries(config: Config, *homes: Path) -> list[Entry]:
-    """With their record in the runs under `runs/` and in `homes`. It starts no server."""
+    """Lists the ideas with their history in `runs/` and `homes`. It starts no server."""
     found, past = [], histories(history.listed(config.folder / history.RUNS, *homes))
     for path, name in idea_files(ideas_folder(config)).items():
         try:
@@ -86,7 +86,7 @@ def entries(config: Config, *homes: Path) -> list[Entry]:
 
 
 async def check(config: Config) -> list[Entry]:
-    """Also against the tools that the servers list today."""
+    """Checks each idea's file, and its fit with the tools that the servers list today."""
     found = entries(config)
     async with open_project(config) as project:
         outline, read_only = project.outline, project.toolbox.read_only
@@ -105,7 +105,7 @@ async def check(config: Config) -> list[Entry]:
 
 
 def named(config: Config, name: str) -> Idea:
-    """By its name, or the path of its file."""
+    """Finds an idea by its name, or by the path of its file."""
     files = idea_files(ideas_folder(config))
     for path, known in files.items():
         if name == known or Path(name).resolve() == path.resolve():

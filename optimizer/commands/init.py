@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import tomlkit
+
 from optimizer.config import CONFIG_NAME, Config, SearchConfig, parse_config
 from optimizer.config.mcp_client_configs import Imported, import_servers
-from optimizer.config.toml import toml_key, toml_value
 from optimizer.errors import InputError, suggestion
 from optimizer.files import shipped
 
@@ -59,11 +60,8 @@ class Setup:
 
 def init(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str = "") -> list[Path]:
     """Returns what was written."""
-    text, cases, ideas = (
-        _text(setup, servers, tools),
-        setup.folder / "cases.jsonl",
-        setup.folder / "ideas",
-    )
+    text = _text(setup, servers, tools)
+    cases, ideas = setup.folder / "cases.jsonl", setup.folder / "ideas"
     _checked(setup, text)
     written = [setup.path, *(new for new in (cases, ideas) if not new.exists())]
     try:
@@ -106,7 +104,7 @@ async def init_from(
     def line(name: str) -> str:
         off = "" if wanted.optimizes(name) else "# "
         guard = ", blocked by the write guard" if name in stripped.blocked else ""
-        return f"  {off}{toml_value(name)},  # {stripped.tokens[f'tool:{name}']:,} tokens{guard}"
+        return f"  {off}{_toml(name)},  # {stripped.tokens[f'tool:{name}']:,} tokens{guard}"
 
     tools = "\n".join(
         ["tools = [  # To optimize. The others keep their text.", *map(line, names), "]\n"]
@@ -117,13 +115,20 @@ async def init_from(
 def _text(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str) -> str:
     tables = []
     for name, table in servers.items():
-        lines = "".join(f"{key} = {toml_value(value)}\n" for key, value in table.items())
+        lines = "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
         for key, example in (_EXAMPLES[kind] for kind in _EXAMPLES if kind in table):
             lines += (f"# {key} = {example}\n" if key not in table else "") + _READ_ONLY
-        tables.append(f"[servers.{toml_key(name)}]\n{lines}")
-    base_url = f"base_url = {toml_value(setup.base_url)}\n" if setup.base_url else ""
-    model = toml_value(setup.model)
+        tables.append(f"[servers.{tomlkit.key(name).as_string()}]\n{lines}")
+    base_url = f"base_url = {_toml(setup.base_url)}\n" if setup.base_url else ""
+    model = _toml(setup.model)
     return _CONFIG.format(servers="\n".join(tables), model=model, base_url=base_url, tools=tools)
+
+
+def _toml(value: Any) -> str:
+    """Returns a value on one line: inside an array, tomlkit writes a table inline."""
+    array = tomlkit.array()
+    array.append(value)
+    return array.as_string()[1:-1]
 
 
 def _checked(setup: Setup, text: str) -> Config:

@@ -32,7 +32,7 @@ async def serve(
         progress.warn(f"{folder}: {run.caution}")
     said: set[str] = set()
 
-    def front_of(toolbox: Toolbox) -> EditedTools:
+    def edited_tools_of(toolbox: Toolbox) -> EditedTools:
         edited_tools = EditedTools(toolbox, run.tools, run.actions(), run.upstream)
         news = [
             f"{name} {'has changed' if name in run.upstream else 'is new'} since the run, "
@@ -51,14 +51,14 @@ async def serve(
             instructions = run.instructions
             if digest(toolbox.instructions) != run.upstream_instructions:
                 progress.warn(
-                    "The instructions have changed since the run, so they are as they are."
+                    "The instructions have changed since the run, so they are served unedited."
                 )
                 instructions = toolbox.instructions
 
             async def refresh() -> EditedTools:
-                return front_of(await toolbox.listed_again())
+                return edited_tools_of(await toolbox.listed_again())
 
-            server = await Proxy(front_of(toolbox), refresh).server(instructions)
+            server = await Proxy(edited_tools_of(toolbox), refresh).server(instructions)
             if not (http and listener):
                 return await over_stdio(server)
             if http.host not in LOOPBACK:

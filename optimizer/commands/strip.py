@@ -1,4 +1,4 @@
-"""`stripback strip`: names and schemas, and what the rest weighs."""
+"""`stripback strip`: strips the tools to names and schemas, and counts the tokens removed."""
 
 from collections import Counter
 from dataclasses import dataclass

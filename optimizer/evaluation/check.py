@@ -1,4 +1,4 @@
-"""Running fresh trials of the original and of a candidate, until the verdict is final."""
+"""Runs fresh trials of the original and of a candidate, until the verdict is final."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from optimizer.config import Config
 from optimizer.evals.cases import Case
-from optimizer.evaluation.comparison import ByCase, Comparison, need_few_errors, pooled
-from optimizer.evaluation.health import need_working_tools
+from optimizer.evaluation.comparison import ByCase, Comparison, pooled, require_few_errors
+from optimizer.evaluation.original_health import require_working_tools
 from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement, Rules, judge, scores
 from optimizer.models.prices import Price
@@ -17,12 +17,10 @@ from optimizer.stats.noninferiority import repeats
 from optimizer.surface.edits import Candidate
 
 PURPOSE = "final"
-MOST_ROUNDS = 16
+MAX_ROUNDS = 16
 # Trials that all pass take 92 to rule out a loss of five points. A small eval gets more rounds.
-_FEWEST_TRIALS = 200
-_GIVEN_UP = (
-    "Fresh trials showed cases that it makes worse or dearer. More like them would find why."
-)
+_MIN_TRIALS = 200
+_GIVEN_UP = "On fresh trials, some cases scored lower or cost more. Add more cases like them."
 
 
 def rules_of(config: Config, price: Price, cases: int) -> Rules:
@@ -33,17 +31,17 @@ def rules_of(config: Config, price: Price, cases: int) -> Rules:
         price=price,
         mix=mix,
         deterministic=config.need_agent().deterministic,
-        least_rounds=max(2, trials),  # One trial says nothing of a case's noise.
-        most_rounds=most_rounds(cases * mix.size, trials),
+        min_rounds=max(2, trials),  # One trial says nothing of a case's noise.
+        max_rounds=max_rounds(cases * mix.size, trials),
     )
 
 
-def most_rounds(cases: int, trials: int) -> int:
-    return max(MOST_ROUNDS, trials, math.ceil(_FEWEST_TRIALS / cases))
+def max_rounds(cases: int, trials: int) -> int:
+    return max(MAX_ROUNDS, trials, math.ceil(_MIN_TRIALS / max(1, cases)))
 
 
 class Check:
-    """The original's trials serve every candidate. A candidate that comes again goes on."""
+    """Reuses the original's trials for every candidate, and resumes one that comes again."""
 
     def __init__(self, trials: Trials, original: Candidate, cases: Sequence[Case]) -> None:
         self._trials, self._original, self._cases = trials, original, cases
@@ -55,16 +53,16 @@ class Check:
         rules: Rules,
         give_up: Callable[[Judgement], bool] = lambda _: False,
     ) -> Judgement:
-        """`give_up` sees each look at the trials. It can withhold `improved`, never grant it."""
+        """`give_up` is called after each round. It can withhold `improved`, never grant it."""
         own, before = self._rounds.setdefault(candidate, []), self._rounds[self._original]
         wanted = max(len(own), 1 if rules.deterministic else 2)
         while True:
             await self._extend([self._original, candidate], wanted)
-            need_few_errors(pooled(before), rules.mix)
-            need_working_tools(pooled(before))
+            require_few_errors(pooled(before), rules.mix)
+            require_working_tools(pooled(before))
             comparison = Comparison.of([*before], [*own])
             if not comparison.differences():
-                need_few_errors(pooled(own), rules.mix)
+                require_few_errors(pooled(own), rules.mix)
             found = judge(comparison, rules)
             if give_up(found) and not (found.is_final and found.verdict != "improved"):
                 return replace(found, verdict="unchanged", why=_GIVEN_UP, is_final=False)

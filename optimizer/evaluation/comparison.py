@@ -1,17 +1,20 @@
-"""A candidate's fresh trials, and their figures."""
+"""The trials of the original and of a candidate, and the figures measured from them."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from pydantic import BaseModel
+
 from optimizer.errors import TooManyErrors
 from optimizer.models.prices import Price
 from optimizer.rollouts.agent_mix import SINGLE_AGENT, AgentMix
 from optimizer.rollouts.rollout import Rollout
-from optimizer.stats.intervals import wilson
+from optimizer.stats.intervals import detectable_loss, paired_interval, wilson
 
 ByCase = dict[str, list[Rollout]]
 Rounds = Sequence[ByCase]
+"""A round runs each case at least once."""
 Measure = Callable[[Rollout], float]
 MAX_ERROR_SHARE = 0.2  # With more trials missing, those that are left are no fair sample.
 _BY_CHANCE = 1.5  # Standard errors. Three errors against none are more than that.
@@ -22,7 +25,7 @@ def pooled(rounds: Rounds) -> list[Rollout]:
 
 
 def means(rounds: Rounds, measure: Measure = lambda rollout: rollout.score) -> dict[str, float]:
-    """By case, with each round counted once however often it ran the case. Errors are left out."""
+    """Returns each case's mean, in which each round counts once. Errors are left out."""
     found: dict[str, list[float]] = {}
     for one in rounds:
         for name, rollouts in one.items():
@@ -31,7 +34,7 @@ def means(rounds: Rounds, measure: Measure = lambda rollout: rollout.score) -> d
     return {name: sum(values) / len(values) for name, values in found.items()}
 
 
-def need_few_errors(rollouts: Sequence[Rollout], mix: AgentMix) -> None:
+def require_few_errors(rollouts: Sequence[Rollout], mix: AgentMix) -> None:
     for agent in mix.weights or [""]:
         own = [rollout for rollout in rollouts if mix.agent(rollout.case_id) == agent]
         errors = [rollout.error for rollout in own if rollout.error]
@@ -42,41 +45,66 @@ def need_few_errors(rollouts: Sequence[Rollout], mix: AgentMix) -> None:
             )
 
 
-@dataclass(frozen=True)
-class Figures:
-    """Means per task, in which each case counts once however many trials it had."""
+class Measured(BaseModel):
+    """Means per task. All but the tokens are null when nothing was scored."""
 
-    score: float
-    interval: tuple[float, float]
-    cost: float
-    seconds: float
-    turns: float
-    cases: int
+    score: float | None = None
+    cost_usd: float | None = None
+    instruction_tokens: int
+    """Estimated, and held text included."""
+    interval: tuple[float, float] | None = None
+    cost_tokens: float | None = None
+    """The cost, for a model that has no price."""
+    seconds: float | None = None
+    turns: float | None = None
+
+    @property
+    def cost(self) -> float:
+        return self.cost_usd or self.cost_tokens or 0
 
     @classmethod
     def of(
         cls,
         rounds: Rounds,
+        tokens: int,
         price: Price,
-        only: Collection[str] | None = None,
         mix: AgentMix = SINGLE_AGENT,
-    ) -> "Figures | None":
+        only: Collection[str] | None = None,
+    ) -> "Measured":
+        """Each case counts once, however many trials it had. `only` selects cases by id."""
         if only is not None:
             rounds = [{name: one[name] for name in one if name in only} for one in rounds]
-        if not (scores := means(rounds)):
-            return None
+        if not (scores := mix.by_case(means(rounds))):
+            return cls(instruction_tokens=tokens)
 
         def mean(measure: Measure) -> float:
             return fmean(mix.by_case(means(rounds, measure)))
 
-        score, cases = fmean(mix.by_case(scores)), len({*map(mix.case_id, scores)})
+        cost = mean(lambda rollout: price.cost(rollout.trace))
         return cls(
-            score=score,
-            interval=wilson(score, cases),
-            cost=mean(lambda rollout: price.cost(rollout.trace)),
+            score=fmean(scores),
+            cost_usd=cost if price.known else None,
+            instruction_tokens=tokens,
+            interval=wilson(fmean(scores), len(scores)),
+            cost_tokens=None if price.known else cost,
             seconds=mean(lambda rollout: rollout.trace.seconds),
             turns=mean(lambda rollout: len(rollout.trace.turns)),
-            cases=cases,
+        )
+
+
+class ScoreChange(BaseModel):
+    """The candidate's score less the original's, paired by case."""
+
+    score: float
+    interval: tuple[float, float]
+    detectable_loss: float
+
+    @classmethod
+    def of(cls, differences: list[float], deterministic: bool) -> "ScoreChange":
+        return cls(
+            score=fmean(differences),
+            interval=paired_interval(differences),
+            detectable_loss=detectable_loss(differences, deterministic),
         )
 
 
@@ -85,11 +113,11 @@ class Comparison:
     original: Rounds = ()
     candidate: Rounds = ()
     own_errors: int = 0
-    """Errors that follow the candidate, and so count as its failures."""
+    """The number of errors that were counted as the candidate's failures."""
 
     @classmethod
     def of(cls, original: Rounds, candidate: Rounds) -> "Comparison":
-        """An outage strikes both sides alike. More errors than that are the candidate's doing."""
+        """Counts the candidate's errors as its failures if it has more than an outage explains."""
         sides = pooled(original), pooled(candidate)
         before, after = (sum(bool(rollout.error) for rollout in side) for side in sides)
         share = len(sides[1]) / (len(sides[0]) + len(sides[1]))
@@ -107,7 +135,7 @@ class Comparison:
         return [name for one in self.candidate[:1] for name in one if name not in scored]
 
     def differences(self, measure: Measure = lambda rollout: rollout.score) -> dict[str, float]:
-        """The candidate less the original, for each case that both were scored on."""
+        """Returns the candidate less the original, for each case that both were scored on."""
         before = means(self.original, measure)
         after: Mapping[str, float] = means(self.candidate, measure)
         return {name: mean - before[name] for name, mean in after.items() if name in before}

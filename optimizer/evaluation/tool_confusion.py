@@ -1,15 +1,27 @@
-"""Which tools are called in place of the expected ones."""
+"""Counts which tools the agent calls in place of the expected ones."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from pydantic import BaseModel
+
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Rounds, pooled
-from optimizer.runs.result import Confusion
+
+
+class Confusion(BaseModel):
+    """The trials that should call one tool and called another, as (count, out of) on each side."""
+
+    expected: str
+    called: str | None
+    """None where they called no other."""
+    original: tuple[int, int]
+    stripped: tuple[int, int]
+    optimized: tuple[int, int]
 
 
 def confusions(cases: Sequence[Case], sides: Mapping[str, Rounds]) -> list[Confusion]:
-    """Those that the optimized makes most come first."""
+    """Returns them with the optimized side's most frequent first."""
     counts = {side: _count(cases, trials) for side, trials in sides.items()}
     pairs = sorted({pair for wrong, _ in counts.values() for pair in wrong}, key=str)
     found = [

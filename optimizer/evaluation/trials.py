@@ -23,10 +23,10 @@ class Trials:
     async def run(
         self, candidate: Candidate, cases: Sequence[Case], purpose: str, test: str = ""
     ) -> list[Rollout]:
-        """A new trial of each case, in order, errors included. A case may be listed repeatedly.
+        """Runs a new trial for each entry of `cases`, and returns them in order with errors.
 
-        Jobs that run side by side must differ in `test` or in their cases. Otherwise the order
-        in which they finish would decide which draw each of them gets.
+        Concurrent calls must differ in `test` or in their cases. Otherwise the order in which they
+        finish would decide which draw each of them gets.
         """
         if self.deterministic:
             return await gather_all(self._only_trial(candidate, case) for case in cases)
@@ -52,7 +52,7 @@ class Trials:
     async def by_case(
         self, candidate: Candidate, cases: Sequence[Case], purpose: str, times: int = 1
     ) -> dict[str, list[Rollout]]:
-        """Each case's scored trials. Errors are left out."""
+        """Runs each case `times` times, and returns the trials that did not end in errors."""
         found: dict[str, list[Rollout]] = {case.id: [] for case in cases}
         repeated = list(cases) * (1 if self.deterministic else times)
         for rollout in await self.run(candidate, repeated, purpose):

@@ -1,4 +1,7 @@
-"""The one verdict, for `run`, `compare`, `measure` and `idea try`. When in doubt, the original."""
+"""Decides the verdict of `run`, `compare`, `measure` and `idea try`.
+
+When in objection, the original stays.
+"""
 
 import math
 from collections.abc import Collection
@@ -6,9 +9,11 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+from pydantic import BaseModel
+
 from optimizer.errors import some
-from optimizer.evaluation.comparison import Comparison, Rounds, means, pooled
-from optimizer.evaluation.health import failing_tools, hardly_passes
+from optimizer.evaluation.comparison import Comparison, Measured, Rounds, ScoreChange, means, pooled
+from optimizer.evaluation.original_health import failing_tools, hardly_passes
 from optimizer.models.prices import Price
 from optimizer.rollouts.agent_mix import SINGLE_AGENT, AgentMix
 from optimizer.stats import noninferiority
@@ -16,8 +21,8 @@ from optimizer.stats.intervals import mean_interval
 from optimizer.stats.noninferiority import BOUNDARY, Estimate
 
 Verdict = Literal["improved", "unchanged", "regressed", "incomplete"]
-# Standard errors that show a difference. More than the boundary, as equals are often compared.
-_SHOWN = 2.6
+# Standard errors from which a difference counts. It is strict, as equals are often compared.
+_SIGNIFICANT = 2.6
 _LOST_CASES = 2  # Any edit may flip one case of a deterministic agent.
 _ROUNDING = 1e-9
 _ERRORS = (
@@ -34,11 +39,22 @@ class Rules:
     price: Price = field(default_factory=Price)
     mix: AgentMix = SINGLE_AGENT
     deterministic: bool = False
-    least_rounds: int = 3
-    most_rounds: int = 16
+    min_rounds: int = 3
+    max_rounds: int = 16
     held_out: Collection[str] = ()
     changed_tools: Collection[str] = ()
-    """Those whose text differs between the sides."""
+    """The tools whose text differs between the sides."""
+
+
+class CheckSummary(BaseModel):
+    """The figures of a `Judgement`, as they are stored."""
+
+    candidate: Measured
+    change: ScoreChange
+    loss_at_most: float
+    """The bound that has to lie within the margin. For a deterministic agent, the loss itself."""
+    rounds: int
+    own_errors: int
 
 
 @dataclass(frozen=True)
@@ -55,52 +71,69 @@ class Judgement:
 
     @property
     def worse(self) -> list[str]:
-        """The cases that broke, though gains may make up for them. Under `regressed`, also those
-        that lost half of the full score."""
+        """The cases that broke, even if gains make up for them.
+
+        Under `regressed`, it includes those that lost half of the full score.
+        """
         least = 0.5 if self.verdict == "regressed" else 0.9
         return [name for name, change in self.comparison.differences().items() if change <= -least]
+
+    def summary(self, tokens: int, rules: Rules) -> CheckSummary:
+        rounds, changes = self.comparison.candidate, self.comparison.differences()
+        return CheckSummary(
+            candidate=Measured.of(rounds, tokens, rules.price, rules.mix),
+            change=ScoreChange.of(rules.mix.by_case(changes), rules.deterministic),
+            loss_at_most=self.at_most,
+            rounds=len(rounds),
+            own_errors=self.comparison.own_errors,
+        )
 
 
 def judge(comparison: Comparison, rules: Rules) -> Judgement:
     changes = comparison.differences()
     loss = _loss(comparison, changes, rules)
-    at_most, rounds = loss.at_most + _errors(comparison, rules.mix), len(comparison.candidate)
-    more = not rules.deterministic and rounds < rules.most_rounds
+    at_most, rounds = (
+        loss.at_most + _hidden_by_errors(comparison, rules.mix),
+        len(comparison.candidate),
+    )
+    more = not rules.deterministic and rounds < rules.max_rounds
 
-    def ruling(verdict: Verdict, why: str = "", may_change: bool = False) -> Judgement:
-        is_early = not rules.deterministic and rounds < rules.least_rounds
+    def judgement(verdict: Verdict, why: str = "", may_change: bool = False) -> Judgement:
+        is_early = not rules.deterministic and rounds < rules.min_rounds
         is_final = not (is_early or (more and may_change))
         return Judgement(verdict, comparison, loss, at_most, why, is_final)
 
     for agent in rules.mix.weights:
         if own := rules.mix.of_agent(agent, changes):
             theirs = _loss(comparison, own, rules)
-            if theirs.loss > rules.margin and _is_shown(theirs.loss, theirs, len(own), rules):
-                return ruling("regressed", f"{agent} loses {_points(theirs.loss)}.")
-    is_worse = _is_shown(loss.loss, loss, len(changes), rules)
+            if theirs.loss > rules.margin and _is_significant(theirs.loss, theirs, len(own), rules):
+                return judgement("regressed", f"{agent} loses {_points(theirs.loss)}.")
+    is_worse = _is_significant(loss.loss, loss, len(changes), rules)
     fallback: Verdict = "regressed" if is_worse else "unchanged"
     if at_most > rules.margin + _ROUNDING:
         # Whether all the rounds that are left could show it, if the loss is a little lower.
-        narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.most_rounds)
-        has_hope = loss.loss - loss.error + narrowest < rules.margin
+        narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.max_rounds)
+        could_pass = loss.loss - loss.error + narrowest < rules.margin
         may_be_worse = not is_worse and loss.loss > rules.margin
-        why = _unsettled(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
-        return ruling(fallback, why, has_hope or may_be_worse)
-    is_better = _is_shown(-loss.loss, loss, len(changes), rules)
-    if doubt := _doubt(comparison, changes, is_better, rules):
-        return ruling(fallback, doubt)
+        why = (
+            _why_not_within_margin(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
+        )
+        return judgement(fallback, why, could_pass or may_be_worse)
+    is_better = _is_significant(-loss.loss, loss, len(changes), rules)
+    if objection := _objection(comparison, changes, is_better, rules):
+        return judgement(fallback, objection)
     if rules.rate is None:
-        return ruling("improved")
+        return judgement("improved")
     saving, is_cheaper = _saving(comparison, rules)
     worth = rules.rate * saving - loss.loss
     if worth >= -_ROUNDING and (is_cheaper or is_better):
-        return ruling("improved")
+        return judgement("improved")
     why = (
-        f"The score changes by {_points(-loss.loss, '+')} and the cost by {-saving:+.1%}. That is "
-        f"not shown to pay at search.rate ({rules.rate:g})."
+        f"The score changes by {_points(-loss.loss, '+')} and the cost by {-saving:+.1%}, which is "
+        f"not shown to be worth it (search.rate = {rules.rate:g})."
     )
     could_pay = is_cheaper or worth > loss.error
-    return ruling(fallback, why, could_pay and loss.error > 0 and worth + loss.error / 2 > 0)
+    return judgement(fallback, why, could_pay and loss.error > 0 and worth + loss.error / 2 > 0)
 
 
 def _loss(comparison: Comparison, cases: Collection[str], rules: Rules) -> Estimate:
@@ -118,8 +151,8 @@ def scores(rounds: Rounds) -> list[noninferiority.Round]:
     ]
 
 
-def _errors(comparison: Comparison, mix: AgentMix) -> float:
-    """In score. Errors that are too few to blame on the candidate may still be its failures."""
+def _hidden_by_errors(comparison: Comparison, mix: AgentMix) -> float:
+    """Returns the score that errors may hide, if they are too few to blame on the candidate."""
 
     def shares(side: Rounds) -> dict[str, float]:
         return {
@@ -133,22 +166,22 @@ def _errors(comparison: Comparison, mix: AgentMix) -> float:
     return max(mix.mean(after) - mix.mean(before), mix.mean(never_scored))
 
 
-def _is_shown(size: float, loss: Estimate, cases: int, rules: Rules) -> bool:
+def _is_significant(size: float, loss: Estimate, cases: int, rules: Rules) -> bool:
     if rules.deterministic:
         return size * cases >= _LOST_CASES - _ROUNDING
-    return size > _SHOWN * max(loss.error, loss.least_error)
+    return size > _SIGNIFICANT * max(loss.error, loss.least_error)
 
 
-def _doubt(
+def _objection(
     comparison: Comparison, changes: dict[str, float], is_better: bool, rules: Rules
 ) -> str | None:
-    """Why a loss within the margin proves nothing."""
+    """Returns the reason, if any, that a loss within the margin proves nothing."""
     original = pooled(comparison.original)
     if not is_better:
         if failing := [tool for tool in failing_tools(original) if tool in rules.changed_tools]:
             return (
-                f"With the original text, {some(failing)} mostly answered with errors, so nothing "
-                "vouches for a change of that text. Fix the tool, and run again."
+                f"With the original text, {some(failing)} mostly answered with errors, so the "
+                "eval cannot test a change of that text. Fix the tool, and run again."
             )
         if hardly_passes(original):
             return "The original hardly passes, so the eval would show no loss. Check the cases."
@@ -156,14 +189,14 @@ def _doubt(
     fresh = [changes[name] for name in rules.held_out if name in changes and rules.deterministic]
     if (lost := -sum(fresh)) > math.ceil(rules.margin * len(fresh) - _ROUNDING) + _ROUNDING:
         return (
-            f"It loses {lost:g} of the {len(fresh)} held-out cases, net. More cases would show "
-            "whether that is chance."
+            f"It passes {lost:g} fewer of the {len(fresh)} cases that the search never saw. More "
+            "cases would show whether that is chance."
         )
     return None
 
 
 def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
-    """As a share of the original's cost, and whether it is no accident of the trials."""
+    """Returns the saving as a share of the original's cost, and whether it is beyond noise."""
     mix, price = rules.mix, rules.price
     was = fmean(mix.by_case(means(comparison.original, lambda r: price.cost(r.trace))))
     costs = mix.by_case(comparison.differences(lambda r: price.cost(r.trace)))
@@ -172,18 +205,18 @@ def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
     return -fmean(costs) / (was or 1), is_cheaper
 
 
-def _unsettled(loss: Estimate, rounds: int, rules: Rules) -> str:
+def _why_not_within_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
     margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
     if loss.loss >= rules.margin:
         allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 1)
-        return f"It lost {_points(loss.loss)}, and the margin is {margin}.{allowed}"
+        return f"It lost {_points(loss.loss)} of score, and {margin} are allowed.{allowed}"
     one_round = (loss.at_most - loss.loss) / BOUNDARY * math.sqrt(rounds)
     needed = noninferiority.rounds_needed(one_round, rules.margin - max(0.0, loss.loss))
-    needed = max(needed, rules.most_rounds + 1)
+    needed = max(needed, rules.max_rounds + 1)
     return (
-        f"A loss of up to {_points(loss.at_most)} cannot be ruled out, and the margin is {margin}. "
-        f"It would take eval.trials = {needed}, or {needed / rules.most_rounds:.1f} times the "
-        f"cases, or search.margin = {max(wider, rules.margin + 0.01):g} to settle it."
+        f"A loss of up to {_points(loss.at_most)} cannot be ruled out, and {margin} are allowed. "
+        f"To settle it, set eval.trials = {needed}, or use {needed / rules.max_rounds:.1f} times "
+        f"the cases, or allow more with search.margin = {max(wider, rules.margin + 0.01):g}."
     )
 
 

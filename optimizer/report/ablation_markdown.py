@@ -9,7 +9,7 @@ from optimizer.files import write_json, write_text
 from optimizer.report import ablation_wording as words
 from optimizer.report.ablation_plot import plot
 from optimizer.report.markdown_escaping import code, prose, table
-from optimizer.report.wording import count
+from optimizer.report.wording import count, spent
 
 DATA_NAME, REPORT_NAME, PLOT_NAME = "ablation.json", "ablation.md", "ablation.svg"
 
@@ -46,7 +46,7 @@ def report(ablation: Ablation) -> str:
     if own := [_own_row(arm) for arm in ablation.arms if arm.own_cases]:
         parts += [
             "## Own cases",
-            "Cases that called the tool, or that the edit mended. A loss on a few cases can show "
+            "Cases that called the tool, or that the edit fixed. A loss on a few cases can show "
             "here although it drowns in the whole eval.",
             table(["without", "cases", "result"], own),
         ]
@@ -62,7 +62,7 @@ def report(ablation: Ablation) -> str:
     parts.append(
         f"Measured on {code(ablation.model)}: {count(ablation.cases, 'case')}, "
         f"{'' if ablation.thorough or ablation.trials == 1 else 'up to '}"
-        f"{count(ablation.trials, 'trial')} each. The study spent {words.spent(ablation)}."
+        f"{count(ablation.trials, 'trial')} each. The study spent {spent(ablation.spent)}."
     )
     return "\n\n".join(filter(None, parts)) + "\n"
 

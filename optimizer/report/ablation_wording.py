@@ -1,4 +1,4 @@
-"""An ablation study in words and figures, the same on the terminal, in the report and the plot."""
+"""Formats an ablation study, the same on the terminal, in the report and in the plot."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from optimizer.ablation.effects import Effect, Measure
 from optimizer.ablation.result import Ablation, LeftOut
 from optimizer.errors import some
 from optimizer.report import wording
-from optimizer.report.caveats import faults
+from optimizer.report.limits import faults
 from optimizer.runs.result import FEW_CASES
 
 COLUMNS: dict[Measure, tuple[str, str]] = {
@@ -51,7 +51,7 @@ def baseline(ablation: Ablation, name: Baseline) -> str:
 
 def headline(ablation: Ablation) -> str:
     if ablation.stopped:
-        return f"Incomplete. {ablation.stopped} Running again resumes it."
+        return f"Incomplete. {ablation.stopped} To resume, run the same command again."
     losing = [arm for arm in ablation.arms if _moves(arm, -1) or _own_cases_lose(arm)]
     said = f"The score falls without: {_labels(losing)}."
     if not losing:
@@ -82,9 +82,7 @@ def findings(ablation: Ablation) -> list[str]:
         shares = [f"{tool.name} ({tool.called:,} of {tool.rollouts:,} rollouts)" for tool in rare]
         said.append(f"Rarely called: {some(shares, _MAX_NAMED)}.")
     if uncalled := [tool.name for tool in ablation.tools if "uncalled" in tool.flags]:
-        said.append(
-            f"Never called, so this eval cannot vouch for them: {some(uncalled, _MAX_NAMED)}."
-        )
+        said.append(f"Never called, so this eval does not test them: {some(uncalled, _MAX_NAMED)}.")
     return said
 
 
@@ -103,21 +101,17 @@ def correction(ablation: Ablation) -> str:
 
 def caveats(ablation: Ablation) -> list[str]:
     said = [
-        "An unmarked change may be real too, and two things that stand in for each other both "
+        "An unmarked change may be real too, and two things that replace each other both "
         "look needless."
     ]
     if ablation.cases < FEW_CASES:
-        said.append(f"Under {FEW_CASES} cases are too few to vouch: only a large change can show.")
+        said.append(f"Under {FEW_CASES} cases are few: only a large change can show.")
     if ablation.deterministic:
         said.append(
             "The agent is deterministic, so each pair ran once: this evidence is weaker, and "
             "neither latency nor an arm's own cases are marked."
         )
-    return said + faults(ablation.errors, ablation.blocked)
-
-
-def spent(ablation: Ablation) -> str:
-    return f"{wording.count(ablation.spent.rollouts, 'rollout')} and ${ablation.spent.usd:.2f}"
+    return [*said, *faults(ablation.errors, ablation.blocked)]
 
 
 def _signed(value: float, measure: Measure) -> str:

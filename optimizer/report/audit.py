@@ -1,4 +1,4 @@
-"""An audit as `--json` prints it, and in words. Within a format, keys are only ever added."""
+"""An audit's result, as JSON and as text. Within a format, keys are only ever added."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -44,7 +44,7 @@ class Audit(BaseModel):
 
 
 def lines(audit: Audit) -> Iterator[tuple[str, str]]:
-    """Each with its style."""
+    """Yields each line of text with its style."""
     for tool, group in groupby(audit.findings, key=lambda finding: finding.tool):
         findings = list(group)
         yield f"{tool}: {count(sum(f.tokens for f in findings), 'token')} at stake", "bold"

@@ -1,4 +1,4 @@
-"""What `run --dry-run` prints. Within a format, keys are only ever added."""
+"""A dry run's plan, as JSON and as text. Within a format, keys are only ever added."""
 
 from pydantic import BaseModel
 
@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 class Saving(BaseModel):
-    """Of instruction tokens, if the search keeps none."""
+    """What a run would save if it kept none of the text."""
 
     tokens: int
     cost_share: float
@@ -27,9 +27,9 @@ class Plan(BaseModel):
     assumed_turns: float
     instruction_tokens: int
     within_reach: Saving
-    """What the cases are known to cover."""
+    """For the text that the cases are known to test."""
     at_most: Saving
-    """If cases that name no calls touch all the rest."""
+    """For all text, if the cases that name no calls turn out to test the rest."""
     held: dict[str, int]
     """The tokens outside `within_reach`, by reason."""
     uncovered_tools: list[str]
@@ -37,10 +37,10 @@ class Plan(BaseModel):
     warnings: list[str]
     margin: float | None = None
     check_rollouts: int = 0
-    """Of the expected ones, those that show the loss to be within the margin."""
+    """The part of the expected rollouts that goes to the check."""
     narrowest_margin: float | None = None
     longest_check_rollouts: int = 0
-    """What it takes to show that one."""
+    """The rollouts of a check at `narrowest_margin`."""
 
 
 def sentences(plan: Plan) -> list[str]:
@@ -62,9 +62,9 @@ def sentences(plan: Plan) -> list[str]:
             for n in (plan.check_rollouts, plan.longest_check_rollouts)
         )
         said.append(
-            f"Checking the result against a margin of {100 * plan.margin:g} points takes about "
-            f"{usual} of those. The narrowest margin that this eval supports is about "
-            f"{100 * plan.narrowest_margin:.1f} points, for {longest}."
+            f"About {usual} of those check that the result loses at most {100 * plan.margin:g} "
+            "points of score (search.margin). The smallest loss that this eval could rule out is "
+            f"about {100 * plan.narrowest_margin:.1f} points, for {longest}."
         )
     low, high = plan.within_reach, plan.at_most
     tokens, share = f"{low.tokens:,}", f"{low.cost_share:.0%}"
@@ -72,8 +72,8 @@ def sentences(plan: Plan) -> list[str]:
         tokens = f"{tokens} to {high.tokens:,}"
         share = " to ".join(dict.fromkeys([share, f"{high.cost_share:.0%}"]))
     said.append(
-        f"Within reach: {tokens} of {plan.instruction_tokens:,} instruction tokens, about {share} "
-        "of a task's cost, less whatever turns out to be needed."
+        f"It could remove {tokens} of the {plan.instruction_tokens:,} instruction tokens, about "
+        f"{share} of a task's cost, less whatever turns out to be needed."
     )
     if high != low:
         said.append(
@@ -82,7 +82,7 @@ def sentences(plan: Plan) -> list[str]:
     elif untested := plan.held.get("untested"):
         tools = some(plan.uncovered_tools, 8)
         where = f"for {tools}" if tools else "that pass the optional parameters"
-        said.append(f"{count(untested, 'token')} stay untested. Cases {where} would free some.")
+        said.append(f"{count(untested, 'token')} stay, as no case tests them. Add cases {where}.")
     said += [
         f"{count(tokens, 'token')} are {reason}."
         for reason, tokens in plan.held.items()

@@ -1,4 +1,4 @@
-"""`report.html`, and the pages of the review app. They hold no script, and load nothing."""
+"""Renders `report.html` and the review app's pages. They hold no script, and load nothing."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -8,12 +8,10 @@ from urllib.parse import quote
 import jinja2
 
 from optimizer.ablation.result import Ablation
-from optimizer.report import ablation_wording, plots, wording
-from optimizer.report import html_sections as sections
-from optimizer.report import review_status as standing
-from optimizer.report import trace_comparison as traces
+from optimizer.report import ablation_wording, html_sections, patch_status, plots, wording
 from optimizer.report.ablation_plot import plot
-from optimizer.report.caveats import caveats
+from optimizer.report.summary import summary
+from optimizer.report.trace_comparison import split_at_difference
 from optimizer.runs.folder import RunFolder
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"
@@ -21,7 +19,7 @@ POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-act
 
 @dataclass(frozen=True)
 class Actions:
-    """What a page needs in the app. A report has none."""
+    """The state of a page's forms in the review app. `report.html` has none."""
 
     token: str
     rewording: str = ""
@@ -35,8 +33,9 @@ def run_page(run: RunFolder, actions: Actions | None = None) -> str:
         run=run,
         name=run.path.resolve().name,
         result=run.result,
-        sections=sections.sections(run),
-        clusters=sections.clusters(run),
+        summary=summary(run, run.path_from_config),
+        sections=html_sections.sections(run),
+        clusters=html_sections.clusters(run),
         frontier=plots.score_against_cost(run.result),
         timeline=plots.over_time(run.record.timeline, run.result.spent.rollouts),
     )
@@ -59,10 +58,9 @@ def environment() -> jinja2.Environment:
     made.globals |= {
         "POLICY": POLICY,
         "wording": wording,
-        "caveats": caveats,
-        "standing": standing,
+        "patch_status": patch_status,
         "ablation_wording": ablation_wording,
-        "parted": traces.parted,
+        "split_at_difference": split_at_difference,
         "ablation_image": _ablation_image,
         "run_url": run_url,
     }

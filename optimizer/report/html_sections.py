@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from optimizer.runs.folder import RunFolder
-from optimizer.runs.record import Contrast
+from optimizer.runs.record import TracePair
 from optimizer.runs.review import Change
+from optimizer.search.findings import ClusterSummary
 from optimizer.surface.edits import Place
 
 _TITLES = {"system": "System prompt", "server": "Server instructions"}
@@ -27,15 +28,14 @@ class Section:
 
 @dataclass(frozen=True)
 class ClusterView:
-    symptom: str
-    cases: list[str]
-    unmended: list[str]
+    summary: ClusterSummary
+    unfixed: list[str]
     tool: str
-    contrast: Contrast | None
+    contrast: TracePair | None
 
 
 def sections(run: RunFolder) -> list[Section]:
-    """Those in which the run keeps something come first."""
+    """Returns the sections, first those in which the run keeps something."""
     outline, selection = run.outline, run.selection
     position = {place: number for number, place in enumerate(outline.slots)}
 
@@ -53,9 +53,8 @@ def sections(run: RunFolder) -> list[Section]:
     for owner, changes in owners.items():
         places = defaultdict(list)
         for change in changes:
-            places["not text" if change.edit.action else _part(change.edit.places[0])].append(
-                change
-            )
+            part = "not text" if change.edit.action else _part(change.edit.places[0])
+            places[part].append(change)
         home = Place(owner, ("tools", owner.removeprefix("tool:"), "description"))
         found.append(
             Section(
@@ -75,15 +74,15 @@ def clusters(run: RunFolder) -> list[ClusterView]:
         named = re.search(r"\((.*)\)", cluster.symptom)
         tools = [named[1], named[1].partition(".")[0]] if named else []
         tool = next((name for name in tools if name in run.outline.tools), "")
-        # A finding of the audit has no failing trace, and is mended by an edit of its results.
+        # A finding of the audit has no failing trace, and is fixed by an edit of its results.
         on_results = (kept for kept in result.kept if kept.channel in ("execution", "data"))
         shaped = any(f"tool:{tool}" in kept.targets for kept in on_results)
-        unmended = [
+        unfixed = [
             case
             for case in cluster.cases
-            if case in result.unmended or result.stopped or not (contrast or shaped)
+            if case in result.unfixed or result.stopped or not (contrast or shaped)
         ]
-        found.append(ClusterView(cluster.symptom, cluster.cases, unmended, tool, contrast))
+        found.append(ClusterView(cluster, unfixed, tool, contrast))
     return found
 
 

@@ -1,54 +1,68 @@
-"""`report.md`."""
+"""`report.md`, which is also the pull request's text: a summary, and then folded evidence."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 
 from optimizer.errors import one_line, some
-from optimizer.report import review_status as standing
 from optimizer.report import wording
-from optimizer.report.caveats import caveats
 from optimizer.report.markdown_escaping import code, prose, table, ticks
+from optimizer.report.patch_status import DECIDED
+from optimizer.report.summary import Line, summary
 from optimizer.runs.folder import RunFolder
-from optimizer.runs.result import Frontier, HeldText, Point, Result, Text
+from optimizer.runs.result import HeldText, Result
+from optimizer.search.findings import EditSummary, Frontier, Point
 
-MAX_CHARACTERS = 60_000  # A pull request's description holds 65,536.
-MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT, MAX_HELD = 12, 4, 400, 25
-_SIZES = ((50, 30_000), (20, 15_000), (5, 5_000), (0, 0))  # Rows a table, characters of the diff.
+MAX_CHARACTERS = 20_000  # `report.html` has the rest. A pull request's text may have 65,536.
+MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT, MAX_HELD = 8, 4, 300, 25
+_SIZES = ((20, 10_000), (10, 5_000), (3, 2_000))  # Rows per table, and characters of the diff.
+_FOLDED = "<details><summary>{}</summary>\n\n{}\n\n</details>"
 
 
 def report(run: RunFolder, diff: str) -> str:
-    """As much as fits."""
-    reports = (_report(run, diff, *size) for size in _SIZES)
-    return next((one for one in reports if len(one) <= MAX_CHARACTERS), None) or _least(run.result)
+    """Returns the summary, with as much of the evidence as fits."""
+    parts = ["# Stripback report", prose(wording.headline(run.reviewed_result))]
+    for title, lines in summary(run, run.path_from_config).items():
+        parts.append(f"**{title}**\n" + "\n".join(map(_bullet, lines)))
+    for size in _SIZES:
+        folded = (_FOLDED.format(*section) for section in _evidence(run, diff, *size))
+        if len(text := "\n\n".join([*parts, "## Evidence", *folded])) <= MAX_CHARACTERS:
+            return text + "\n"
+    return "\n\n".join([*parts, "The evidence is in `report.html`.\n"])
 
 
-def _least(result: Result) -> str:
-    return f"# Stripback report\n\n{prose(wording.headline(result))}\n\nSee `report.html`.\n"
+def _bullet(line: Line) -> str:
+    text = line.text if len(line.text) <= 2 * MAX_TEXT else line.text[: 2 * MAX_TEXT] + "…"
+    return f"- {prose(text)} {line.literal and code(line.literal)}".rstrip()
 
 
-def _report(run: RunFolder, diff: str, most_rows: int, most_diff: int) -> str:
+def _evidence(run: RunFolder, diff: str, max_rows: int, max_diff: int) -> Iterator[tuple[str, str]]:
+    """Yields each section's title and body."""
     result = run.result
-    harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
-    notes = [*caveats(result), standing.patch_sentence(run), *standing.leftovers(run)]
-    parts = [
-        "# Stripback report",
-        prose(wording.headline(result)),
-        (f"**{prose(standing.selection_sentence(run))}**" if run.is_altered else ""),
-        table(["", *wording.COLUMNS], ([n, *cells] for n, cells in wording.rows(result).items())),
-        _agents(result),
-        " ".join(f"{label}: **{prose(value)}**." for value, label in wording.economics(result)),
-        "\n".join(f"- {prose(one_line(caveat, 2000))}." for caveat in notes),
-        f"Measured on {code(result.model)}{harness}: {wording.count(result.cases, 'case')}, "
-        f"{wording.count(result.trials, 'trial')} each (one for stripped), seed {result.seed}. "
-        "Instruction tokens are estimates; costs come from reported usage.",
-        *_sections(run, most_rows),
-        *_untested(result, 4 * most_rows),
-        *(_frontier(result.frontier) if result.frontier else ()),
-    ]
+    yield "Scores and costs", _scores(result)
+    for title, header, rows in _tables(run):
+        more = f"\n\n{len(rows) - max_rows:,} more are in `report.html`." * (len(rows) > max_rows)
+        if rows:
+            yield f"{title} ({len(rows):,})", table(header, rows[:max_rows]) + more
+    if lists := wording.untested_lists(result).items():
+        named = (f"**{t} ({len(n):,}):** {_cases(n, 10 * max_rows)}." for t, n in lists)
+        yield "Tools and parameters that no case tests", "\n\n".join(named)
+    if result.frontier:
+        yield "Other trade-offs of score against cost", "\n\n".join(_frontier(result.frontier))
     if diff:
-        parts += ["## Before and after", _fenced(diff, most_diff)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        yield "All instructions, before and after", _fenced(diff, max_diff)
+
+
+def _scores(result: Result) -> str:
+    harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
+    rows = ([side, *cells] for side, cells in wording.rows(result).items())
+    method = (
+        f"Measured on {code(result.model)}{harness}: {wording.count(result.cases, 'case')}, "
+        f"{wording.count(result.trials, 'trial')} each, seed {result.seed}. Stripped has names, "
+        "schemas and held text only, and may have had one trial. Instruction tokens are estimates; "
+        f"costs come from reported usage. The run spent {prose(wording.spent(result.spent))}."
+    )
+    return "\n\n".join(filter(None, [table(["", *wording.COLUMNS], rows), _agents(result), method]))
 
 
 def _agents(result: Result) -> str:
@@ -58,10 +72,10 @@ def _agents(result: Result) -> str:
     return table(header, ([name, *cells] for name, cells in wording.agent_rows(result).items()))
 
 
-def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
+def _tables(run: RunFolder) -> list[tuple[str, list[str], list[list[str]]]]:
     result = run.result
     decided = [
-        [code(c.edit.target), _cut(c.edit.text), standing.DECIDED[d.action], _cut(d.text)]
+        [code(c.edit.target), _cut(c.edit.text), DECIDED[d.action], _cut(d.text)]
         for c in run.changes
         if (d := c.decision)
     ]
@@ -75,7 +89,7 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
             code(edit.origin)
             + (f" by {code(edit.author)}" if edit.author else "")
             + (f", shortened from {' and '.join(map(code, edit.sources))}" if edit.sources else ""),
-            _cases(edit.mended) + (f"; breaks {_cases(edit.harmed)}" if edit.harmed else ""),
+            _cases(edit.helped) + (f"; breaks {_cases(edit.harmed)}" if edit.harmed else ""),
             f"{100 * edit.gain:+.1f} points",
             f"{edit.cost_share:+.1%}",
             edit.evidence,
@@ -83,28 +97,26 @@ def _sections(run: RunFolder, most_rows: int) -> Iterable[str]:
         for edit in result.kept
     ]
     refused = [[*_text(e), code(e.origin), prose(e.reason)] for e in result.refused]
-    clusters = [[prose(found.symptom), _cases(found.cases)] for found in result.clusters]
+    clusters = [
+        [prose(found.description or found.symptom), _cases(found.cases)]
+        for found in result.clusters
+    ]
     confused = [[code(row[0]), code(row[1]), *row[2:]] for row in wording.confusion_rows(result)]
     unseen = [[*_text(e), code(e.agent), "yes" if e.ships else "no"] for e in result.unseen]
-    for title, header, rows in [
-        ("Kept", ["target", "text", "origin", "fixes", "gain", "cost", "evidence"], kept),
-        ("Decided in review", ["target", "text", "decision", "new wording"], decided),
-        ("Left for a person", ["target", "should say", "why"], unplaced),
-        ("Refused", ["target", "text", "origin", "why"], refused),
-        ("Clusters", ["cluster", "cases"], clusters),
-        ("Confused tools", ["expected", "called instead", *wording.SIDES], confused),
-        ("Held outside the search", ["where", "why", "tokens", "text"], _held(result)),
-        ("Never shown to the model", ["target", "text", "agent", "ships"], unseen),
-    ]:
-        if rows:
-            yield f"## {title}"
-            yield table(header, rows[:most_rows])
-            if len(rows) > most_rows:
-                yield f"{len(rows) - most_rows:,} more are in `report.html`."
+    return [
+        ("Kept edits", ["target", "text", "origin", "helps", "gain", "cost", "evidence"], kept),
+        ("A reviewer's decisions", ["target", "text", "decision", "new wording"], decided),
+        ("Changes to make by hand", ["target", "should say", "why"], unplaced),
+        ("Edits that were tried and left out", ["target", "text", "origin", "why"], refused),
+        ("How cases failed", ["cluster", "cases"], clusters),
+        ("Tools mistaken for others", ["expected", "called instead", *wording.SIDES], confused),
+        ("Text left as it is", ["where", "why", "tokens", "text"], _held(result)),
+        ("Text that the model was never shown", ["target", "text", "agent", "ships"], unseen),
+    ]
 
 
 def _held(result: Result) -> list[list[str]]:
-    """Many are summed by tool, less the untested, which have their own section."""
+    """Many texts are summed by tool, without the untested, which have their own section."""
     if len(result.held) <= MAX_HELD:
         return [
             [_text(one)[0], one.reason, f"{one.tokens:,}", _cut(one.text)] for one in result.held
@@ -112,9 +124,8 @@ def _held(result: Result) -> list[list[str]]:
     groups: dict[tuple[str, str], list[HeldText]] = defaultdict(list)
     for one in (one for one in result.held if one.reason != "untested"):
         kind, _, name = one.target.partition(":")
-        groups[
-            f"tool:{name.partition('.')[0]}" if kind == "param" else one.target, one.reason
-        ].append(one)
+        owner = f"tool:{name.partition('.')[0]}" if kind == "param" else one.target
+        groups[owner, one.reason].append(one)
     return [
         [
             code(owner),
@@ -126,14 +137,7 @@ def _held(result: Result) -> list[list[str]]:
     ]
 
 
-def _untested(result: Result, most: int) -> Iterable[str]:
-    if lists := wording.untested_lists(result):
-        yield "## Left untested"
-    for title, names in lists.items():
-        yield f"**{title} ({len(names):,}):** {_cases(names, most)}."
-
-
-def _frontier(frontier: Frontier) -> Iterable[str]:
+def _frontier(frontier: Frontier) -> Iterator[str]:
     recommended = frontier.points[frontier.recommended - 1]
 
     def differences(point: Point) -> str:
@@ -151,13 +155,12 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
         return "; ".join(said[:MAX_DIFFERENCES]) + more or "**recommended**"
 
     nearest = sorted(frontier.points, key=lambda point: abs(point.number - recommended.number))
-    yield "## Frontier"
     yield (
         "Predicted for the search cases, before any check. `stripback run --out DIR --point N` "
         "measures another point on fresh trials, and writes this folder anew for it."
     )
     yield table(
-        ["point", "score", "cost a task", "latency", "instruction tokens", "edits"],
+        ["point", "score", "cost per task", "latency", "instruction tokens", "edits"],
         (
             [
                 str(point.number),
@@ -174,7 +177,7 @@ def _frontier(frontier: Frontier) -> Iterable[str]:
         yield f"{len(nearest) - MAX_POINTS:,} more are in `result.json`."
 
 
-def _text(text: Text) -> list[str]:
+def _text(text: EditSummary) -> list[str]:
     others = f" and {len(text.targets) - 1} more" if len(text.targets) > 1 else ""
     return [code(text.target) + others, _cut(text.text)]
 
@@ -188,7 +191,7 @@ def _cases(names: Sequence[str], most: int = 8) -> str:
 
 
 def _fenced(diff: str, most: int) -> str:
-    """Of a diff that is too long, the places that do not change go first."""
+    """A diff that is too long first loses its unchanged places, and then its end."""
     hunks = re.split(r"(?m)^(?=@@ )", diff)
     changed = "".join(h for h in hunks if len(diff) <= most or re.search(r"(?m)^[-+]", h))
     shown = changed[: changed.rfind("\n", 0, most) + 1]

@@ -1,14 +1,16 @@
-"""The geometry of a report's plots. `pages/plot.html` draws them."""
+"""Lays out the plots of `report.html`. `templates/plot.html` draws them."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from optimizer.errors import one_line
+from optimizer.evaluation.comparison import Measured
 from optimizer.report import wording
 from optimizer.report.axis_ticks import round_values
-from optimizer.runs.record import Moment
-from optimizer.runs.result import Measured, Point, Result
+from optimizer.runs.record import TimelineEntry
+from optimizer.runs.result import Result
+from optimizer.search.findings import Point
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 416, 18, 216  # Within 440 by 260.
 _MOST_TICKS = 5
@@ -58,7 +60,7 @@ def score_against_cost(result: Result) -> Plot | None:
     points = sorted(result.frontier.points if result.frontier else (), key=_cost)
     if not sides:
         return None
-    priced = result.original.cost_usd is not None
+    priced = result.is_priced
     costs = [*map(_cost, sides.values()), *map(_cost, points)]
     values = _round_values(min(costs), max(costs))
     digits = max(0, -math.floor(math.log10(values[1] - values[0]) + 1e-9))
@@ -75,7 +77,7 @@ def score_against_cost(result: Result) -> Plot | None:
     return plot
 
 
-def over_time(timeline: Sequence[Moment], rollouts: int) -> Plot | None:
+def over_time(timeline: Sequence[TimelineEntry], rollouts: int) -> Plot | None:
     scored = [(moment, moment.score) for moment in timeline if moment.score is not None]
     if not scored:
         return None

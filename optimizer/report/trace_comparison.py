@@ -1,10 +1,10 @@
-"""Two traces of one case side by side, and the step at which they part."""
+"""Lays out two traces of one case side by side, and finds their first difference."""
 
 import json
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from optimizer.runs.record import Contrast
+from optimizer.runs.record import TracePair
 from optimizer.trace import Trace
 
 _ENDINGS = {
@@ -45,8 +45,8 @@ def steps(trace: Trace) -> list[Step]:
     return [*found, Step("end", _ENDINGS.get(trace.ending, "It said nothing."))]
 
 
-def parted(contrast: Contrast) -> tuple[list[Row], list[Row]]:
-    """The steps that they share, and the rest."""
+def split_at_difference(contrast: TracePair) -> tuple[list[Row], list[Row]]:
+    """Returns the rows that the traces share, and the rest."""
     better = steps(contrast.better) if contrast.better else []
     rows = list(zip_longest(steps(contrast.worse), better))
     at = next((index for index, (one, other) in enumerate(rows) if one != other), 0)

@@ -1,15 +1,24 @@
-"""A result in words and figures, the same on the terminal and in the report."""
+"""Formats a result's figures, the same on the terminal and in the reports."""
 
-import math
+from optimizer.evaluation.comparison import Measured, ScoreChange
+from optimizer.evaluation.verdict import CheckSummary
+from optimizer.rollouts.rollout import Spent
+from optimizer.runs.result import Result
+from optimizer.search.findings import Point
 
-from optimizer.runs.result import FEW_CASES, Change, Checked, Measured, Point, Result
-
-COLUMNS = ("score (95% interval)", "cost a task", "latency", "turns", "instruction tokens")
+COLUMNS = ("score (95% interval)", "cost per task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def place(target: str) -> str:
+    """Returns a target as a sentence would name it."""
+    kind, _, name = target.partition(":")
+    words = {"system": "the system prompt", "server": "the server's instructions"}
+    return f"the skill {name}" if kind == "skill" else name or words.get(kind, kind)
 
 
 def score(measured: Measured) -> str:
@@ -19,7 +28,7 @@ def score(measured: Measured) -> str:
 
 
 def cells(measured: Measured) -> list[str]:
-    """One for each of `COLUMNS`."""
+    """Returns one cell for each of `COLUMNS`."""
     tokens = f"{measured.instruction_tokens:,}"
     if measured.score is None:
         return [score(measured), "", "", "", tokens]
@@ -36,7 +45,7 @@ def rows(result: Result) -> dict[str, list[str]]:
 
 
 def agent_rows(result: Result) -> dict[str, list[str]]:
-    """With a column for each of several agents."""
+    """Returns a table's rows, with a column for each of several agents."""
     agents = result.agents
 
     def before_and_after(column: int) -> list[str]:
@@ -50,29 +59,22 @@ def agent_rows(result: Result) -> dict[str, list[str]]:
     }
 
 
-def points(change: Change) -> str:
+def points(change: ScoreChange) -> str:
     low, high = (100 * bound for bound in change.interval)
     return f"{100 * change.score:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
-def checked(check: Checked, margin: float, deterministic: bool) -> str:
-    bound, allowed = (f"{100 * max(0, x):.1f}" for x in (check.loss_at_most, margin))
+def checked(check: CheckSummary, margin: float, deterministic: bool) -> str:
+    bound, allowed = f"{100 * check.loss_at_most:.1f}", f"search.margin allows {100 * margin:g}"
     if deterministic:
-        return f"The loss over all cases is {bound} points, and the margin is {allowed}."
-    return (
-        f"{count(check.rounds, 'round')} of fresh trials put the loss at no more than {bound} "
-        f"points, and the margin is {allowed}."
-    )
-
-
-def detectable(change: Change, cases: int) -> str:
-    few = f"; under {FEW_CASES} cases are too few to vouch" if cases < FEW_CASES else ""
-    loss = 100 * change.detectable_loss
-    return f"The smallest loss that this eval could detect is {loss:.0f} points{few}."
+        loss = f"{bound} points" if check.loss_at_most > 0 else "no points"
+        return f"Over all cases it loses {loss} of score, and {allowed}."
+    loss = f"a loss of more than {bound} points" if check.loss_at_most > 0 else "any loss"
+    return f"{count(check.rounds, 'round')} of fresh trials rule out {loss} of score; {allowed}."
 
 
 def confusion_rows(result: Result) -> list[list[str]]:
-    """The expected tool, the one that was called, and how often on each of `SIDES`."""
+    """Returns rows of the expected tool, the called one, and the counts on each of `SIDES`."""
     return [
         [
             one.expected,
@@ -96,39 +98,17 @@ def untested_lists(result: Result) -> dict[str, list[str]]:
 
 def headline(result: Result) -> str:
     if result.change is None:
-        return f"Incomplete. {result.stopped} Running again resumes it."
+        return f"Incomplete. {result.stopped}"
     before, after = result.original, result.optimized
     if result.verdict == "unchanged" and result.why and after == before:
         tokens = count(before.instruction_tokens, "instruction token")
         return f"Unchanged: the original's {tokens} stay."
-    was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
-    saved = f"cost {now / was - 1:+.0%}, " if was else ""
+    saved = f"cost {after.cost / before.cost - 1:+.0%}, " if before.cost else ""
     return (
         f"{result.verdict.capitalize()}: {before.instruction_tokens:,} instruction tokens became "
         f"{after.instruction_tokens:,}, {saved}score {points(result.change)}."
     )
 
 
-def spent(result: Result) -> str:
-    return f"{count(result.spent.rollouts, 'rollout')} and ${result.spent.usd:,.2f}"
-
-
-def economics(result: Result) -> list[tuple[str, str]]:
-    """Figures with their labels. The saving is that between the means of the final trials."""
-    before, after, figures = result.original, result.optimized, []
-    if result.change and after != before:
-        priced = before.cost_usd is not None
-        was, now = (side.cost_usd or side.cost_tokens or 0 for side in (before, after))
-        size = 1000 * abs(was - now)
-        label = "Saving" if now <= was else "Added cost"
-        figures = [
-            (f"${size:,.2f}" if priced else f"{size:,.0f} tokens", f"{label} per 1,000 tasks")
-        ]
-        if now >= was:
-            figures.append(("never, by cost", "The run pays for itself"))
-        elif priced:
-            tasks = count(math.ceil(result.spent.usd / (was - now)), "task")
-            figures.append((f"after {tasks}", "The run pays for itself"))
-        else:
-            figures.append(("needs a price", "The run pays for itself"))
-    return [*figures, (spent(result), "The run spent")]
+def spent(total: Spent) -> str:
+    return count(total.rollouts, "rollout") + (f" and ${total.usd:,.2f}" if total.usd else "")

@@ -1,4 +1,4 @@
-"""Several agents as one: the search takes each case once for each of them."""
+"""The weighted mix of a config's agents. The search runs each case once for each agent."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -29,7 +29,7 @@ class AgentMix:
         return len(self.weights) or 1
 
     def per_agent(self, cases: Iterable[Case]) -> list[Case]:
-        """As `CASE@AGENT`."""
+        """Returns a copy of each case for each agent, with the id `CASE@AGENT`."""
         if not self.weights:
             return list(cases)
         return [_named(case, f"{case.id}@{agent}") for case in cases for agent in self.weights]
@@ -50,7 +50,7 @@ class AgentMix:
         return fmean(values.values(), [*map(self.weight, values)] if self.weights else None)
 
     def by_case(self, values: Mapping[str, float]) -> list[float]:
-        """Agents tend to fail the same cases, so an interval counts each case once."""
+        """Returns each case's mean over the agents, which tend to fail the same cases."""
         cases: dict[str, dict[str, float]] = defaultdict(dict)
         for name, value in values.items():
             cases[self.case_id(name)][name] = value

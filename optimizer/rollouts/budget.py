@@ -1,4 +1,4 @@
-"""A job's limits in rollouts, money and time, and the part of them that a run holds back."""
+"""Enforces a command's limits in rollouts and time, and the reserve for a run's check."""
 
 import time
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from optimizer.config import BudgetConfig
 from optimizer.errors import Incomplete
 from optimizer.models.spending_meter import Meter
-from optimizer.rollouts.rollout import Reserve, SearchOver
+from optimizer.rollouts.rollout import OutOfRollouts, Reserve, SearchBudgetUsed
 from optimizer.rollouts.store import Store
 
 
@@ -15,26 +15,26 @@ class _Limit:
     key: str
     size: float | None
     used: float
-    a_rollout: float
+    per_rollout: float
 
 
 class Budget:
     def __init__(self, budget: BudgetConfig, meter: Meter, store: Store) -> None:
         self._budget, self._meter, self._store = budget, meter, store
-        self._started = self.ended = store.spent()[0]
+        self._started = self.ended = store.spent().rollouts
         """Rollouts, over all attempts at this run."""
-        self._zero: float = time.monotonic() - store.fact("seconds", 0.0)
+        self._start_time: float = time.monotonic() - store.fact("seconds", 0.0)
         self._reserve: Reserve | None = None
 
-    def hold_back(self, reserve: Reserve | None) -> None:
+    def set_reserve(self, reserve: Reserve | None) -> None:
         self._reserve = reserve
 
     def check(self) -> None:
-        """Raises when nothing new may start. The meter stops the money, request by request."""
+        """Raises when nothing new may start. The meter enforces budget.usd for each request."""
         budget = self._budget
         for limit in self._limits() if self._reserve else ():
             if self._is_down_to_the_reserve(limit):
-                raise SearchOver(f"budget.{limit.key}")
+                raise SearchBudgetUsed(f"budget.{limit.key}")
         if budget.minutes is not None and self._minutes >= budget.minutes:
             raise Incomplete(
                 f"The budget of {budget.minutes:g} minutes is used up. Raise budget.minutes."
@@ -43,20 +43,20 @@ class Budget:
     def start(self) -> None:
         self.check()
         if (limit := self._budget.rollouts) is not None and self._started >= limit:
-            raise Incomplete(f"The budget of {limit} rollouts is used up. Raise budget.rollouts.")
+            raise OutOfRollouts(f"All {limit} rollouts allowed are used. Raise budget.rollouts.")
         self._started += 1
 
     def end(self) -> None:
         self.ended += 1
         if self._budget.minutes is not None:
-            self.note_the_time()
+            self.save_elapsed_time()
 
-    def note_the_time(self) -> None:
+    def save_elapsed_time(self) -> None:
         self._store.record("seconds", 60 * self._minutes)
 
     @property
     def _minutes(self) -> float:
-        return (time.monotonic() - self._zero) / 60
+        return (time.monotonic() - self._start_time) / 60
 
     def _limits(self) -> list[_Limit]:
         assert self._reserve
@@ -72,9 +72,9 @@ class Budget:
         ]
 
     def _is_down_to_the_reserve(self, limit: _Limit) -> bool:
-        """A budget that could never pay for the comparison goes to the search, which resumes."""
+        """If the budget could never pay for a check, the search may use it all, and resume."""
         assert self._reserve
         held, in_flight = self._reserve.rollouts, self._started - self.ended
-        if limit.size is None or limit.size < (self._reserve.before + held) * limit.a_rollout:
+        if limit.size is None or limit.size < (self._reserve.before + held) * limit.per_rollout:
             return False
-        return limit.used + (in_flight + 1 + held) * limit.a_rollout > limit.size
+        return limit.used + (in_flight + 1 + held) * limit.per_rollout > limit.size

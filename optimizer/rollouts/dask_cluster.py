@@ -26,7 +26,7 @@ from optimizer.trace import Trace
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 600  # Time for a cluster that scales on demand to start one.
-_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 1.0
 
 Bill = tuple[float, float | None]
 """What was reserved, and what was billed."""
@@ -58,7 +58,7 @@ Leave = Callable[[str], Awaitable[None]]
 
 
 class RemoteMeter(Meter):
-    """A worker's stand-in for the coordinator's meter."""
+    """A worker's proxy for the coordinator's meter."""
 
     def __init__(self, job: Job, worker: str, client: Any) -> None:
         super().__init__(job.limit, 0.0, lambda *_: None)
@@ -107,7 +107,7 @@ class DaskExecutor:
                 executed.cancel()
 
     async def serve(self, warn: Callable[[str], None]) -> None:
-        """Until it is cancelled, or the cluster is lost."""
+        """Answers the workers' requests to spend, until it is cancelled or the cluster is lost."""
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._watch_workers(warn))
@@ -165,11 +165,11 @@ class DaskExecutor:
             if workers:
                 last_seen, warned = time.monotonic(), False
             elif time.monotonic() - last_seen > NO_WORKER_SECONDS:
-                raise Incomplete("The cluster has no worker. Start one with `dask worker`.")
+                raise Incomplete("The cluster has no worker. WarmStart one with `dask worker`.")
             elif not warned:
                 warn(f"The cluster has no worker. Waiting up to {NO_WORKER_SECONDS // 60} minutes.")
                 warned = True
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 @asynccontextmanager
@@ -186,7 +186,9 @@ async def open_cluster(
         client = await connect(address)
     except (OSError, ValueError) as error:
         problem = f"no Dask scheduler answers at {written} ({one_line(error, 100)})"
-        raise config.error("search.scheduler", f"{problem}. Start it, or remove the key.") from None
+        raise config.error(
+            "search.scheduler", f"{problem}. WarmStart it, or remove the key."
+        ) from None
     agent = next(iter(config.agents)) if len(config.agents) == 1 else None
     job = Job(uuid.uuid4().hex, str(config.path.resolve()), agent, portable, meter.limit)
     # Workers may share the data that a reset restores.

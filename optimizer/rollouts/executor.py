@@ -1,4 +1,4 @@
-"""Playing one rollout: the agent's attempt, and its score."""
+"""Executes one rollout: the agent's attempt at a case, and its score."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ ATTEMPTS = 2  # On top of each request's retries. The second also finds a restar
 
 class Executor(Protocol):
     async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
-        """A passing fault is the rollout's error. A lasting one is raised."""
+        """A transient fault becomes the rollout's error. A permanent one is raised."""
 
 
 class LocalExecutor:
@@ -42,7 +42,7 @@ class LocalExecutor:
         self._mix, self._secrets = AgentMix.of(config), Secrets.of(config)
 
     async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
-        """It is scored as it happened. All that follows sees it without the config's secrets."""
+        """Scores the real trace, and returns it with the config's secrets removed."""
         rollout, hide = await self._attempt(self._agents[agent], candidate, case), self._secrets
         return replace(
             rollout, trace=_hidden(rollout.trace, hide), error=hide.in_data(rollout.error)
@@ -58,11 +58,9 @@ class LocalExecutor:
             fitting = (one for one in case.results or () if fits(one, Call(tool, arguments)))
             return next((ToolResult.saying(one.text, one.is_error) for one in fitting), None)
 
-        return (
-            replace(setup, edited_tools=setup.edited_tools.answering(canned))
-            if case.results
-            else setup
-        )
+        if not case.results:
+            return setup
+        return replace(setup, edited_tools=setup.edited_tools.answering(canned))
 
     async def _attempt(self, agent: Agent, candidate: Candidate, case: Case) -> Rollout:
         trace, error, written = Trace(), "", self._mix.as_written(case)

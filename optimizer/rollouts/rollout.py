@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from pydantic import BaseModel
+
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
 from optimizer.evals.scorers.registry import PASS_MARK
@@ -13,7 +15,7 @@ from optimizer.trace import Trace
 
 @dataclass(frozen=True, slots=True)
 class Draw:
-    """Which trial this is. Within a run, the same draw is the same rollout; any other is fresh."""
+    """Identifies a trial. Within a run, the same draw gives the same rollout."""
 
     purpose: str
     test: str = ""
@@ -26,7 +28,7 @@ class Rollout:
     trace: Trace
     score: float = 0.0
     error: str | None = None
-    """An outage or a scorer's failure. Not scored, unless errors follow its candidate."""
+    """An outage or a scorer's failure. It counts as a fail only if the candidate causes it."""
 
     @property
     def passed(self) -> bool:
@@ -35,7 +37,7 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Reserve:
-    """What the search must leave for the check."""
+    """The part of the budget that the search must leave for the check."""
 
     rollouts: int
     usd_a_rollout: float
@@ -43,12 +45,21 @@ class Reserve:
     """The rollouts that were run before the search could begin."""
 
 
-class SearchOver(Incomplete):
-    """Only the reserve is left. Its argument is the key of the limit."""
+class Spent(BaseModel):
+    rollouts: int
+    usd: float
+
+
+class OutOfRollouts(Incomplete):
+    """`budget.rollouts` is used up."""
+
+
+class SearchBudgetUsed(Incomplete):
+    """Only the reserve is left of the budget. The argument is the config key of the limit."""
 
 
 class RolloutSource(Protocol):
     async def rollouts(
         self, candidate: Candidate, cases: Sequence[Case], draw: Draw
     ) -> list[Rollout]:
-        """One for each case, in the same order. Raises Incomplete when no more can be had."""
+        """Returns one for each case, in order. Raises Incomplete when no more can be run."""

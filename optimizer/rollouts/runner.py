@@ -1,4 +1,4 @@
-"""Real rollouts: from the store where they were paid for, else from the agent."""
+"""Gets rollouts: from the store if they were paid for, and otherwise from the executor."""
 
 import asyncio
 from collections import Counter, deque
@@ -13,7 +13,7 @@ from optimizer.rollouts.agent_mix import AgentMix
 from optimizer.rollouts.budget import Budget
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.executor import Executor
-from optimizer.rollouts.rollout import Draw, Rollout, SearchOver
+from optimizer.rollouts.rollout import Draw, Rollout, SearchBudgetUsed
 from optimizer.rollouts.store import Store
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.trace import Trace
@@ -35,7 +35,7 @@ class Runner:
         on_rollout: Callable[[], None],
         original: Candidate,
     ) -> None:
-        """By agent, a fingerprint stands for all that decides a rollout but the arguments below."""
+        """`fingerprints` has, by agent, a digest of the settings that can change a rollout."""
         self._executor, self._fingerprints, self._mix = executor, fingerprints, AgentMix.of(config)
         self._store, self._budget, self._on_rollout = store, budget, on_rollout
         self._original, self.references_from = original, self
@@ -57,14 +57,14 @@ class Runner:
         return await gather_all(self._labelled(candidate, case, draw) for case in cases)
 
     def never_shown(self) -> dict[str, list[Edit]]:
-        """By agent, the text that its harness kept from the model in every rollout."""
+        """Returns, by agent, the text that its harness never passed to the model."""
         return {
             name: [edit for edit, shown in edits.items() if not shown]
             for name, edits in self._shown.items()
         }
 
     async def reference(self, case: Case) -> Rollout:
-        """The original's one attempt at a question that has no answer of its own."""
+        """Returns the original's answer to a case that has no expected answer."""
         if case.id not in self._references:
             asked = self._rollout(self._original, case, Draw("reference"))
             self._references[case.id] = asyncio.ensure_future(asked)
@@ -98,8 +98,8 @@ class Runner:
                     self._store.add_rollout(key, candidate, draw, rollout)
                     self._count(rollout)
                     if self._looks_like_an_outage():
-                        await self._need_the_original_to_work(name, candidate, case, rollout)
-                except SearchOver:
+                        await self._confirm_outage(name, candidate, case, rollout)
+                except SearchBudgetUsed:
                     raise
                 except (Incomplete, InputError) as stop:
                     self._stopped = self._stopped or stop
@@ -124,10 +124,10 @@ class Runner:
         is_many = len(failed) >= OUTAGE_ERRORS and len({*failed}) >= OUTAGE_CASES
         return is_many and bool(self._latest[-1])
 
-    async def _need_the_original_to_work(
+    async def _confirm_outage(
         self, agent: str, candidate: Candidate, case: Case, failed: Rollout
     ) -> None:
-        """Errors that the original does not have on the same case follow the candidate."""
+        """Stops for an outage, unless the original runs the same case without an error."""
         control = self.references_from
         self._latest.clear()
         if control is not self or candidate != self._original:

@@ -1,4 +1,4 @@
-"""A run's SQLite store: all that was paid for, committed as it arrives."""
+"""A run's SQLite store. Each rollout, proposal and charge is committed as it arrives."""
 
 import dataclasses
 import json
@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from optimizer.errors import Incomplete, InputError
-from optimizer.rollouts.rollout import Draw, Rollout
+from optimizer.rollouts.rollout import Draw, Rollout, Spent
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Trace
 
@@ -36,7 +36,7 @@ _TRACE = TypeAdapter(Trace)
 
 
 class Store:
-    """With no path it lives in memory, for jobs that leave nothing behind."""
+    """With no path it is in memory, for commands that store nothing."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
@@ -53,7 +53,7 @@ class Store:
                 self._db.executescript(_SCHEMA)
             query = "SELECT min(rowid) FROM rollouts WHERE purpose = 'final'"
             self._first_final = self._db.execute(query).fetchone()[0] or 0
-            self._earlier = self.spent()[0]
+            self._earlier = self.spent().rollouts
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
                 raise self._cannot_write(error) from None
@@ -65,10 +65,11 @@ class Store:
         self._db.close()
 
     def rollout(self, key: str) -> Rollout | None:
-        """A resumed run tries errors again, but not those of a search that went on to its end.
+        """Returns the stored rollout, or None if it must be run.
 
-        That search would take another way, and could no longer use what was paid for. Nor those of
-        a check: retrying only its failures would flatter a candidate that causes errors.
+        A resumed run retries errors, with two exceptions. A search that reached its check would
+        take another path, and waste what was paid for. And retrying only a check's failures would
+        favour a candidate that causes errors.
         """
         query = """
             SELECT case_id, trace, score, error FROM rollouts
@@ -92,20 +93,13 @@ class Store:
             self._known.update([candidate.id], (edit.id for edit in edits))
         score = None if rollout.error else rollout.score
         trace = json.dumps(dataclasses.asdict(rollout.trace))
-        row = (
-            key,
-            candidate.id,
-            rollout.case_id,
-            *dataclasses.astuple(draw),
-            score,
-            rollout.error,
-            trace,
-        )
+        names = (key, candidate.id, rollout.case_id, *dataclasses.astuple(draw))
+        row = (*names, score, rollout.error, trace)
         columns = "key, candidate, case_id, purpose, test, draw, score, error, trace"
         self._write(f"INSERT INTO rollouts ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [row])
 
     def forget_rollouts(self, original: Candidate) -> None:
-        """Those since the store was opened, and the original's failures. They count as spent."""
+        """Stops reusing this attempt's rollouts and the original's failures. They stay spent."""
         query = "UPDATE rollouts SET key = '' WHERE rowid > ? OR (candidate = ? AND score < 0.5)"
         self._write(query, [(self._earlier, original.id)])
 
@@ -114,7 +108,7 @@ class Store:
         self._write(query, [("final", "once")])
 
     def unshaped_traces(self) -> Iterator[Trace]:
-        """Those in which results are as the servers sent them."""
+        """Returns the traces in which no edit changed a tool's result."""
         query = """
             SELECT trace FROM rollouts WHERE error IS NULL AND candidate NOT IN (
                 SELECT candidates.id FROM candidates, json_each(candidates.edits)
@@ -148,14 +142,14 @@ class Store:
             self.record("unanswered", unanswered)
             self._unanswered = unanswered
 
-    def spent(self) -> tuple[int, float]:
-        """Rollouts and USD, over all attempts at this run."""
+    def spent(self) -> Spent:
+        """Returns the totals over all attempts at this run."""
         query = "SELECT (SELECT count(*) FROM rollouts), (SELECT total(usd) FROM charges)"
         rollouts, usd = self._db.execute(query).fetchone()
-        return rollouts, usd
+        return Spent(rollouts=rollouts, usd=usd)
 
-    def settle(self, name: str, value: Any) -> Any:
-        """The value that this fact had first, so that a resumed run sees what the first saw."""
+    def setdefault(self, name: str, value: Any) -> Any:
+        """Stores `value` unless the fact has one already, and returns the stored value."""
         self._write("INSERT OR IGNORE INTO facts VALUES (?, ?)", [(name, json.dumps(value))])
         return self.fact(name)
 

@@ -1,51 +1,53 @@
-"""From a search's outcome to its record."""
+"""Builds `record.json` from a search's outcome."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
-from optimizer.evals.cases import Case
 from optimizer.files import digest
 from optimizer.ideas.idea import Idea
-from optimizer.rollouts.rollout import Rollout
 from optimizer.runs.proxy_file import ProxyFile
-from optimizer.runs.record import Contrast, Moment, Record, abridged
-from optimizer.search.evidence import Evidence
+from optimizer.runs.record import Record, TimelineEntry, TracePair
+from optimizer.search.clusters import Regression
 from optimizer.search.outcome import Outcome
-from optimizer.search.problem import Problem
+from optimizer.trace import Trace
 
-CASES_AN_EDIT = 3
+MAX_RESULT_CHARACTERS = 4000  # Enough to see what went wrong. The store has all of it.
+_EXPECTED = {"answer", "calls", "forbidden", "checks", "judge"}
 
 
-def record_of(problem: Problem, outcome: Outcome, proxy: ProxyFile) -> Record:
-    cases = {case.id: case for case in problem.rules.mix.per_agent(problem.cases)}
+def record_of(outcome: Outcome, proxy: ProxyFile) -> Record:
+    problem, examples = outcome.problem, outcome.proposal.examples
     return Record(
         config=proxy.config,
         surface=problem.outline.surface,
-        kept=[one.edit for one in outcome.kept],
+        kept=[*outcome.kept],
         held=outcome.held,
         described=outcome.verdict != "unchanged",
         proxy=None if outcome.verdict == "incomplete" else proxy,
-        worded={idea.origin: mark for idea in problem.ideas if (mark := unworded(idea))},
-        evidence={one.edit.id: _contrasts(one, cases) for one in outcome.kept},
-        clusters=[
-            _contrast(one.case, one.worse, one.better) if one else None
-            for *_, one in outcome.clusters
-        ],
-        timeline=[*_moments(outcome)],
+        worded={idea.origin: found for idea in problem.ideas if (found := prose_digest(idea))},
+        evidence={edit.id: [*map(_trace_pair, examples[edit])] for edit in outcome.kept},
+        clusters=[_trace_pair(example) if example else None for _, example in outcome.log.clusters],
+        timeline=[*_timeline(outcome)],
     )
 
 
-def _moments(outcome: Outcome) -> Iterator[Moment]:
+def prose_digest(idea: Idea) -> str | None:
+    """Returns a digest of an idea that has only prose, which a proposer must turn into an edit."""
+    return None if idea.front.instruction or idea.front.edit else digest(idea.text)
+
+
+def _timeline(outcome: Outcome) -> Iterator[TimelineEntry]:
     """An edit counts as kept from the step after which the best candidate always had it."""
-    steps, edits = outcome.timeline, [one.edit for one in outcome.kept]
+    steps = outcome.log.timeline
     since = {
         edit: max((n + 1 for n, s in enumerate(steps) if edit not in s.candidate.edits), default=0)
-        for edit in edits
+        for edit in outcome.kept
     }
     for number, step in enumerate(steps):
-        texts = [edit.text for edit in edits if min(since[edit], len(steps) - 1) == number]
+        texts = [edit.text for edit in since if min(since[edit], len(steps) - 1) == number]
         for text in texts or [""]:
-            yield Moment(
+            yield TimelineEntry(
                 rollouts=step.rollouts,
                 kind="kept" if texts else "stage",
                 text=text,
@@ -54,35 +56,26 @@ def _moments(outcome: Outcome) -> Iterator[Moment]:
             )
 
 
-def unworded(idea: Idea) -> str | None:
-    """A digest of an idea that only a proposer can make an edit of."""
-    return None if idea.front.instruction or idea.front.edit else digest(idea.text)
-
-
-def _contrasts(evidence: Evidence, cases: dict[str, Case]) -> list[Contrast]:
-    """For each of its first cases, the worst trial without it and the best with it."""
-
-    def merit(rollout: Rollout) -> tuple[float, int]:
-        return rollout.score, -sum(turn.usage.input for turn in rollout.trace.turns)
-
-    found = []
-    for name in evidence.helped:
-        sides = ([r for r in s if r.case_id == name] for s in (evidence.without, evidence.with_it))
-        without, with_it = sides
-        if without and with_it:
-            found.append(_contrast(cases[name], min(without, key=merit), max(with_it, key=merit)))
-    return found[:CASES_AN_EDIT]
-
-
-def _contrast(case: Case, worse: Rollout, better: Rollout | None) -> Contrast:
-    expected = case.model_dump(
-        mode="json", include={"answer", "calls", "forbidden", "checks", "judge"}, exclude_none=True
-    )
-    return Contrast(
+def _trace_pair(regression: Regression) -> TracePair:
+    case, worse, better = regression.case, regression.worse, regression.better
+    expected = case.model_dump(mode="json", include=_EXPECTED, exclude_none=True)
+    return TracePair(
         case=case.id,
         question=case.as_one_message,
         expected=json.dumps(expected, ensure_ascii=False),
-        worse=abridged(worse.trace),
+        worse=_abridged(worse.trace),
         worse_score=worse.score,
-        better=abridged(better.trace) if better else None,
+        better=_abridged(better.trace) if better else None,
     )
+
+
+def _abridged(trace: Trace) -> Trace:
+    def cut(text: str) -> str:
+        rest = len(text) - MAX_RESULT_CHARACTERS
+        return text if rest <= 0 else f"{text[:-rest]}… ({rest:,} more characters)"
+
+    turns = (
+        replace(turn, calls=tuple(replace(call, result=cut(call.result)) for call in turn.calls))
+        for turn in trace.turns
+    )
+    return replace(trace, turns=tuple(turns), unseen=None)

@@ -1,5 +1,6 @@
-"""A run's folder, opened for review."""
+"""Opens a run's folder, and applies a reviewer's decisions to it."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -9,10 +10,10 @@ from pathlib import Path
 from optimizer.config import Config, load_config
 from optimizer.errors import InputError
 from optimizer.files import digest, write_json
-from optimizer.runs.record import RECORD_NAME, Record
-from optimizer.runs.result import RESULT_NAME, Result
+from optimizer.runs.file_names import RECORD_NAME, RESULT_NAME, REVIEW_NAME
+from optimizer.runs.record import Record
+from optimizer.runs.result import Result
 from optimizer.runs.review import (
-    REVIEW_NAME,
     Action,
     Change,
     Decision,
@@ -21,7 +22,7 @@ from optimizer.runs.review import (
     list_changes,
     select,
 )
-from optimizer.runs.stored_file import read_stored
+from optimizer.stored import read_stored
 from optimizer.surface.edits import Candidate
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface, Tool
@@ -30,7 +31,7 @@ MAX_WORDING = 10_000  # Characters. Far more than any instruction should have.
 
 
 class RunFolder:
-    """After a change to `review`, `publish` saves it and rewrites what follows from it."""
+    """After a change to `review`, `write_outputs` saves it and rewrites what follows from it."""
 
     def __init__(self, path: Path) -> None:
         if not (path / RESULT_NAME).exists():
@@ -65,7 +66,7 @@ class RunFolder:
 
     @property
     def measurement(self) -> Measurement | None:
-        """Of the selection. None if it was never measured."""
+        """The selection's verdict and figures, or None if it was never measured."""
         if self.is_altered:
             return self.review.measurements.get(self.selection.id)
         result = self.result
@@ -77,18 +78,29 @@ class RunFolder:
             why=result.why,
         )
 
+    @property
+    def reviewed_result(self) -> Result:
+        """The result, with the selection's verdict and figures if those were measured."""
+        return self.result.model_copy(update=dict(self.measurement or {}))
+
+    @property
+    def path_from_config(self) -> str:
+        """How a command in the config's folder names this run. Reports use it, as they travel."""
+        path = self.path.resolve()
+        return Path(os.path.relpath(path, (path / self.record.config).parent)).as_posix()
+
     def config(self, given: Path | None = None) -> Config:
         return config_of(self.path, self.record.config, given)
 
-    def need_finished(self) -> None:
+    def require_finished(self) -> None:
         if self.result.verdict == "incomplete":
             raise InputError(
                 f"{self.path}: this run is incomplete. "
                 f"Finish it with `stripback run --out {self.path}`."
             )
 
-    def need_surface(self, today: Surface) -> None:
-        """Its edits and its trials hold only for the surface that it had."""
+    def require_surface(self, today: Surface) -> None:
+        """Raises if the surface has changed, as the run's trials hold only for the one it had."""
         was, now = _parts(self.record.surface), _parts(today)
         if changed := [name for name in was | now if was.get(name) != now.get(name)]:
             raise InputError(
@@ -98,7 +110,7 @@ class RunFolder:
 
     def decide(self, change_id: str, action: Action | None, text: str = "") -> None:
         """With no action, the decision is taken back."""
-        self.need_finished()
+        self.require_finished()
         if self.review.applied:
             raise InputError(f"{self.path}: it is applied already. Edit the source, or run anew.")
         change = next((change for change in self.changes if change.id == change_id), None)
@@ -123,7 +135,7 @@ class RunFolder:
         )
 
     def mark_applied(self, tools: Sequence[Tool], instructions: str, verified: bool) -> None:
-        """With what the patched servers list, so that the proxy still knows them."""
+        """Records what the patched servers list, so that the proxy still knows their tools."""
         applied = self.review.applied
         assert applied
         applied.upstream = {tool["name"]: digest(tool) for tool in tools}

@@ -1,6 +1,6 @@
-"""`handover.json`: what a finished run was given, and what the next one starts from.
+"""`handover.json`: a finished run's inputs, and the state that the next run starts from.
 
-It is the last file that a run writes. Within a format, keys are only ever added.
+Within a format, keys are only ever added.
 """
 
 import json
@@ -9,17 +9,17 @@ from pathlib import Path
 from pydantic import AwareDatetime, BaseModel
 
 from optimizer.files import digest
-from optimizer.runs.stored_file import read_stored
-from optimizer.search.memory import Memory
+from optimizer.runs.file_names import HANDOVER_NAME
+from optimizer.search.saved_state import SavedState
+from optimizer.stored import read_stored
 from optimizer.surface.edits import Candidate
 from optimizer.surface.stripping import Outline
 
-HANDOVER_NAME = "handover.json"
 FORMAT = 1
 
 
 class Inputs(BaseModel):
-    """Digests. The tools are in the run's record."""
+    """Digests of a run's inputs. Its tools are in its record."""
 
     models: dict[str, str]
     """By the config's table."""
@@ -34,15 +34,15 @@ class Handover(BaseModel):
     ended: AwareDatetime
     inputs: Inputs
     tried_all_ideas: bool
-    memory: Memory
+    memory: SavedState
 
     @classmethod
     def read(cls, folder: Path) -> "Handover":
         return read_stored(cls, folder / HANDOVER_NAME, "a run's handover")
 
 
-def proposal_mark(outline: Outline, candidate: Candidate) -> str:
-    """The same for two candidates that ship the same, also before and after a patch lands."""
+def proposal_digest(outline: Outline, candidate: Candidate) -> str:
+    """Returns a digest that is equal for candidates that ship the same, patched or not."""
     texts = [
         [json.dumps(at.pointer), *text.split()] for at, text in outline.texts(candidate).items()
     ]

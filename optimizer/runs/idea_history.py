@@ -25,7 +25,7 @@ class Event:
 
 
 def histories(folders: Iterable[Path]) -> dict[str, list[Event]]:
-    """By the idea's name. A run that cannot be read adds nothing."""
+    """Returns the events by idea name. A run that cannot be read adds none."""
     found = defaultdict(list)
     for folder in folders:
         try:
@@ -47,8 +47,8 @@ def _events(run: Path, result: Result, review: Review) -> Iterator[tuple[str, Ev
             event = Event(run, result.model, "rejected", decision.edit.text, "by a reviewer")
             yield decision.edit.origin, event
     for kept in result.kept:
-        why = f"{100 * kept.gain:+.1f} points for {kept.cost_share:+.1%} of the original cost"
-        yield kept.origin, Event(run, result.model, "kept", kept.text, f"{why}; {kept.evidence}")
+        why = f"it {kept.effect}; {kept.evidence}"
+        yield kept.origin, Event(run, result.model, "kept", kept.text, why)
     for refused in result.refused:
         yield refused.origin, Event(run, result.model, "refused", refused.text, refused.reason)
     judged = {edit.origin for edit in (*result.kept, *result.refused)}

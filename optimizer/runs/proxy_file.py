@@ -1,4 +1,4 @@
-"""`proxy.json`: what it takes to ship a run. Within a format, keys are only ever added."""
+"""`proxy.json`: the tools and edits that `serve` and `load` ship. Keys are only ever added."""
 
 import os
 from pathlib import Path
@@ -8,12 +8,12 @@ from pydantic import BaseModel
 
 from optimizer.errors import InputError
 from optimizer.files import digest
-from optimizer.runs.stored_file import read_stored
+from optimizer.runs.file_names import PROXY_NAME
 from optimizer.servers.edited_tools import EditedTools
 from optimizer.shaping.action import Action
 from optimizer.shaping.registry import ToolAction, read_action
+from optimizer.stored import read_stored
 
-PROXY_NAME = "proxy.json"
 FORMAT = 1
 
 
@@ -85,7 +85,7 @@ class ProxyFile(BaseModel):
         if self.verdict == "regressed":
             return "The verdict is regressed. Read the run's report before you ship it."
         if self.verdict == "unchanged" and self.is_altered:
-            return "The reviewed selection was not shown to be safe, or to pay. Read the report."
+            return "The reviewed selection was not shown to be safe, or worth it. Read the report."
         return None
 
     def actions(self) -> list[ToolAction]:

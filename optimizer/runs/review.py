@@ -7,14 +7,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from optimizer.ablation.result import Ablation
+from optimizer.evaluation.comparison import Measured, ScoreChange
+from optimizer.evaluation.verdict import Verdict
 from optimizer.runs.record import Record
-from optimizer.runs.result import Change as ScoreChange
-from optimizer.runs.result import Kept, Measured, Result
+from optimizer.runs.result import Result
+from optimizer.search.findings import Evidence, IdeaResult
 from optimizer.shaping.registry import action_of
 from optimizer.surface.edits import Candidate, Edit, Place
 from optimizer.surface.stripping import Outline
 
-REVIEW_NAME = "review.json"
 FORMAT = 1
 
 Action = Literal["accept", "reject", "reword", "restore"]
@@ -31,9 +32,9 @@ class Decision(BaseModel):
 
 
 class Measurement(BaseModel):
-    """Of a selection, on fresh trials, against the original's final ones."""
+    """A reviewer's selection, checked on fresh trials against the original."""
 
-    verdict: Literal["improved", "unchanged", "regressed", "incomplete"]
+    verdict: Verdict
     optimized: Measured
     change: ScoreChange | None
     worse: list[str] = []
@@ -66,21 +67,6 @@ class Applied(BaseModel):
     upstream_instructions: str = ""
 
 
-class Try(BaseModel):
-    """What `stripback idea try` found."""
-
-    origin: str
-    model: str
-    text: str
-    promising: bool
-    why: str
-    cases: list[str] = []
-    """Those that it mends, or saves on."""
-    harmed: list[str] = []
-    rollouts: int
-    usd: float
-
-
 class Review(BaseModel):
     format: int = FORMAT
     surface: str = ""
@@ -89,7 +75,7 @@ class Review(BaseModel):
     """By the id of the edit. A change with no decision goes in as it was proposed."""
     measurements: dict[str, Measurement] = {}
     """By the id of the candidate."""
-    tries: list[Try] = []
+    tries: list[IdeaResult] = []
     ablations: dict[str, Ablation] = {}
     """The latest study of the run, by agent."""
     patch: PatchState = PatchState()
@@ -103,8 +89,8 @@ class Change:
     kind: Kind
     edit: Edit
     actions: tuple[Action, ...]
-    """Those that a reviewer may take."""
-    kept: Kept | None = None
+    """The actions that a reviewer may take."""
+    kept: Evidence | None = None
     decision: Decision | None = None
 
     @property
@@ -141,7 +127,7 @@ def list_changes(
 
 
 def select(changes: list[Change], described: bool) -> Candidate:
-    """Other servers were listed together, so they stay or go together."""
+    """Returns the candidate that ships. Edits that swap a server all stay or all go."""
     servers = [c for c in changes if c.edit.action and action_of(c.edit).kind == "server"]
     gone = () if all(c.ships for c in servers) else (c.edit for c in servers)
     ships = frozenset(filter(None, (change.ships for change in changes)))
@@ -150,7 +136,7 @@ def select(changes: list[Change], described: bool) -> Candidate:
 
 def _proposed(
     outline: Outline, record: Record, result: Result
-) -> Iterator[tuple[Kind, Edit, Kept | None]]:
+) -> Iterator[tuple[Kind, Edit, Evidence | None]]:
     for edit, kept in zip(record.kept, result.kept, strict=True):
         yield "kept" if edit.is_original else "added", edit, kept
     for held in record.held:

@@ -1,4 +1,4 @@
-"""A Dask worker's part in a run. It keeps its servers and its agents open between rollouts."""
+"""Runs rollouts on a Dask worker, which keeps its servers and agents open between them."""
 
 import asyncio
 import logging
@@ -20,30 +20,30 @@ from optimizer.surface.edits import Candidate
 
 IDLE_SECONDS = 1800  # A coordinator that was killed never says that its run is over.
 
-_stations: dict[tuple[str, str], "_Station"] = {}
+_sessions: dict[tuple[str, str], "_WorkerSession"] = {}
 """By job and worker, since one process may hold several workers."""
 
 
 async def execute(job: Job, agent: str, candidate: Candidate, case: Case) -> Executed:
     worker = get_worker()
-    if (key := (job.id, worker.address)) not in _stations:
-        _stations[key] = _Station(job, worker.address, worker.scheduler.address)
-    station = _stations[key]
+    if (key := (job.id, worker.address)) not in _sessions:
+        _sessions[key] = _WorkerSession(job, worker.address, worker.scheduler.address)
+    session = _sessions[key]
     outcome: Rollout | Exception
     try:
-        outcome = await station.execute(agent, candidate, case)
+        outcome = await session.execute(agent, candidate, case)
     except InputError as error:
         outcome = InputError(f"on the worker {worker.address}: {error}")
     except Incomplete as stop:
         outcome = stop
-    return Executed(outcome, worker.address, station.meter.take_bills() if station.meter else ())
+    return Executed(outcome, worker.address, session.meter.take_bills() if session.meter else ())
 
 
 async def leave(job_id: str) -> None:
-    await asyncio.gather(*(one.close() for key, one in _stations.items() if key[0] == job_id))
+    await asyncio.gather(*(one.close() for key, one in _sessions.items() if key[0] == job_id))
 
 
-class _Station:
+class _WorkerSession:
     def __init__(self, job: Job, worker: str, scheduler: str) -> None:
         self._job, self._worker = job, worker
         self.meter: RemoteMeter | None = None
@@ -53,11 +53,11 @@ class _Station:
         self._holder = asyncio.create_task(self._hold(scheduler))
 
     async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
-        project, cast = await asyncio.shield(self._ready)
+        project, models = await asyncio.shield(self._ready)
         async with self._starting:
             await project.toolbox.start_others(actions_of(candidate.edits))
         self._running.add(
-            running := asyncio.create_task(cast.executor.execute(agent, candidate, case))
+            running := asyncio.create_task(models.executor.execute(agent, candidate, case))
         )
         try:
             await asyncio.wait([running])
@@ -88,7 +88,7 @@ class _Station:
         finally:
             if not self._ready.done():
                 self._ready.set_exception(Incomplete("The run has ended."))
-            del _stations[self._job.id, self._worker]
+            del _sessions[self._job.id, self._worker]
 
     async def _open(self, scheduler: str, stack: AsyncExitStack) -> tuple[Project, Models]:
         config = load_config(Path(self._job.config)).only_agent(self._job.agent)
@@ -97,12 +97,12 @@ class _Station:
         self.meter = RemoteMeter(self._job, self._worker, client)
         project = await stack.enter_async_context(open_project(config))
         say = logging.getLogger("stripback").info
-        cast = await stack.enter_async_context(
+        models = await stack.enter_async_context(
             open_models(project, read_eval(config), self.meter, say)
         )
-        if cast.portable != self._job.portable:
+        if models.portable != self._job.portable:
             raise InputError(
                 f"{config.path}: the tools, the agent or the scorers are not those of the "
                 "coordinator. Give both the same files and versions."
             )
-        return project, cast
+        return project, models

@@ -1,4 +1,4 @@
-"""A config's cases and scorers, checked before anything is spent."""
+"""Reads a config's cases and scorers, and checks them before anything is spent."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class EvalSet:
 
 
 def read_eval(config: Config) -> EvalSet:
-    """All that can be checked before a server starts."""
+    """Also checks all that can be checked before a server starts."""
     price_of_agents(config)
     settings = config.need_eval()
     reading = read_eval_files(settings, judged=config.judge is not None)
@@ -48,7 +48,7 @@ def read_eval(config: Config) -> EvalSet:
 
 
 def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
-    """What is scored otherwise than its author may think, or not at all."""
+    """Returns warnings about cases that may not be scored as their author expects."""
     alone = [case.id for case in reading.cases if case.is_unlabelled]
     prose = [case.id for case in reading.cases if is_prose(case)]
     dates = [case.id for case in reading.cases if is_odd_date(case)]
@@ -66,7 +66,7 @@ def remarks(reading: Reading, settings: EvalConfig) -> list[str]:
 
 
 def check_fit(project: Project, eval_set: EvalSet, progress: Progress) -> None:
-    """Whether these cases can be passed with these tools."""
+    """Checks that these cases can be passed with these tools."""
     config, toolbox, cases = project.config, project.toolbox, eval_set.cases
     for remark in eval_set.remarks:
         progress.warn(remark)
@@ -78,6 +78,5 @@ def check_fit(project: Project, eval_set: EvalSet, progress: Progress) -> None:
             raise config.error(f"servers.{toolbox.servers[0].name}", f"{problem}. {fix}")
         progress.warn(f"{problem.capitalize()}. Calls are scored, but none is run.")
     elif toolbox.blocked:
-        progress.note(
-            f"The write guard blocks {len(toolbox.blocked)} of {len(toolbox.tools)} tools."
-        )
+        share = f"{len(toolbox.blocked)} of {len(toolbox.tools)} tools"
+        progress.note(f"{share} may change data, so the write guard blocks their calls.")

@@ -1,4 +1,4 @@
-"""The agents, the judge and the proposer of a config, opened."""
+"""Opens a config's agents, judge and proposer."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -25,11 +25,11 @@ from optimizer.templates import Prompts
 class Models:
     executor: LocalExecutor
     fingerprints: dict[str, str]
-    """By agent: all that decides a rollout but its candidate, case and draw."""
+    """By agent, a digest of all that decides a rollout but its candidate, case and draw."""
     portable: str
-    """As much of those as must be the same on every machine."""
-    models: dict[str, MeteredModel]
-    """The judge and the proposer, where they are needed."""
+    """A digest of the part of that which must be the same on every machine."""
+    judge: MeteredModel | None
+    proposer: MeteredModel | None
     prompts: Prompts
 
 
@@ -70,9 +70,8 @@ async def open_models(
             surface = project.outline.render(candidate)
             return AgentSetup(candidate, surface, project.edited_tools(candidate, surface))
 
-        scorers = Scorers(
-            Judge(models["judge"], prompts) if "judge" in models else None, eval_set.functions
-        )
+        judge, proposer = models.get("judge"), models.get("proposer")
+        scorers = Scorers(Judge(judge, prompts) if judge else None, eval_set.functions)
         shared = [
             asdict(project.outline.surface),
             [prompts.source(name) for name in ("agent", "local", "judge")],
@@ -85,10 +84,10 @@ async def open_models(
             portable[name] = digest([shared, settings, agents[name].fingerprint])
             fingerprints[name] = digest([portable[name], servers, [r.base_url for r in scoring]])
         executor = LocalExecutor(config, agents, setup_for, project.toolbox, scorers)
-        yield Models(executor, fingerprints, digest(portable), models, prompts)
+        yield Models(executor, fingerprints, digest(portable), judge, proposer, prompts)
 
 
 def behaviour(settings: ModelConfig) -> dict[str, object]:
-    """The settings that can change what a model says. Files count by their text, elsewhere."""
+    """Returns the settings that can change what a model says. Files are hashed elsewhere."""
     left_out = {"price", "share", "timeout", "task_timeout", "system_prompt", "skills"}
     return settings.model_dump(mode="json", exclude=left_out, exclude_defaults=True)

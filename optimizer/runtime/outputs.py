@@ -1,55 +1,94 @@
-"""The files that a run leaves in its folder."""
+"""Writes a run's folder: its stored results, and the patch, tools and reports made from them."""
 
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-import optuna
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from typing import TYPE_CHECKING
 
 from optimizer.config import Config
-from optimizer.files import write_json
+from optimizer.errors import Incomplete
+from optimizer.files import write_json, write_text
+from optimizer.report.html import run_page
+from optimizer.report.instruction_diff import instruction_diff
+from optimizer.report.markdown import report
+from optimizer.runs import file_names as names
 from optimizer.runs.folder import RunFolder
-from optimizer.runs.handover import HANDOVER_NAME, Handover
-from optimizer.runs.record import RECORD_NAME, Record
-from optimizer.runs.result import RESULT_NAME, Result
-from optimizer.runtime.publish import STUDY_NAME, cannot_write, publish
-from optimizer.source.patch import make_patch
+from optimizer.runs.handover import Handover
+from optimizer.runs.record import Record
+from optimizer.runs.result import Result
+from optimizer.runs.review import PatchState
+from optimizer.runs.selection import changed_sources, proxy_of, state_of, tools_of
+from optimizer.source.patch import Patch, make_patch
 from optimizer.surface.stripping import Outline
 
+if TYPE_CHECKING:  # The review app should not wait for Optuna.
+    from optimizer.search.frontier import FrontierStudy
 
-def write_outputs(
+
+def save_run(
     folder: Path,
     result: Result,
     record: Record,
     handover: Handover | None,
-    study: optuna.Study | None,
+    study: "FrontierStudy | None",
     config: Config,
-) -> None:
+) -> RunFolder:
     patch = make_patch(config, Outline(record.surface), record.optimized) if record.proxy else None
-    if patch:
-        record.sources = patch.seen
-    try:
+    record = record.model_copy(update={"sources": patch.seen if patch else {}})
+    with _writing(folder):
         # A process that was killed may have left Optuna's lock.
-        for name in (HANDOVER_NAME, STUDY_NAME, f"{STUDY_NAME}.lock"):
+        for name in (names.HANDOVER_NAME, names.STUDY_NAME, f"{names.STUDY_NAME}.lock"):
             (folder / name).unlink(missing_ok=True)
         if study:
-            _write_study(folder / STUDY_NAME, study)
-        write_json(folder / RECORD_NAME, record.model_dump(mode="json"))
-        write_json(folder / RESULT_NAME, result.model_dump())
+            study.save(folder / names.STUDY_NAME)
+        write_json(folder / names.RECORD_NAME, record.model_dump(mode="json"))
+        write_json(folder / names.RESULT_NAME, result.model_dump())
         run = RunFolder(folder)
-        publish(run, config, None if run.is_altered else patch)
+        write_outputs(run, config, None if run.is_altered else patch)
         if handover:
-            write_json(folder / HANDOVER_NAME, handover.model_dump(mode="json"))
+            write_json(folder / names.HANDOVER_NAME, handover.model_dump(mode="json"))
+    return run
+
+
+def write_outputs(run: RunFolder, config: Config, patch: Patch | None = None) -> None:
+    """Saves the review, and writes the files that follow from it.
+
+    An incomplete run gets only reports, so that it never looks ready to ship. `patch` is that of
+    the selection, if the caller has made it already.
+    """
+    diff = ""
+    with _writing(run.path):
+        if run.record.proxy is None:
+            for name in names.SHIPPING_NAMES:
+                (run.path / name).unlink(missing_ok=True)
+        else:
+            if not run.review.applied:
+                run.review.patch = _write_patch(run, config, patch)
+            proxy, diff = proxy_of(run, config), instruction_diff(run.outline, run.selection)
+            write_json(run.path / names.PROXY_NAME, proxy.model_dump())
+            write_json(run.path / names.TOOLS_NAME, tools_of(run, proxy))
+            write_text(run.path / names.DIFF_NAME, diff)
+        run.save()
+        write_text(run.path / names.REPORT_NAME, report(run, diff))
+        write_text(run.path / names.PAGE_NAME, run_page(run))
+
+
+def _write_patch(run: RunFolder, config: Config, patch: Patch | None) -> PatchState:
+    path = run.path / names.PATCH_NAME
+    if changed := changed_sources(run, config):
+        path.unlink(missing_ok=True)
+        fix = "Undo that, or make a new run."
+        return PatchState(problem=f"{changed[0]} has changed since the run. {fix}")
+    patch = patch or make_patch(config, run.outline, run.selection)
+    path.write_bytes(patch.diff)
+    return state_of(patch, config)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise cannot_write(folder, error) from None
-
-
-def _write_study(path: Path, study: optuna.Study) -> None:
-    """As a journal, which takes a small part of the time that Optuna's SQLite storage does."""
-    journal = JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
-    copy = optuna.create_study(
-        storage=JournalStorage(journal), study_name=study.study_name, directions=study.directions
-    )
-    with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
-        copy.set_metric_names(["predicted score", "predicted cost"])
-    copy.add_trials(study.trials)
+        raise Incomplete(
+            f"{folder}: cannot write the result ({error.strerror}). Check the disk, and run again."
+        ) from None

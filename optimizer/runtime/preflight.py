@@ -1,4 +1,4 @@
-"""What a run checks before it spends anything."""
+"""Checks a run's cases, pins and ideas before anything is spent."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ def preflight(
 
 
 async def start_other_servers(project: Project, ideas: Sequence[Idea], progress: Progress) -> None:
-    """Now, so that a command which will not start is found before any money is spent."""
+    """Starts the servers that ideas name, so that a broken one is found before any spending."""
     for idea in ideas if "structure" in project.config.search.channels else ():
         for edit in edits_in(idea, project.outline.tools):
             if isinstance(action := action_of(edit), OtherServer):
@@ -41,9 +41,8 @@ def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> l
             fitting.append(idea)
     unworded = sum(not (idea.front.instruction or idea.front.edit) for idea in fitting)
     if unworded and project.config.proposer is None:
-        progress.note(
-            f"{unworded} of {len(fitting)} ideas have no instruction, and need a [proposer]."
-        )
+        share = f"{unworded} of {len(fitting)} ideas"
+        progress.note(f"{share} are skipped: they have no instruction, and there is no [proposer].")
     return fitting
 
 

@@ -1,4 +1,4 @@
-"""A config's servers, opened, and the surface that they make with its prompt files."""
+"""Opens a config's servers, and builds the surface from them and from its prompt files."""
 
 import re
 from collections.abc import AsyncIterator
@@ -25,10 +25,8 @@ class Project:
 
     def edited_tools(self, candidate: Candidate, surface: Surface | None = None) -> EditedTools:
         """`surface` is the candidate's, if it has been rendered."""
-        actions, tools = (
-            actions_of(candidate.edits),
-            (surface or self.outline.render(candidate)).tools,
-        )
+        actions = actions_of(candidate.edits)
+        tools = (surface or self.outline.render(candidate)).tools
         return EditedTools(self.toolbox.under(actions), tools, actions, self.toolbox.digests)
 
 

@@ -1,23 +1,27 @@
-"""All that it takes to get rollouts: a cast, a meter, a store and a runner."""
+"""Opens the models, budget and runner that a command needs to run rollouts."""
 
 from collections.abc import AsyncIterator
 from contextlib import (
     AbstractAsyncContextManager,
     asynccontextmanager,
+    closing,
     nullcontext,
     suppress,
 )
 from dataclasses import dataclass
 
 from optimizer.config import Config
-from optimizer.errors import Incomplete, Outage
+from optimizer.errors import Incomplete, Outage, TooManyErrors
+from optimizer.evals.cases import Case
+from optimizer.evaluation.check import rules_of
+from optimizer.evaluation.original_health import BrokenOriginal
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Rules
 from optimizer.files import digest
-from optimizer.models.metered_model import MeteredModel
-from optimizer.models.prices import Price, price_of_agents
+from optimizer.models.prices import price_of_agents
 from optimizer.models.protocol import Request
 from optimizer.models.spending_meter import Meter
 from optimizer.progress import Progress
-from optimizer.rollouts.agent_mix import AgentMix
 from optimizer.rollouts.budget import Budget
 from optimizer.rollouts.executor import Executor
 from optimizer.rollouts.runner import Runner
@@ -27,91 +31,101 @@ from optimizer.runtime.models import Models, behaviour, open_models
 from optimizer.runtime.project import Project
 from optimizer.search.proposals.proposer_model import Proposer
 from optimizer.surface.edits import BARE
-from optimizer.templates import Prompts
 
 
 @dataclass(frozen=True)
 class Session:
-    runner: Runner
+    project: Project
+    store: Store
+    models: Models
     meter: Meter
     budget: Budget
-    price: Price
-    """The agents'."""
-    mix: AgentMix
-    prompts: Prompts
-    proposer: MeteredModel | None
+    runner: Runner
+    rules: Rules
+    cases: list[Case]
+    """The eval's cases, once for each agent."""
+
+    def trials(self) -> Trials:
+        return Trials(self.runner, self.rules.deterministic)
+
+    def proposer(self) -> Proposer | None:
+        """Returns the config's proposer, with its replies kept in the store."""
+        model, settings, store = self.models.proposer, self.project.config.proposer, self.store
+        if model is None or settings is None:
+            return None
+
+        async def ask(prompt: str) -> str:
+            key = digest([behaviour(settings), prompt])
+            if store.proposal(key) is None:
+                self.budget.check()
+                try:
+                    store.add_proposal(key, prompt, (await model.reply(Request(prompt))).text)
+                except Outage as outage:
+                    raise Incomplete(f"The proposer failed: {outage}.") from None
+            # Two clusters may ask the same at once. Both get the reply that a resumed run would.
+            return store.proposal(key) or ""
+
+        tools = {tool["name"]: tool for tool in self.project.outline.render(BARE).tools}
+        return Proposer(ask, self.models.prompts, tools)
+
+    def forget_spoiled_rollouts(self, stop: BaseException | None) -> None:
+        """Keeps a resumed command from reusing rollouts of a broken setup or of an outage."""
+        if isinstance(stop, BrokenOriginal):
+            self.store.forget_rollouts(self.project.outline.original)
+        elif isinstance(stop, TooManyErrors):
+            self.store.forget_errors()
 
 
 @asynccontextmanager
 async def open_session(
-    project: Project, eval_set: EvalSet, store: Store, progress: Progress, propose: bool = False
+    project: Project,
+    eval_set: EvalSet,
+    progress: Progress,
+    store: Store | None = None,
+    propose: bool = False,
 ) -> AsyncIterator[Session]:
-    config, price = project.config, price_of_agents(project.config)
-    unanswered = store.fact("unanswered", 0.0)
-    meter = Meter(config.budget.usd, store.spent()[1], store.add_charge, unanswered)
-    async with (
-        open_models(project, eval_set, meter, progress.note, propose) as cast,
-        _executor(config, cast, meter, progress) as executor,
-    ):
-        priced = price.known or any(model.price.known for model in cast.models.values())
-        budget = Budget(config.budget, meter, store)
+    """Without a `store`, rollouts are kept in memory."""
+    config, original = project.config, project.outline.original
+    rules = rules_of(config, price_of_agents(config), len(eval_set.cases))
+    with nullcontext(store) if store else closing(Store()) as store:
+        unanswered = store.fact("unanswered", 0.0)
+        meter = Meter(config.budget.usd, store.spent().usd, store.add_charge, unanswered)
+        async with (
+            open_models(project, eval_set, meter, progress.note, propose) as models,
+            _executor(config, models, meter, progress) as executor,
+        ):
+            budget = Budget(config.budget, meter, store)
+            is_priced = any(m and m.price.known for m in (rules, models.judge, models.proposer))
 
-        def on_rollout() -> None:
-            progress.spent(budget.ended, meter.spent if priced else None)
+            def show_spending() -> None:
+                progress.spent(budget.ended, meter.spent if is_priced else None)
 
-        runner = Runner(
-            config,
-            executor,
-            cast.fingerprints,
-            store,
-            budget,
-            on_rollout,
-            project.outline.original,
-        )
-        on_rollout()
-        try:
-            proposer = cast.models.get("proposer")
-            yield Session(runner, meter, budget, price, AgentMix.of(config), cast.prompts, proposer)
-        finally:
-            with suppress(Incomplete):
-                budget.note_the_time()
+            fingerprints, cases = models.fingerprints, rules.mix.per_agent(eval_set.cases)
+            runner = Runner(config, executor, fingerprints, store, budget, show_spending, original)
+            show_spending()
+            session = Session(project, store, models, meter, budget, runner, rules, cases)
+            try:
+                yield session
+            except Incomplete as stop:
+                session.forget_spoiled_rollouts(stop)
+                raise
+            finally:
+                with suppress(Incomplete):
+                    budget.save_elapsed_time()
 
 
 def _executor(
-    config: Config, cast: Models, meter: Meter, progress: Progress
+    config: Config, models: Models, meter: Meter, progress: Progress
 ) -> AbstractAsyncContextManager[Executor]:
     if config.search.scheduler is None:
-        return nullcontext(cast.executor)
+        return nullcontext(models.executor)
     try:
         from optimizer.rollouts.dask_cluster import open_cluster
-        from optimizer.runtime import dask_worker
+        from optimizer.runtime.dask_worker import execute, leave
     except ModuleNotFoundError as error:
         raise config.error(
             "search.scheduler",
             f"it needs {error.name}, which is not installed. "
             'Install Stripback with its "dask" extra: pip install ".[dask]".',
         ) from None
-    return open_cluster(
-        config, cast.portable, (dask_worker.execute, dask_worker.leave), meter, progress.warn
-    )
-
-
-def proposer_for(project: Project, session: Session, store: Store) -> Proposer | None:
-    model, settings = session.proposer, project.config.proposer
-    if model is None or settings is None:
-        return None
-
-    async def ask(prompt: str) -> str:
-        key = digest([behaviour(settings), prompt])
-        if store.proposal(key) is None:
-            session.budget.check()
-            try:
-                store.add_proposal(key, prompt, (await model.reply(Request(prompt))).text)
-            except Outage as outage:
-                raise Incomplete(f"The proposer failed: {outage}.") from None
-        # Two clusters may ask the same at once. Both get the reply that a resumed run would.
-        return store.proposal(key) or ""
-
-    return Proposer(
-        ask, session.prompts, {t["name"]: t for t in project.outline.render(BARE).tools}
-    )
+    return open_cluster(config, models.portable, (execute, leave), meter, progress.warn)

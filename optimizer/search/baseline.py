@@ -1,25 +1,30 @@
-"""Step 2: the original's trials, the text that they cannot vouch for, and the stripped's trials."""
+"""Step 2: runs the original, holds the text that it does not test, and runs the stripped."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from optimizer.evals.cases import Case
-from optimizer.evaluation.comparison import need_few_errors
-from optimizer.evaluation.health import failing_tools, need_passes, need_working_tools
+from optimizer.evaluation.comparison import require_few_errors
+from optimizer.evaluation.original_health import (
+    failing_tools,
+    require_passes,
+    require_working_tools,
+)
 from optimizer.evaluation.trials import Trials
 from optimizer.models.prices import Price
+from optimizer.progress import Progress
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.effects.case_parts import CHOICE, observed
-from optimizer.search.memory import Lesson, Paths
-from optimizer.search.problem import Observer, Problem
-from optimizer.search.warm_start import carry
+from optimizer.search.problem import Problem
+from optimizer.search.saved_state import NeededEdits, Paths
+from optimizer.search.warm_start import carry_over_edits
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held_text import Coverage, Held, hold
 from optimizer.trace import Call
 
-_SECOND_CHANCES = 2
-_FIRST_CASES = 32  # Dead tools show in so many, and the rest is then not paid for.
+_RETRIES = 2
+_FIRST_BATCH = 32  # Enough cases to find broken tools before the rest is paid for.
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,10 @@ class Baseline:
     free: Sequence[Edit]
     """The instructions that the search may drop."""
     touched: Mapping[str, Paths]
-    """By search case, what it vouches for."""
+    """By search case, the tools and parameters that it tests."""
     failing_tools: Mapping[str, str]
-    lessons: Sequence[Lesson]
+    needed: Sequence[NeededEdits]
+    """The edits that the last run kept."""
     trials: Sequence[tuple[Candidate, Rollout]]
 
     @property
@@ -46,9 +52,9 @@ class Baseline:
 
 
 async def run_baseline(
-    problem: Problem, trials: Trials, cases: Sequence[Case], observer: Observer
+    problem: Problem, trials: Trials, cases: Sequence[Case], progress: Progress
 ) -> Baseline:
-    """A case that still passes with what the last run kept needs no trial of the original."""
+    """On a warm start, a case that passes with the last run's edits skips the original."""
     original, done = problem.outline.original, list[tuple[Candidate, Rollout]]()
 
     async def run(candidate: Candidate, some: Sequence[Case], purpose: str) -> list[Rollout]:
@@ -56,52 +62,54 @@ async def run_baseline(
         done.extend((candidate, rollout) for rollout in rollouts)
         return rollouts
 
-    notes = [(case, problem.start.memory.note(case)) for case in cases if problem.start]
-    touched = {c.id: n.touched for c, n in notes if n and n.touched and n.state != "unsolved"}
+    saved = [(case, problem.start.saved.of_case(case)) for case in cases if problem.start]
+    touched = {c.id: n.touched for c, n in saved if n and n.touched and n.state != "unsolved"}
     if touched:
-        observer.stage("running what the last run kept")
-        held, _, lessons = _parted(problem, touched, {})
-        last = _candidate(held).plus(edit for lesson in lessons for edit in lesson.edits)
+        progress.stage("running the eval with the text that the last run kept")
+        held, _, needed = _partition(problem, touched, {})
+        last = _candidate(held).plus(edit for one in needed for edit in one.edits)
         rollouts = await run(last, [case for case in cases if case.id in touched], "incumbent")
         touched = {r.case_id: touched[r.case_id] for r in rollouts if r.passed}
 
-    observer.stage("running the original")
+    progress.stage("running the eval with the original text")
     new, before = [case for case in cases if case.id not in touched], list[Rollout]()
     passing = [rollout for _, rollout in done if rollout.passed]
-    for batch in (new[:_FIRST_CASES], new[_FIRST_CASES:]):
+    for batch in (new[:_FIRST_BATCH], new[_FIRST_BATCH:]):
         before += await run(original, batch, "original")
-        need_few_errors(passing + before, problem.rules.mix)
-        need_working_tools(passing + before)
-    need_passes(passing + before)
+        require_few_errors(passing + before, problem.rules.mix)
+        require_working_tools(passing + before)
+    require_passes(passing + before)
     touched |= {case.id: _touched(case, r) for case, r in zip(new, before, strict=True)}
     # One unlucky trial should not leave a whole tool untested.
-    for _ in range(0 if trials.deterministic else _SECOND_CHANCES):
+    for _ in range(0 if trials.deterministic else _RETRIES):
         tested = {tool for paths in touched.values() for tool in paths}
         calling = {r.case_id for r in before if any(c.tool not in tested for c in r.trace.calls)}
         again = [case for case in new if case.id in calling]
         rollouts = await run(original, again, "original")
         touched |= {case.id: _touched(case, r) for case, r in zip(again, rollouts, strict=True)}
     failing = failing_tools(passing + before)
-    held, free, lessons = _parted(problem, touched, failing)
+    held, free, needed = _partition(problem, touched, failing)
 
-    observer.stage("running the stripped")
-    asked = {case.id for case in new} | {aim.case for lesson in lessons for aim in lesson.aims}
+    progress.stage("running the eval with the text stripped")
+    asked = {case.id for case in new} | {name for one in needed for name in one.cases}
     await run(_candidate(held), [case for case in cases if case.id in asked], "stripped")
-    return Baseline(held, free, touched, failing, lessons, done)
+    return Baseline(held, free, touched, failing, needed, done)
 
 
-def _parted(
+def _partition(
     problem: Problem, touched: Mapping[str, Paths], failing: Mapping[str, str]
-) -> tuple[list[Held], list[Edit], list[Lesson]]:
+) -> tuple[list[Held], list[Edit], list[NeededEdits]]:
     outline, coverage = problem.outline, Coverage((), touched.values())
     held, free = hold(outline, coverage, problem.config, problem.restored, failing)
-    carried = carry(problem.start, outline, free, problem.read_only) if problem.start else []
-    lessons = [
-        Lesson(edits=edits, aims=lesson.aims)
-        for lesson in carried
-        if (edits := [*filter(problem.allows, lesson.edits)])
+    carried = (
+        carry_over_edits(problem.start, outline, free, problem.read_only) if problem.start else []
+    )
+    needed = [
+        NeededEdits(edits=edits, needed_by=one.needed_by)
+        for one in carried
+        if (edits := [*filter(problem.allows, one.edits)])
     ]
-    return held, free, lessons
+    return held, free, needed
 
 
 def _candidate(held: Sequence[Held]) -> Candidate:
@@ -109,7 +117,7 @@ def _candidate(held: Sequence[Held]) -> Candidate:
 
 
 def _touched(case: Case, rollout: Rollout) -> Paths:
-    """A case that fails anyway vouches only for the expected calls and arguments that it got."""
+    """Returns what a trial tests. If it fails, that is only the expected parts that it got right."""
     calls = [*rollout.trace.calls, *case.expected] if rollout.passed else []
     right = {(call, part) for part, call, value in observed(case, rollout) if value}
     for number, call in enumerate(() if case.needs_answer else case.calls or ()):

@@ -1,4 +1,4 @@
-"""Step 3: the cases that regressed, in clusters that fail the same way."""
+"""Step 3: finds the cases that regressed, and clusters those that fail the same way."""
 
 import json
 from collections import defaultdict
@@ -10,30 +10,38 @@ from typing import Literal
 from optimizer.evals.cases import Case
 from optimizer.evals.scorers.expected_calls import covers, fits, transgressed
 from optimizer.rollouts.rollout import Rollout
+from optimizer.search.findings import ClusterSummary
 from optimizer.stats.similarity import similarities
 from optimizer.trace import Call
 
 MAX_TEXT_DISTANCE = 0.92  # Loose on purpose: each cluster costs requests to the proposer.
-MUCH_DEARER = 1.4  # One more turn on a task of two, or a result that is half the task's tokens.
+COSTLY_RATIO = 1.4  # One more turn on a task of two, or a result that is half the task's tokens.
 LOWER_SCORE = 0.15
 OVERSIZED = 3  # Times the result characters of the passing trace.
 _EXCERPT = 300
+_KINDS = {
+    "failed": "fail{s} without descriptions",
+    "dearer": "cost{s} more without descriptions",
+    "unsolved": "fail{s} with the original text too",
+}
 
 
 @dataclass(frozen=True)
 class Regression:
     case: Case
     kind: Literal["failed", "dearer", "unsolved"]
-    """An unsolved case fails under the original too, so only an idea can fix it."""
+    """`dearer` passes at a higher cost. `unsolved` fails with the original too."""
     worse: Rollout
     better: Rollout | None
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """Where a failing trace leaves a passing one."""
+    """The first way in which a failing trace differs from a passing one."""
 
     name: str
+    template: str
+    """The same in plain words, with `{tool}` and `{parameter}` to fill in."""
     tool: str | None = None
     parameter: str | None = None
 
@@ -53,7 +61,7 @@ class Cluster:
 
     @cached_property
     def tools(self) -> list[str]:
-        """Those that the cases call or should call, the most telling first."""
+        """The tools that the cases call or should call, the symptom's first."""
         calls = [call for r in self.regressions for call in (*_wanted(r), *r.worse.trace.calls)]
         return list(
             dict.fromkeys(filter(None, [self.symptom.tool, *(call.tool for call in calls)]))
@@ -63,11 +71,22 @@ class Cluster:
     def text(self) -> str:
         return "\n".join([str(self.symptom), *map(_text, self.regressions)])
 
+    @property
+    def summary(self) -> ClusterSummary:
+        names, kind = [one.case.id for one in self.regressions], self.lead.kind
+        cases, ending = ("1 case", "s") if len(names) == 1 else (f"{len(names)} cases", "")
+        cause = self.symptom.template.format_map(vars(self.symptom))
+        return ClusterSummary(
+            symptom=f"{self.symptom}{', under the original too' * (kind == 'unsolved')}",
+            cases=names,
+            description=f"{cases} {_KINDS[kind].format(s=ending)}: {cause}",
+        )
+
 
 def find_regressions(
     cases: Sequence[Case], before: Mapping[str, Rollout], now: Mapping[str, Rollout]
 ) -> list[Regression]:
-    """From one trial a side, so some are noise. They only say where to look first."""
+    """Compares one trial a side, so some are noise. They only say where to look first."""
     found = []
     for case in (case for case in cases if case.id in before and case.id in now):
         was, has_become = before[case.id], now[case.id]
@@ -75,17 +94,17 @@ def find_regressions(
             found.append(Regression(case, "failed", has_become, was))
         elif not (has_become.passed or was.passed):
             found.append(Regression(case, "unsolved", has_become, None))
-        elif is_dearer(has_become, was):
+        elif costs_more(has_become, was):
             found.append(Regression(case, "dearer", has_become, was))
     return found
 
 
-def is_dearer(rollout: Rollout, other: Rollout, times: float = MUCH_DEARER) -> bool:
+def costs_more(rollout: Rollout, other: Rollout, times: float = COSTLY_RATIO) -> bool:
     return _work(rollout, rollout) >= times * max(1, _work(other, rollout))
 
 
 def _work(rollout: Rollout, other: Rollout) -> int:
-    """The tokens that it would have used behind the other's prompt."""
+    """Returns the tokens that `rollout` would have used with the prompt of `other`."""
     shift = other.trace.prompt_tokens - rollout.trace.prompt_tokens
     return sum(turn.usage.input + shift + turn.usage.output for turn in rollout.trace.turns)
 
@@ -103,36 +122,40 @@ def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
 
 def symptom(regression: Regression) -> Symptom:
     made, wanted = regression.worse.trace.calls, _wanted(regression)
-    last = made[-1] if made else None
+    last, ending = made[-1].tool if made else None, regression.worse.trace.ending
     if banned := [c for c in made if transgressed(regression.case, [c])]:
-        return Symptom("wrong tool", banned[0].tool)
+        return Symptom("wrong tool", "a forbidden call to {tool}", banned[0].tool)
     if regression.kind == "dearer" and last:
         size_now, size_before = (sum(len(c.result) for c in calls) for calls in (made, wanted))
         if len(made) <= len(wanted) and size_now > OVERSIZED * size_before:
-            return Symptom("oversized result", max(made, key=lambda call: len(call.result)).tool)
-        return Symptom("extra turns", wanted[-1].tool if wanted else last.tool)
-    if last and regression.worse.trace.ending == "out_of_context":
-        return Symptom("oversized result", last.tool)
+            largest = max(made, key=lambda call: len(call.result))
+            return Symptom("oversized result", "a much larger result from {tool}", largest.tool)
+        tool = wanted[-1].tool if wanted else last
+        return Symptom("extra turns", "more work around {tool}", tool)
+    if last and ending == "out_of_context":
+        return Symptom("oversized result", "the result of {tool} fills the context", last)
     for call in wanted:
         tries = [attempt for attempt in made if attempt.tool == call.tool]
+        if not tries and {attempt.tool for attempt in made} - {other.tool for other in wanted}:
+            return Symptom("wrong tool", "another tool is called in place of {tool}", call.tool)
         if not tries:
-            strayed = {attempt.tool for attempt in made} - {other.tool for other in wanted}
-            return Symptom("wrong tool" if strayed else "stopped early", call.tool)
+            return Symptom("stopped early", "{tool} is never called", call.tool)
         if not any(covers(attempt.arguments, call.arguments) for attempt in tries):
-            return Symptom("bad argument", call.tool, _first_difference(call, tries[-1]))
-    if last and last.is_error:
-        return Symptom("error not recovered from", last.tool)
+            name = _first_difference(call, tries[-1])
+            template = "wrong {parameter} in {tool}" if name else "wrong arguments to {tool}"
+            return Symptom("bad argument", template, call.tool, name)
+    if last and made[-1].is_error:
+        return Symptom("error not recovered from", "it ends on an error from {tool}", last)
     if last and regression.case.calls == ():
-        return Symptom("wrong tool", last.tool)
-    if regression.worse.trace.ending == "out_of_turns":
-        return Symptom("extra turns", last.tool if last else None)
-    return Symptom(
-        "right calls but wrong answer" if wanted else "wrong answer", last.tool if last else None
-    )
+        return Symptom("wrong tool", "{tool} is called where no call is expected", last)
+    if ending == "out_of_turns":
+        return Symptom("extra turns", "the agent runs out of turns", last)
+    name = "right calls but wrong answer" if wanted else "wrong answer"
+    return Symptom(name, name + " after {tool}" * bool(last), last)
 
 
 def _wanted(regression: Regression) -> list[Call]:
-    """The calls that a pass takes: those expected and still missing, else those of a pass."""
+    """Returns the expected calls that are missing, or else the calls of a passing trial."""
     expected, made = regression.case.calls or (), regression.worse.trace.calls
     if missing := [e for e in expected if not any(fits(e, call) for call in made)]:
         return [call.example for call in missing]

@@ -1,4 +1,4 @@
-"""How many rollouts a run will take, and whether the budget has room for them."""
+"""Forecasts how many rollouts a run will take, and whether the budget has room for them."""
 
 import math
 from dataclasses import dataclass
@@ -53,22 +53,22 @@ class Workload:
         if rules.deterministic:
             return self.searched + 3 * held_out
         needed = math.ceil((BOUNDARY * USUAL_SPREAD / rules.margin) ** 2 / self.cases)
-        return 2 * self.cases * min(max(needed, rules.least_rounds), rules.most_rounds) + held_out
+        return 2 * self.cases * min(max(needed, rules.min_rounds), rules.max_rounds) + held_out
 
     @property
     def longest_check(self) -> int:
-        return self.check if self.rules.deterministic else 2 * self.cases * self.rules.most_rounds
+        return self.check if self.rules.deterministic else 2 * self.cases * self.rules.max_rounds
 
     @property
     def narrowest_margin(self) -> float:
-        """That the longest check would show, at the usual noise. Counts are exact."""
+        """The narrowest margin that the longest check could show, at the usual noise."""
         if self.rules.deterministic:
             return 1 / self.cases
-        return margin_supported(USUAL_SPREAD / math.sqrt(self.cases), self.rules.most_rounds)
+        return margin_supported(USUAL_SPREAD / math.sqrt(self.cases), self.rules.max_rounds)
 
     def forecast(self) -> Forecast:
         once = self.rules.deterministic
-        shortest, longest = (1, 1) if once else (self.rules.least_rounds, self.rules.most_rounds)
+        shortest, longest = (1, 1) if once else (self.rules.min_rounds, self.rules.max_rounds)
         return Forecast(
             least=2 * self.cases * shortest + (0 if once else 2 * self.searched),
             expected=_USUAL[once] * self.searched + self.check,

@@ -1,59 +1,93 @@
 """The frontier of score against cost, searched by Optuna over the model. It costs no rollouts."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from optimizer.config import SearchConfig
-from optimizer.errors import InputError, one_line
+from optimizer.errors import one_line
 from optimizer.search.effects.prediction import LIKELY, SURE, Prediction
+from optimizer.search.findings import Frontier, FrontierEdit, Point
 from optimizer.search.keep_rule import marginal_worth, may_ship
+from optimizer.search.problem import Problem
 from optimizer.stats.likelihoods import Array
-from optimizer.surface.edits import Edit
 
 OUT = "out"
+_LIMITS = ("tokens", "seconds")
 _TRY_ALL_UP_TO, _POPULATION, _GENERATIONS = 32, 8, 3
 _WORTH_A_CHANGE = 0.001  # Of score. A smaller gain is the sampler's noise.
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 Choices = dict[str, dict[str, list[int]]]
-"""By name, each form that it may take, with its edits."""
+"""The study's parameters: by name, each value that it may take, with that value's edits."""
 
 
 @dataclass(frozen=True)
-class Point:
-    """Predicted per search case."""
-
-    subset: Array
-    edits: Sequence[Edit]
-    score: float
-    cost: float
-    seconds: float
-
-    @property
-    def tokens(self) -> int:
-        return sum(edit.tokens for edit in self.edits)
-
-
-@dataclass(frozen=True)
-class Frontier:
-    points: Sequence[Point]
-    """The cheapest first. They are numbered from 1."""
-    recommended: int
-    sure: frozenset[Edit]
+class FrontierStudy:
+    frontier: Frontier
+    subsets: Sequence[Array]
+    """One for each of the frontier's points."""
     study: optuna.Study
 
-    def point(self, number: int | None) -> Point:
-        check_number(number, len(self.points))
-        return self.points[(number or self.recommended) - 1]
+    def save(self, path: Path) -> None:
+        """Writes the study as a journal, which is far quicker than Optuna's SQLite storage."""
+        storage = JournalStorage(JournalFileBackend(str(path), JournalFileOpenLock(str(path))))
+        copy = optuna.create_study(
+            storage=storage, study_name=self.study.study_name, directions=self.study.directions
+        )
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls this experimental.
+            copy.set_metric_names(["predicted score", "predicted cost"])
+        copy.add_trials(self.study.trials)
 
 
-def find_frontier(prediction: Prediction, subset: Array, config: SearchConfig) -> Frontier:
-    """`subset` is the keep rule's choice. A point that is worth more, or fits, takes its place."""
-    pool, choices = prediction.pool, _choices(prediction, subset, config.rate)
+def find_frontier(prediction: Prediction, subset: Array, problem: Problem) -> FrontierStudy:
+    """Recommends `subset`, the keep rule's choice, unless a point is worth more or fits better."""
+    pool, config, is_priced = prediction.pool, problem.config, problem.rules.price.known
+    study, tried = _run_study(prediction, subset, config)
+    allowed = may_ship(prediction)
+    usable = [trial for trial in study.trials if allowed[tried[trial.number]].all()]
+    for limit in _LIMITS:  # A limit that nothing meets is ignored.
+        usable = [t for t in usable if t.user_attrs[limit] <= _limit(config, limit)] or usable
+    worths = prediction.worth(np.array([tried[trial.number] for trial in usable]), config.rate)
+    best = usable[(worths + [_WORTH_A_CHANGE * (t.number == 0) for t in usable]).argmax()]
+    distinct = {tuple(tried[trial.number]): trial for trial in [*study.best_trials, best]}
+    trials = sorted(distinct.values(), key=lambda trial: trial.values[::-1])
+    subsets = [tried[trial.number] for trial in trials]
+    edits = [*dict.fromkeys(edit for one in subsets for edit in pool.shipped(one))]
+    points = [
+        Point(
+            number=number,
+            edits=sorted(map(edits.index, pool.shipped(tried[trial.number]))),
+            score=trial.values[0],
+            cost_usd=trial.values[1] if is_priced else None,
+            cost_tokens=None if is_priced else trial.values[1],
+            seconds=trial.user_attrs["seconds"],
+            instruction_tokens=pool.held.tokens + trial.user_attrs["tokens"],
+        )
+        for number, trial in enumerate(trials, 1)
+    ]
+    sure = {edit: bool(prediction.helps[pool.numbers([edit])].max() >= SURE) for edit in edits}
+    recommended = [trial.number for trial in trials].index(best.number) + 1
+    frontier = Frontier(
+        edits=[FrontierEdit.of(edit, confirmed=sure[edit]) for edit in edits],
+        points=points,
+        recommended=recommended,
+        chosen=problem.point or recommended,
+    )
+    return FrontierStudy(frontier, subsets, study)
+
+
+def _run_study(
+    prediction: Prediction, subset: Array, config: SearchConfig
+) -> tuple[optuna.Study, list[Array]]:
+    """Returns the study, and each trial's subset. The first trial is `subset`."""
+    choices, tried = _choices(prediction, subset, config.rate), []
     sampler = optuna.samplers.NSGAIISampler(population_size=_POPULATION, seed=config.seed % 2**32)
     study = optuna.create_study(
         study_name="frontier", directions=["maximize", "minimize"], sampler=sampler
@@ -65,49 +99,32 @@ def find_frontier(prediction: Prediction, subset: Array, config: SearchConfig) -
     starts = _starting_points(choices, chosen)
     for parameters in starts:
         study.enqueue_trial(parameters)
-    points = []
     for _ in range(len(starts) + (_size(choices) > _TRY_ALL_UP_TO) * _POPULATION * _GENERATIONS):
         trial, one = study.ask(), np.zeros((1, len(subset)), bool)
         for name, forms in choices.items():
             one[0, forms[str(trial.suggest_categorical(name, [*forms]))]] = True
-        figures = (prediction.score(one), prediction.cost(one), prediction.seconds(one))
-        points.append(point := Point(one[0], pool.shipped(one[0]), *(float(x[0]) for x in figures)))
-        trial.set_user_attr("edits", [edit.text for edit in point.edits])
-        for name, excess in _excess(point, config).items():
-            trial.set_constraint(name, excess)
-        study.tell(trial, [point.score, point.cost])
-
-    allowed = may_ship(prediction)
-    shippable = [point for point in points if allowed[point.subset].all()]
-    for limit in ("max_tokens", "max_seconds"):  # One that nothing meets is ignored.
-        shippable = [p for p in shippable if _excess(p, config).get(limit, 0) <= 0] or shippable
-    worths = prediction.worth(np.array([point.subset for point in shippable]), config.rate)
-    best = shippable[(worths + [_WORTH_A_CHANGE * (p is points[0]) for p in shippable]).argmax()]
-    offered = {tuple(p.subset): p for p in [*(points[t.number] for t in study.best_trials), best]}
-    ordered = sorted(offered.values(), key=lambda point: (point.cost, point.score))
-    edits = {edit for point in ordered for edit in point.edits}
-    sure = frozenset(e for e in edits if prediction.helps[pool.numbers([e])].max() >= SURE)
-    return Frontier(ordered, [point is best for point in ordered].index(True) + 1, sure, study)
+        edits, seconds = prediction.pool.shipped(one[0]), float(prediction.seconds(one)[0])
+        trial.set_user_attr("edits", [edit.text for edit in edits])
+        for name, value in zip(_LIMITS, [sum(edit.tokens for edit in edits), seconds], strict=True):
+            trial.set_user_attr(name, value)
+            if (limit := _limit(config, name)) < np.inf:
+                trial.set_constraint(f"max_{name}", value - limit)
+        study.tell(trial, [float(prediction.score(one)[0]), float(prediction.cost(one)[0])])
+        tried.append(one[0])
+    return study, tried
 
 
-def check_number(number: int | None, points: int) -> None:
-    if number is not None and not 1 <= number <= points:
-        fix = f"Choose from 1 to {points}." if points else "Leave out --point."
-        raise InputError(f"--point {number}: the frontier has no such point. {fix}")
-
-
-def _excess(point: Point, config: SearchConfig) -> dict[str, float]:
-    values = {"max_tokens": point.tokens, "max_seconds": point.seconds}
-    limits = {name: limit for name in values if (limit := getattr(config, name)) is not None}
-    return {name: values[name] - limit for name, limit in limits.items()}
+def _limit(config: SearchConfig, name: str) -> float:
+    limit = getattr(config, f"max_{name}")
+    return np.inf if limit is None else float(limit)
 
 
 def _choices(prediction: Prediction, subset: Array, rate: float) -> Choices:
-    """The best bargains first. Wordings and settings of one idea are forms of one choice."""
+    """Orders by gain per token. Wordings and settings of one idea are values of one parameter."""
     pool, gains = prediction.pool, marginal_worth(prediction, subset, rate)
     is_likely, choices = prediction.helps >= LIKELY, Choices()
     likely = np.flatnonzero(is_likely).tolist()
-    first = {number: rivals[0] for rivals in pool.exclusive for number in rivals}
+    first = {number: exclusive[0] for exclusive in pool.exclusive for number in exclusive}
     for number in sorted(likely, key=lambda n: -gains[n] / (1 + pool.tokens[n])):
         lead = first.get(number, number)
         name = f"{lead + 1}. {one_line(pool.edits[lead].text, 40)}"
@@ -118,7 +135,7 @@ def _choices(prediction: Prediction, subset: Array, rate: float) -> Choices:
 
 
 def _starting_points(choices: Choices, chosen: dict[str, str]) -> list[dict[str, str]]:
-    """The chosen first. Then all if they are few, or else the chosen's best bargains."""
+    """Returns `chosen`, and then all points if they are few, or else some near `chosen`."""
     if _size(choices) <= _TRY_ALL_UP_TO:
         every = (dict(zip(choices, forms, strict=True)) for forms in product(*choices.values()))
         return [chosen, *(one for one in every if one != chosen)]

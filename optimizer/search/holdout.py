@@ -1,4 +1,4 @@
-"""Step 1: search cases and held-out cases."""
+"""Step 1: splits the cases into search cases and held-out cases."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""One idea on a few cases. Each question that is asked of it gets the verdict of a run."""
+"""The search behind `idea try`: tests one idea on a few cases, with a run's own verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,93 +6,108 @@ from dataclasses import dataclass, replace
 from optimizer.evals.cases import Case
 from optimizer.evaluation.check import Check
 from optimizer.evaluation.trials import Trials
-from optimizer.evaluation.verdict import Judgement
+from optimizer.progress import Progress
+from optimizer.rollouts.rollout import OutOfRollouts
 from optimizer.search.clusters import Regression, cluster
-from optimizer.search.problem import Observer, Problem
+from optimizer.search.findings import IdeaResult
+from optimizer.search.problem import Problem
 from optimizer.search.proposals.from_ideas import Proposals
 from optimizer.surface.edits import Candidate, Edit
 
-CASES_A_USE, BYSTANDERS = 6, 10
+CASES_PER_HYPOTHESIS, CASES_FOR_HARM = 6, 10
 _MARGIN = 0.3  # On six cases, which is about a run's on a whole eval. Only a run can keep an idea.
+_NOTHING_TO_TEST = "The run left no case failing, and kept no text that the idea could replace."
 
 
 @dataclass(frozen=True)
-class Use:
+class Hypothesis:
+    """One way in which the idea could be of use."""
+
     claim: str
     control: Candidate
     base: Candidate
-    """What the idea is added to. It lacks the text that the idea would stand in for."""
+    """What the idea is added to. It lacks any text that the idea would replace."""
     cases: Sequence[Case]
     is_saving: bool = False
 
 
-class IdeaTrial:
-    """Filled in as it goes, so that one which runs out of rollouts can say how far it got."""
+async def try_hypotheses(
+    problem: Problem,
+    trials: Trials,
+    hypotheses: Sequence[Hypothesis],
+    passing: Sequence[Case],
+    progress: Progress,
+) -> IdeaResult:
+    """Tests the problem's one idea until a hypothesis holds, and then for harm to `passing`."""
+    [idea], proposals = problem.ideas, Proposals(problem, problem.ideas, problem.cases)
+    text, said, helped, harmed = idea.front.instruction, [], list[str](), None
+    try:
+        for hypothesis in hypotheses:
+            progress.stage(f"testing whether the idea {hypothesis.claim}")
+            edits, helped, finding = await _test(hypothesis, proposals, problem, trials)
+            text = edits[0].text if edits else text
+            said.append(finding)
+            if helped:
+                progress.stage("testing whether it breaks other cases")
+                others = [case for case in passing if case.id not in helped][:CASES_FOR_HARM]
+                harmed = await _harmed(hypothesis, edits, others, trials)
+                if others:
+                    said.append(f"It seems to break {len(harmed)} of {len(others)} other cases.")
+                break
+    except OutOfRollouts:
+        said.append("The rollouts ran out before it was settled. Raise --rollouts.")
+    why = " ".join(said) or _NOTHING_TO_TEST
+    return IdeaResult(
+        origin=idea.origin,
+        text=text,
+        promising=harmed == [],
+        why=why,
+        cases=helped,
+        harmed=harmed or [],
+    )
 
-    def __init__(self, problem: Problem, trials: Trials, observer: Observer) -> None:
-        self._problem, self._trials, self._observer = problem, trials, observer
-        self._proposals = Proposals(problem, problem.ideas, problem.cases)
-        self.edits: Sequence[Edit] = ()
-        self.said: list[str] = []
-        self.helped: list[str] = []
-        self.harmed: list[str] = []
-        self.promising = False
 
-    async def run(self, uses: Sequence[Use], bystanders: Sequence[Case]) -> None:
-        """The first use that holds, and then a look for harm."""
-        for use in uses:
-            self._observer.stage(f"trying whether it {use.claim}")
-            if await self._holds(use):
-                self._observer.stage("looking for harm")
-                others = [case for case in bystanders if case.id not in self.helped]
-                await self._look_for_harm(use, others[:BYSTANDERS])
-                self.promising = not self.harmed
-                return
+async def _test(
+    hypothesis: Hypothesis, proposals: Proposals, problem: Problem, trials: Trials
+) -> tuple[Sequence[Edit], list[str], str]:
+    """Returns the edits that were tried, the cases that they help, and the finding in words."""
+    claim, base, control = hypothesis.claim, hypothesis.base, hypothesis.control
+    now = await trials.run(base, hypothesis.cases[:CASES_PER_HYPOTHESIS], "try")
+    # A saving needs a case that passes, and a fix needs one that fails.
+    pairs = zip(hypothesis.cases, now, strict=False)
+    fit = [(case, r) for case, r in pairs if not r.error and r.passed == hypothesis.is_saving]
+    if not fit:
+        return [], [], f"No case is left on which to see if it {claim}."
+    cases, edits = [case for case, _ in fit], proposals.action_edits()
+    if not (edits or hypothesis.is_saving):
+        [first, *_] = cluster([Regression(case, "unsolved", r, None) for case, r in fit])
+        edits = (await proposals.for_cluster(first))[:1]
+    if not (edits := [edit for edit in edits if edit not in base.edits]):
+        leaks = [f"It is refused untried: {one.reason}." for one in proposals.leaked.values()]
+        return [], [], leaks[-1] if leaks else "It gives no edit that is new and allowed."
+    treated = base.plus(edits)
+    if base != control and treated.tokens >= control.tokens:
+        return edits, [], "It is no shorter than the text that it would replace."
+    if not hypothesis.is_saving:
+        passed = {r.case_id for r in await trials.run(treated, cases, "try") if r.passed}
+        if not passed:
+            return edits, [], f"No sign that it {claim}: 0 of {len(cases)} cases passed."
+        if base == control:
+            cases = [case for case in cases if case.id in passed]
+    rules = replace(problem.rules, margin=_MARGIN, min_rounds=2)
+    found = await Check(trials, control, cases).run(treated, rules)
+    if found.verdict != "improved":
+        return edits, [], f"It is not shown that it {claim}. {found.why}"
+    finding = f"It {claim}: {len(cases)} of {len(fit)} cases, on fresh trials."
+    return edits, [case.id for case in cases], finding
 
-    async def _holds(self, use: Use) -> bool:
-        now = await self._trials.run(use.base, use.cases[:CASES_A_USE], "try")
-        # To be saved on, a case has to pass. To be fixed, it has to fail.
-        pairs = zip(use.cases, now, strict=False)
-        fit = [(case, r) for case, r in pairs if not r.error and r.passed == use.is_saving]
-        if not fit:
-            return self._no(f"No case is left on which to see if it {use.claim}.")
-        cases, edits = [case for case, _ in fit], self._proposals.not_text()
-        if not (edits or use.is_saving):
-            [first, *_] = cluster([Regression(case, "unsolved", r, None) for case, r in fit])
-            edits = (await self._proposals.for_cluster(first))[:1]
-        if not (edits := [edit for edit in edits if edit not in use.base.edits]):
-            leaks = [f"It is refused untried: {r.reason}." for r in self._proposals.leaked.values()]
-            return self._no(leaks[-1] if leaks else "It gives no edit that is new and allowed.")
-        self.edits, treated = edits, use.base.plus(edits)
-        if use.base != use.control and treated.tokens >= use.control.tokens:
-            return self._no("It is no shorter than the text that it would stand in for.")
-        if not use.is_saving:
-            passed = {r.case_id for r in await self._trials.run(treated, cases, "try") if r.passed}
-            if not passed:
-                return self._no(f"No sign that it {use.claim}: 0 of {len(cases)} cases passed.")
-            if use.base == use.control:
-                cases = [case for case in cases if case.id in passed]
-        found = await self._judge(use.control, treated, cases)
-        if found.verdict != "improved":
-            return self._no(f"It is not shown that it {use.claim}. {found.why}")
-        self.helped = [case.id for case in cases]
-        self.said.append(f"It {use.claim}: {len(cases)} of {len(fit)} cases, on fresh trials.")
-        return True
 
-    async def _judge(self, control: Candidate, treated: Candidate, cases: list[Case]) -> Judgement:
-        rules = replace(self._problem.rules, margin=_MARGIN, least_rounds=2)
-        return await Check(self._trials, control, cases).run(treated, rules)
-
-    async def _look_for_harm(self, use: Use, cases: Sequence[Case]) -> None:
-        """A case counts when it fails twice with the idea, and passes without it."""
-        treated, suspects = use.base.plus(self.edits), list(cases)
-        for candidate, passed in ((treated, False), (use.control, True), (treated, False)):
-            found = await self._trials.run(candidate, suspects, "try harm")
-            suspects = [c for c, r in zip(suspects, found, strict=True) if r.passed == passed]
-        self.harmed = [case.id for case in suspects]
-        if cases:
-            self.said.append(f"It seems to break {len(suspects)} of {len(cases)} other cases.")
-
-    def _no(self, why: str) -> bool:
-        self.said.append(why)
-        return False
+async def _harmed(
+    hypothesis: Hypothesis, edits: Sequence[Edit], cases: Sequence[Case], trials: Trials
+) -> list[str]:
+    """Returns the cases that fail twice with the edits, and pass without them."""
+    treated = hypothesis.base.plus(edits)
+    for candidate, passed in ((treated, False), (hypothesis.control, True), (treated, False)):
+        found = await trials.run(candidate, cases, "try harm")
+        cases = [case for case, r in zip(cases, found, strict=True) if r.passed == passed]
+    return [case.id for case in cases]

@@ -1,119 +1,97 @@
-"""What a search comes to, and what it hands down to the next."""
+"""What a search returns: its proposal, and the outcome of checking it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
-
-import numpy as np
+from typing import NamedTuple
 
 from optimizer.evals.cases import Case
-from optimizer.evaluation.comparison import ByCase
+from optimizer.evaluation.comparison import Rounds
 from optimizer.evaluation.verdict import Judgement, Verdict
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import LOWER_SCORE, MUCH_DEARER, Regression
-from optimizer.search.evidence import Evidence, evidence_for, refusals
-from optimizer.search.frontier import Frontier
-from optimizer.search.memory import Aim, CaseNote, Lesson, Memory
+from optimizer.search.clusters import Regression
+from optimizer.search.findings import ClusterSummary, Evidence, Refusal
+from optimizer.search.frontier import FrontierStudy
 from optimizer.search.problem import Problem
-from optimizer.search.refusal import Refusal
-from optimizer.search.sweeps import Step, Sweeps
-from optimizer.stats.likelihoods import Array
+from optimizer.search.saved_state import CaseRef, CaseState, NeededEdits, Reliability, SavedState
+from optimizer.search.sweeps import Step
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.held_text import Held
-
-_UNSOLVED, _STEADY, _BROKEN = 0.2, 0.85, 0.4  # Predicted scores, and a predicted loss of score.
 
 
 @dataclass(frozen=True)
 class Proposal:
-    candidate: Candidate
-    kept: Sequence[Evidence] = ()
+    """The reasons for a search's last candidate. It says nothing of whether that may ship."""
+
+    kept: Mapping[Edit, Evidence] = field(default_factory=dict)
+    examples: Mapping[Edit, Sequence[Regression]] = field(default_factory=dict)
     unproven: Sequence[Edit] = ()
-    """Text that stays only because it could not be cleared."""
-    refusals: Sequence[Refusal] = ()
-    still_open: dict[str, str] = field(default_factory=dict)
-    """By case: `failed`, `dearer`, `doubtful`, or `unsolved` under the original too."""
-    states: dict[str, Literal["steady", "flaky", "unsolved"]] = field(default_factory=dict)
-    chances: list[tuple[str, str, float]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, subset: Array, sweeps: Sweeps, problem: Problem) -> "Proposal":
-        pool, prediction, effects = sweeps.pool, sweeps.prediction, sweeps.effects
-        found = [evidence_for(edit, subset, prediction, effects) for edit in pool.shipped(subset)]
-        sides = np.array([pool.is_original, subset], bool)
-        scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
-        lost, dearer = scores[0] - scores, costs / costs[0] >= MUCH_DEARER
-        kinds = np.select(
-            [lost[1] > _BROKEN, scores[1] < _UNSOLVED, dearer[1], lost[1] > LOWER_SCORE],
-            ["failed", "unsolved", "dearer", "doubtful"],
-            "",
-        )
-        helps = prediction.helps.tolist()
-        return cls(
-            pool.candidate(subset),
-            kept=[one for one in found if one.is_proven],
-            unproven=[one.edit for one in found if not one.is_proven],
-            refusals=[*refusals(subset, prediction, effects, problem.config)],
-            still_open={c: str(k) for c, k in zip(prediction.cases, kinds, strict=True) if k},
-            states={
-                case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"
-                for case, score in zip(prediction.cases, scores.max(0), strict=True)
-            },
-            chances=[(e.target, e.text, p) for e, p in zip(pool.edits, helps, strict=True)],
-        )
+    """Text that stays only because it was not shown safe to drop."""
+    refused: Mapping[Edit, Refusal] = field(default_factory=dict)
+    unfixed: Mapping[str, str] = field(default_factory=dict)
+    """By case: the kind of its `Regression`, or `doubtful` where noise could explain it."""
+    reliability: Mapping[str, Reliability] = field(default_factory=dict)
+    chances: Sequence[tuple[str, str, float]] = ()
+    """As in `SavedState`."""
 
 
-@dataclass(repr=False)  # asyncio spells out what a task returns, and this is large.
-class Outcome:
-    """Filled in as the loop goes, so that a run which stops early can say how far it got."""
+class SearchLog(NamedTuple):
+    """What a search has seen so far. A run that stops early still reports it."""
 
-    verdict: Verdict = "incomplete"
-    held_out: Sequence[Case] = ()
-    baseline: Baseline | None = None
-    clusters: list[tuple[str, list[str], Regression | None]] = field(default_factory=list)
-    """Each symptom, with its cases and an example."""
-    refusals: list[Refusal] = field(default_factory=list)
-    frontier: Frontier | None = None
-    proposal: Proposal | None = None
+    clusters: Sequence[tuple[ClusterSummary, Regression | None]] = ()
+    """Each with an example. A finding of the audit has none."""
     timeline: Sequence[Step] = ()
-    checks: list[tuple[Candidate, Judgement]] = field(default_factory=list)
-    original: Sequence[ByCase] = ()
-    stripped: Sequence[ByCase] = ()
-    why: str = ""
-    """Why the original stays."""
+    frontier: FrontierStudy | None = None
     cut_short: str | None = None
-    """The limit that ended the search early."""
+    """The config key of the limit that ended the search early."""
+
+
+@dataclass(frozen=True, repr=False)  # asyncio formats what a task returns, and this is large.
+class Outcome:
+    """Under `incomplete`, the fields that the run did not reach are empty."""
+
+    problem: Problem
+    held_out: Sequence[Case]
+    verdict: Verdict = "incomplete"
+    why: str = ""
+    """Why the verdict is not `improved`."""
+    baseline: Baseline | None = None
+    log: SearchLog = field(default_factory=SearchLog)
+    proposal: Proposal = field(default_factory=Proposal)
+    checks: Sequence[tuple[Candidate, Judgement]] = ()
+    original: Rounds = ()
+    stripped: Rounds = ()
     stopped: BaseException | None = None
 
     @property
-    def kept(self) -> Sequence[Evidence]:
-        found = self.proposal.kept if self.proposal else ()
-        return [one for one in found if self.verdict != "unchanged" or one.edit.restores]
+    def kept(self) -> dict[Edit, Evidence]:
+        is_changed = self.verdict != "unchanged"
+        return {e: found for e, found in self.proposal.kept.items() if is_changed or e.restores}
 
     @property
     def held(self) -> list[Held]:
-        """Where the original stays, that is all of it but what is known to help."""
-        if not (self.baseline and self.proposal):
-            return [*self.baseline.held] if self.baseline else []
-        rest = [edit for edit in self.baseline.free if all(edit != one.edit for one in self.kept)]
-        unproven = rest if self.verdict == "unchanged" else self.proposal.unproven
+        """Under `unchanged`, this includes all the original text that is not in `kept`."""
+        if not self.baseline:
+            return []
+        unproven, kept = self.proposal.unproven, self.kept
+        if self.verdict == "unchanged":
+            unproven = [edit for edit in self.baseline.free if edit not in kept]
         return [*self.baseline.held, *(Held(edit, "unproven") for edit in unproven)]
 
     @property
     def ships(self) -> Candidate:
-        edits = [*(one.edit for one in self.kept), *(one.instruction for one in self.held)]
+        edits = [*self.kept, *(one.instruction for one in self.held)]
         return Candidate(frozenset(edits), described=self.verdict != "unchanged")
 
-    def opened(self, problem: Problem) -> list[Case]:
-        """The held-out cases that an edit is known to be there for, after a first check failed."""
-        kept = self.kept if len(self.checks) > 1 else ()
-        first = self.checks[0][0].edits if kept else frozenset()
-        fixed = {name for one in kept if one.edit not in first for name in one.helped}
-        return [problem.rules.mix.as_written(c) for c in self.held_out if c.id in fixed]
+    @property
+    def opened(self) -> list[Case]:
+        """The held-out cases for which an edit was added after the first check failed."""
+        kept = self.kept.items() if len(self.checks) > 1 else ()
+        fixed = {name for e, one in kept if e not in self.checks[0][0].edits for name in one.helped}
+        return [self.problem.rules.mix.as_written(c) for c in self.held_out if c.id in fixed]
 
-    def memory(self, problem: Problem) -> Memory:
-        assert self.baseline and self.proposal
-        proposal, touched = self.proposal, self.baseline.touched
+    def saved_state(self) -> SavedState:
+        assert self.baseline
+        problem, proposal, touched = self.problem, self.proposal, self.baseline.touched
         stays = {(edit.text, place) for edit in self.ships.edits for place in edit.places}
         dropped = [
             (place.target, edit.text)
@@ -122,20 +100,20 @@ class Outcome:
             if edit.text and (edit.text, place) not in stays
             if place.tool is None or place.pointer[-1] == "description"
         ]
-        earlier = problem.start.memory.dropped if problem.start else []
-        return Memory(
+        earlier = problem.start.saved.dropped if problem.start else []
+        return SavedState(
             cases={
-                case.id: CaseNote(
+                case.id: CaseState(
                     key=case.key,
-                    state=proposal.states.get(case.id, "steady"),
+                    state=proposal.reliability.get(case.id, "steady"),
                     touched=touched.get(case.id),
                 )
                 for case in problem.rules.mix.per_agent(problem.cases)
             },
-            lessons=[
-                Lesson(edits=[one.edit], aims=[Aim(case=name) for name in one.helped])
-                for one in proposal.kept
+            needed=[
+                NeededEdits(edits=[edit], needed_by=[CaseRef(case=name) for name in found.helped])
+                for edit, found in proposal.kept.items()
             ],
-            chances=proposal.chances,
+            chances=[*proposal.chances],
             dropped=[*dict.fromkeys([*earlier, *dropped])],
         )

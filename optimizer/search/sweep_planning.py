@@ -1,4 +1,4 @@
-"""Step 5: which subset to run next, and on which cases."""
+"""Step 5: plans which subset of edits to run next, and on which cases."""
 
 from collections.abc import Callable, Collection
 
@@ -8,7 +8,7 @@ from optimizer.search.effects.prediction import SURE, Prediction
 from optimizer.search.keep_rule import Choice
 from optimizer.stats.likelihoods import Array
 
-_DRAWS, _CLIMBS = 32, 3
+_DRAWS, _CLIMB_STEPS = 32, 3
 _DENSITIES = (0.0, 0.15, 0.3, 0.5, 0.5, 0.7, 0.85)
 _REPEATS = 0.7  # Each further case of a group tells this share of what the one before does.
 
@@ -19,39 +19,39 @@ def plan(
     size: int,
     count: int,
     rng: np.random.Generator,
-    is_spent: Callable[[Array], Collection[str]],
+    already_run: Callable[[Array], Collection[str]],
     only: Array | None = None,
 ) -> list[tuple[Array, list[str], float]]:
-    """The sweeps that would tell most, each with its cases and the nats that it should give.
+    """Returns the most informative sweeps: each a subset, its cases and its expected nats.
 
-    `is_spent` gives the cases on which a subset would say nothing new. With `only`, the subset is
-    given, and just its cases are chosen.
+    `already_run` gives the cases on which a subset would say nothing new. With `only`, the subset
+    is given, and just its cases are chosen.
     """
     pool, sweeps = prediction.pool, []
-    # What surely pays is mostly there, or its absence would hide all else on its cases.
+    # An edit that surely pays is mostly included, or its absence would hide all other effects.
     is_settled = choice.subset & (prediction.helps >= SURE) & ~choice.undecided
     is_unwanted = ~choice.subset & (prediction.harms >= SURE) & ~choice.undecided
     discount = np.ones(len(prediction.cases))
 
     def draw() -> Array:
         density = np.where(pool.is_original, *rng.choice(_DENSITIES, (2, _DRAWS, 1)))
-        luck = rng.random((_DRAWS, len(pool.edits)))
-        luck[::2] = luck[::2, pool.families]  # Near-copies are tested as one, and apart.
-        found: Array = luck < np.where(is_settled, 0.97, np.where(is_unwanted, 0.03, density))
+        noise = rng.random((_DRAWS, len(pool.edits)))
+        noise[::2] = noise[::2, pool.families]  # Near-copies are tested as one, and apart.
+        found: Array = noise < np.where(is_settled, 0.97, np.where(is_unwanted, 0.03, density))
         return found
 
     for _ in range(count):
         subsets = np.vstack([choice.subset, draw()] if only is None else [only])
-        for _ in range(_CLIMBS if only is None else 1):
-            for rivals in pool.exclusive:
-                luck = subsets[:, rivals] * rng.random((len(subsets), len(rivals)))
-                subsets[:, rivals] &= luck == luck.max(1, keepdims=True)
+        for _ in range(_CLIMB_STEPS if only is None else 1):
+            for exclusive in pool.exclusive:
+                noise = subsets[:, exclusive] * rng.random((len(subsets), len(exclusive)))
+                subsets[:, exclusive] &= noise == noise.max(1, keepdims=True)
             nats = _information(prediction, subsets) * discount
             best = np.sort(nats, 1)[:, -size:].sum(1).argmax()
             subset, own = subsets[best], nats[best]
             changed = rng.random((_DRAWS, len(subset))) < 0.25
             subsets = np.vstack([subset, np.where(changed, draw(), subset)])
-        spent = is_spent(subset)
+        spent = already_run(subset)
         order = np.argsort(-own, kind="stable")
         picks = [n for n in order if prediction.cases[n] not in spent][:size]
         discount[picks] *= _REPEATS
@@ -60,7 +60,7 @@ def plan(
 
 
 def _information(prediction: Prediction, subsets: Array) -> Array:
-    """By subset and case."""
+    """Returns the expected information in nats, by subset and case."""
     hits = prediction.pool.hits(subsets, prediction.columns)
     total = np.zeros((len(prediction.cases), len(subsets)))
     for name, posterior in prediction.posteriors.items():

@@ -1,4 +1,4 @@
-"""Step 5: running sweeps, and fitting the model to them, until the choice is settled."""
+"""Step 5: runs sweeps and refits the model of effects, until the choice of edits is settled."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -12,9 +12,9 @@ from optimizer.evaluation.trials import Trials
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import LOWER_SCORE, Cluster, is_dearer
-from optimizer.search.effects.edit_pool import Pool
-from optimizer.search.effects.model import Effects
+from optimizer.search.clusters import LOWER_SCORE, Cluster, costs_more
+from optimizer.search.effects.edit_pool import EditPool
+from optimizer.search.effects.model import EffectsModel
 from optimizer.search.effects.prediction import SURE, Prediction
 from optimizer.search.effects.priors import Column, Hints
 from optimizer.search.keep_rule import RISK, Choice, choose
@@ -25,10 +25,13 @@ from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.text_kinds import rules_of_thumb
 
 SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
-ENOUGH = 0.2  # The share of the margin that is too little to search on for.
-_PATIENCE = 5  # That share doubles after so many rollouts a case.
-MOST_A_CASE = {False: 12, True: 3}  # Rollouts of one search, by whether the agent is deterministic.
-_FEWEST_NATS = 0.01  # A rollout.
+ENOUGH = 0.2  # The search stops when it expects to gain less than this share of the margin.
+_PATIENCE = 5  # That share doubles after this many rollouts per case.
+MAX_PER_CASE = {
+    False: 12,
+    True: 3,
+}  # Rollouts of one search, by whether the agent is deterministic.
+_MIN_NATS = 0.01  # The information per rollout below which a sweep is not worth running.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
 _RETESTS, _MAY_MATTER = 4, 0.04  # The second is a share of one case's score or cost.
 
@@ -48,16 +51,18 @@ class Sweeps:
         self._problem, self._trials, self._rules = problem, trials, problem.rules
         self._rng = np.random.default_rng(problem.config.seed % 2**32)
         free = [edit for edit in baseline.free if edit.text and problem.allows(edit)]
-        free = [*filter(_is_shown, free)] or free
+        free = [*filter(_reaches_the_model, free)] or free
         cut = {edit: problem.outline.clauses(edit) for edit in free}
-        self.pool = pool = Pool(
+        self.pool = pool = EditPool(
             baseline.stripped, {e: c * all(map(problem.allows, c)) for e, c in cut.items()}
         )
-        chances = problem.start.memory.chances if problem.start else []
+        chances = problem.start.saved.chances if problem.start else []
         self._hints = Hints(chances={(target, text): chance for target, text, chance in chances})
-        self.effects = Effects(pool, self._hints, self._rules.price, self._rules.mix, self._rng)
+        self.effects = EffectsModel(
+            pool, self._hints, self._rules.price, self._rules.mix, self._rng
+        )
         self._is_timed = problem.config.max_seconds is not None
-        self.effects.admit(cases, baseline.trials, self._is_timed)
+        self.effects.add_cases(cases, baseline.trials, self._is_timed)
         self._done = {(candidate, rollout.case_id) for candidate, rollout in baseline.trials}
         self._began, self._before = trials.count, baseline.of(problem.outline.original)
         self._checked: dict[Candidate, int] = {}
@@ -67,13 +72,13 @@ class Sweeps:
         self._prediction: Prediction | None = None
         self._choice: tuple[Prediction, float, Choice] | None = None
         self.timeline: list[Step] = []
-        for lesson in baseline.lessons:
-            aims = {aim.case for aim in lesson.aims}
-            for edit in pool.add(part for one in lesson.edits for part in pool.parts(one)):
+        for needed in baseline.needed:
+            for edit in pool.add(part for one in needed.edits for part in pool.parts(one)):
                 for number in pool.numbers(one for one in free if one.text in edit.sources):
-                    self.effects.expect([Column(frozenset([number, *pool.numbers([edit])]))], aims)
+                    either = Column(frozenset([number, *pool.numbers([edit])]))
+                    self.effects.expect([either], needed.cases)
                     pool.reworded[number] = pool.numbers([edit])[0]
-            self._hints.needed |= {pool.edits[n]: aims for n in pool.numbers(lesson.edits)}
+            self._hints.needed |= {pool.edits[n]: needed.cases for n in pool.numbers(needed.edits)}
 
     @property
     def prediction(self) -> Prediction:
@@ -90,12 +95,12 @@ class Sweeps:
         return self._choice[2]
 
     def regret(self, subset: Array) -> float:
-        """By how much the model prefers to leave nothing to chance."""
+        """Returns how much more the risk-free choice is predicted to be worth than `subset`."""
         subsets = np.array([subset, choose(self.prediction, self._problem.config, 0).subset])
         return float(np.diff(self.prediction.worth(subsets, self._problem.config.rate))[0])
 
     def offer(self, edits: Mapping[Edit, set[str]], clusters: Iterable[Cluster] = ()) -> list[Edit]:
-        """Edits with the cases that they may fix. Returns those that are new."""
+        """Adds edits, each with the cases that it may fix, and returns those that are new."""
         self._hints.symptoms |= edits
         for cluster in (cluster for cluster in clusters if cluster.lead.kind == "failed"):
             target = f"param:{cluster.symptom.tool}.{cluster.symptom.parameter}"
@@ -107,7 +112,7 @@ class Sweeps:
         return new
 
     async def run(self, sweeps: Iterable[tuple[Array, Sequence[str]]]) -> list[list[Rollout]]:
-        """Each subset on its cases."""
+        """Runs each subset on its cases, and adds the rollouts to the model."""
         jobs = [(self.pool.candidate(subset), names) for subset, names in sweeps]
         found = await gather_all(
             self._trials.run(candidate, [self.effects.cases[n] for n in names], "sweep", str(job))
@@ -123,63 +128,64 @@ class Sweeps:
         for subset in (np.array(one) for one in sorted(subsets) if any(one) and not all(one)):
             if self._rules.deterministic:
                 await self.run([(subset, [*self.effects.cases])])
-            elif self.choice().doubt > ENOUGH * self._rules.margin:
+            elif self.choice().expected_gain > ENOUGH * self._rules.margin:
                 await self.run([(subset, self._plan(1, subset)[0][1])])
 
     async def try_additions(self, edits: Iterable[Edit], cases: Sequence[str]) -> None:
-        """On cases that fail without them: all at once, then in halves, as one may undo another.
+        """Tries edits on failing cases: all at once, then in halves, as one may undo another.
 
-        The model takes such cases for hopeless, and would not ask. Those that pass run again.
+        The model takes such cases for hopeless, and would never plan them. Passes are rerun.
         """
         numbers = self.pool.numbers(edits)
         for some in filter(None, dict.fromkeys(map(tuple, [numbers, numbers[::2], numbers[1::2]]))):
             subset = self.pool.is_original.copy()
             subset[[*some]] = True
-            for rivals in self.pool.exclusive:
-                subset[rivals] &= subset[rivals].cumsum() == 1
+            for exclusive in self.pool.exclusive:
+                subset[exclusive] &= subset[exclusive].cumsum() == 1
             [rollouts] = await self.run([(subset, cases)])
             fixed = [rollout.case_id for rollout in rollouts if rollout.passed]
             await self.run([(subset, 2 * fixed), (self.pool.is_original, fixed)])
             cases = [name for name in cases if name not in fixed]
 
     async def retest(self) -> None:
-        """Each edit that the last run kept, in and out on its own cases, until it is clear."""
-        needed = {self.pool.numbers([edit])[0]: aims for edit, aims in self._hints.needed.items()}
+        """Runs each edit that the last run kept, in and out on its cases, until it is clear."""
+        needed = {self.pool.numbers([edit])[0]: cases for edit, cases in self._hints.needed.items()}
         last = np.isin(np.arange(len(self.pool.edits)), [*needed])
         for _ in range(_RETESTS if needed else 0):
             prediction, sweeps = self.prediction, []
-            for number, aims in needed.items():
+            for number, cases in needed.items():
                 sides = np.array([last, last & (np.arange(len(last)) != number)])
-                is_aim = np.isin(prediction.cases, [*aims])
-                loses = -np.diff(prediction.by_case("score", sides), axis=0)[0] * is_aim
-                dearer = np.diff(np.log(prediction.by_case("cost", sides)), axis=0)[0] * is_aim
-                if prediction.helps[number] < SURE and max(*loses, *dearer) > _MAY_MATTER:
+                is_own = np.isin(prediction.cases, [*cases])
+                loses = -np.diff(prediction.by_case("score", sides), axis=0)[0] * is_own
+                costlier = np.diff(np.log(prediction.by_case("cost", sides)), axis=0)[0] * is_own
+                if prediction.helps[number] < SURE and max(*loses, *costlier) > _MAY_MATTER:
                     sweeps += [
-                        (side, sorted(aims.intersection(prediction.cases))) for side in sides
+                        (side, sorted(cases.intersection(prediction.cases))) for side in sides
                     ]
             await self.run(sweeps)
 
     async def explore(self) -> None:
+        """Runs the most informative sweeps, until more would gain too little."""
         cases, start = len(self.effects.cases), self._trials.count
-        most = MOST_A_CASE[self._rules.deterministic] * max(cases, SLOTS)
+        most = MAX_PER_CASE[self._rules.deterministic] * max(cases, SLOTS)
         while self._trials.count - start < most:
             choice, so_far = self.choice(), self._trials.count - self._began
             enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
-            if choice.doubt < enough * self._rules.margin and not choice.is_undecided:
+            if choice.expected_gain < enough * self._rules.margin and not choice.is_undecided:
                 break
             # The model is fitted less often as the rollouts pile up.
             sweeps = self._plan(1 + len(self.effects.seen) // (10 * max(cases, SLOTS)))
-            if sum(nats for *_, nats in sweeps) <= _FEWEST_NATS * sum(len(s[1]) for s in sweeps):
+            if sum(nats for *_, nats in sweeps) <= _MIN_NATS * sum(len(s[1]) for s in sweeps):
                 break
             await self.run((subset, names) for subset, names, _ in sweeps)
         self._prediction = self.effects.fit(is_careful=True)
 
     async def confirm(self, risk: float) -> None:
-        """Runs the choice on the cases that can pass, and have not been seen to with so little,
-        and on those that have always cost twice as much with it.
+        """Runs the chosen subset on the cases whose predicted result is still unobserved.
 
-        The model may credit text that only happened to be there, or take a broken case for a flaky
-        one, and a check is a dear way to find that out.
+        Those are cases that have not yet passed with so little text, or have always cost double
+        with it. The model may credit text that only happened to be there, or take a broken case for
+        a flaky one, and a check is an expensive way to find that out.
         """
         for _ in range(0 if self._rules.deterministic else _CONFIRMATIONS):
             prediction, subset = self.prediction, self.choice(risk).subset
@@ -194,36 +200,38 @@ class Sweeps:
                     due.append(name)
                 elif name in failing and original - chosen < _SURPRISE:
                     unexplained.append(name)
-            dearer = tried - {r.case_id for r in seen if not self._is_dearer(r)}
+            costlier = tried - {r.case_id for r in seen if not self._costs_more(r)}
             own, before, again = await self.run(
-                [(subset, due + unexplained), (sides[2], unexplained), (subset, sorted(dearer))]
+                [(subset, due + unexplained), (sides[2], unexplained), (subset, sorted(costlier))]
             )
-            hoped = {name: scores[name][0] for name in due} | {r.case_id: r.score for r in before}
-            is_as_hoped = all(r.score > hoped[r.case_id] - _SURPRISE for r in own)
-            if is_as_hoped and not any(map(self._is_dearer, again)):
+            predicted = {name: scores[name][0] for name in due} | {
+                r.case_id: r.score for r in before
+            }
+            is_as_predicted = all(r.score > predicted[r.case_id] - _SURPRISE for r in own)
+            if is_as_predicted and not any(map(self._costs_more, again)):
                 self._prediction = prediction
                 return
             await self.explore()
 
-    async def best_of(self, subset: Array, but: Sequence[Candidate]) -> Array:
-        """The subset, unless a rule of thumb is expected to do better."""
+    async def best_of(self, subset: Array, rejected: Sequence[Candidate]) -> Array:
+        """Returns `subset`, unless a rule of thumb is expected to do better."""
         limit, rules = self._problem.config.max_tokens, self._rules
-        rivals = [self.pool.subset(one) for one in self._rules_of_thumb]
+        others = [self.pool.subset(one) for one in self._rules_of_thumb]
         if self._problem.start or limit is not None or self._is_timed:
             return subset
-        subsets = np.array([subset, *(s for s in rivals if self.pool.candidate(s) not in but)])
+        subsets = np.array([subset, *(s for s in others if self.pool.candidate(s) not in rejected)])
         if rules.deterministic:
             found = await self.run((one, [*self.effects.cases]) for one in subsets)
             measured = np.array([fmean(rollout.score for rollout in one) for one in found])
             # Half of a measured difference is the chance flips that any edit brings.
-            luck = (measured - self.prediction.score(subsets)) / 2
+            noise = (measured - self.prediction.score(subsets)) / 2
         worth = self.prediction.worth(subsets, self._problem.config.rate)
-        worth += luck if rules.deterministic else 0
+        worth += noise if rules.deterministic else 0
         worth[0] += RISK * rules.margin
         return np.asarray(subsets[worth.argmax()])
 
     def learn(self, cases: Sequence[Case], candidate: Candidate, comparison: Comparison) -> None:
-        """From a check, which also opens the held-out cases."""
+        """Adds a check's trials to the model, those of the held-out cases included."""
         sides = {
             self._problem.outline.original: comparison.original,
             candidate: comparison.candidate,
@@ -233,22 +241,22 @@ class Sweeps:
         self._checked |= {side: len(rounds) for side, rounds in sides.items()}
         if unknown := {case.id: case for case in cases if case.id not in self.effects.cases}:
             own = [trial for trial in new if trial[1].case_id in unknown]
-            self.effects.admit(unknown.values(), own, self._is_timed)
+            self.effects.add_cases(unknown.values(), own, self._is_timed)
             self._done.update((side, rollout.case_id) for side, rollout in own)
             new, self._prediction = [t for t in new if t[1].case_id not in unknown], None
         self._add(new)
 
     def suspect(self, candidate: Candidate, worse: Sequence[str]) -> None:
-        """Harm to one case in many is unlikely, until a check has shown a loss."""
+        """Raises the prior that a failed candidate's additions harm the `worse` cases."""
         added = self.pool.numbers(edit for edit in candidate.edits if not edit.is_original)
         forms = [numbers for numbers in self.pool.exclusive if {*numbers} & {*added}]
         causes = [*([number] for number in added), *forms]
         self.effects.expect((Column(frozenset(one), True) for one in causes), worse, "score")
         self._prediction = None
 
-    def _is_dearer(self, rollout: Rollout) -> bool:
+    def _costs_more(self, rollout: Rollout) -> bool:
         before = self._before.get(rollout.case_id)
-        return bool(before and is_dearer(rollout, before, times=2))
+        return bool(before and costs_more(rollout, before, times=2))
 
     def _add(self, trials: Iterable[tuple[Candidate, Rollout]]) -> None:
         for candidate, rollout in trials:
@@ -258,17 +266,17 @@ class Sweeps:
                 self._prediction = None
 
     def _plan(self, count: int, only: Array | None = None) -> list[tuple[Array, list[str], float]]:
-        def is_spent(subset: Array) -> set[str]:
+        def already_run(subset: Array) -> set[str]:
             candidate = self.pool.candidate(subset) if self._rules.deterministic else None
             return {name for name in self.effects.cases if (candidate, name) in self._done}
 
         size = SLOTS * max(1, len(self.effects.cases) // (3 * SLOTS))
         if only is None:
             size, count = size // 2, 2 * count
-        return plan(self.prediction, self.choice(), size, count, self._rng, is_spent, only)
+        return plan(self.prediction, self.choice(), size, count, self._rng, already_run, only)
 
 
-def _is_shown(edit: Edit) -> bool:
+def _reaches_the_model(edit: Edit) -> bool:
     """No provider's API has a field for a tool's title or output schema."""
     return any(
         p.tool is None or p.pointer[2] in ("description", "inputSchema") for p in edit.places

@@ -1,4 +1,4 @@
-"""A warm start: the last run's edits, found again on today's surface if they were applied."""
+"""Warm start: finds the last run's edits on the current surface, whether applied or not."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -6,55 +6,57 @@ from collections.abc import Collection, Sequence
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.search.clusters import Regression
-from optimizer.search.memory import Lesson, Start
+from optimizer.search.saved_state import NeededEdits, WarmStart
 from optimizer.shaping.registry import action_of
 from optimizer.surface.edits import ORIGINAL, Edit, Place
 from optimizer.surface.stripping import Outline
 
 
-def carry(
-    start: Start, outline: Outline, free: Sequence[Edit], read_only: Collection[str]
-) -> list[Lesson]:
-    """`free` are the instructions that are not held. No edit is in two lessons."""
-    today, lessons, taken = _Today(outline, free, read_only), [], set[Edit]()
-    for lesson in start.memory.lessons:
+def carry_over_edits(
+    start: WarmStart, outline: Outline, free: Sequence[Edit], read_only: Collection[str]
+) -> list[NeededEdits]:
+    """`free` are the instructions that are not held. No edit is returned twice."""
+    current, needed, taken = _CurrentSurface(outline, free, read_only), [], set[Edit]()
+    for one in start.saved.needed:
         found: list[Edit] = []
-        for edit in lesson.edits:
-            if today.says(edit):
-                found += today.instructions_of(edit)
-            elif edit.origin not in start.stale_ideas and today.has_room_for(edit):
+        for edit in one.edits:
+            if current.says(edit):
+                found += current.instructions_of(edit)
+            elif edit.origin not in start.stale_ideas and current.can_apply(edit):
                 found.append(edit)
         if edits := [edit for edit in dict.fromkeys(found) if edit not in taken]:
             taken.update(edits)
-            lessons.append(Lesson(edits=edits, aims=lesson.aims))
-    return lessons
+            needed.append(NeededEdits(edits=edits, needed_by=one.needed_by))
+    return needed
 
 
 def ideas_worth_trying(
-    start: Start, outline: Outline, ideas: Sequence[Idea], failing: Sequence[Regression]
+    start: WarmStart, outline: Outline, ideas: Sequence[Idea], failing: Sequence[Regression]
 ) -> list[Idea]:
-    """The old ones get another turn only when a case fails that did not."""
-    states = [(r.kind, note.state if (note := start.memory.note(r.case)) else "") for r in failing]
+    """Ideas that were tried before are retried only if a case fails that did not."""
+    states = [
+        (r.kind, saved.state if (saved := start.saved.of_case(r.case)) else "") for r in failing
+    ]
     if ("unsolved", "steady") in states:
         return [*ideas, *_removed_text(start, outline)]
-    has_news = any(state in ("", "steady") for _, state in states)
-    return [idea for idea in ideas if has_news or idea.origin not in start.tried_ideas]
+    has_new_failure = any(state in ("", "steady") for _, state in states)
+    return [idea for idea in ideas if has_new_failure or idea.origin not in start.tried_ideas]
 
 
-def _removed_text(start: Start, outline: Outline) -> list[Idea]:
-    """What earlier patches took out of the source, as ideas: a new model may need it again."""
+def _removed_text(start: WarmStart, outline: Outline) -> list[Idea]:
+    """Returns the text that earlier patches removed, as ideas: a new model may need it."""
     said = {
         (place.target, _flat(edit.text)) for edit in outline.instructions for place in edit.places
     }
     targets = {*outline.targets}
     return [
         Idea(f"removed/{digest([target, text])[:8]}", FrontMatter(target=target, instruction=text))
-        for target, text in start.memory.dropped
+        for target, text in start.saved.dropped
         if target in targets and (target, _flat(text)) not in said
     ]
 
 
-class _Today:
+class _CurrentSurface:
     def __init__(self, outline: Outline, free: Sequence[Edit], read_only: Collection[str]) -> None:
         self._outline, self._read_only = outline, read_only
         self._said = {place: _flat(text) for place, text in outline.texts(outline.original).items()}
@@ -73,7 +75,7 @@ class _Today:
         same = [one for one in there if _flat(one.text) == text]
         return same or [one for one in there if _flat(one.text) in text or text in _flat(one.text)]
 
-    def has_room_for(self, edit: Edit) -> bool:
+    def can_apply(self, edit: Edit) -> bool:
         """Whether an edit that is not in the source can still be proposed."""
         if edit.action:
             tool = self._outline.tools.get(edit.places[0].tool)

@@ -58,7 +58,7 @@ def test_a_score_that_falls_without_failing_is_regressed():
 
 
 def test_too_much_noise_leaves_the_original_and_says_what_would_settle_it():
-    found = check(passes(0.5), passes(0.5), cases=6, most_rounds=4, seed=2)
+    found = check(passes(0.5), passes(0.5), cases=6, max_rounds=4, seed=2)
     assert found.verdict == "unchanged"
     assert "eval.trials" in found.why and "search.margin" in found.why
 

@@ -11,7 +11,7 @@ import pytest
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.handover import Handover
 from optimizer.runs.proxy_file import ProxyFile
-from optimizer.runtime.publish import publish
+from optimizer.runtime.outputs import write_outputs
 from tests.support.projects import json_of, stripback
 
 KEPT = {"Count at the depot north.", "Order numbers have six digits."}
@@ -65,7 +65,7 @@ def test_it_ships_what_it_did(project, name):
     run = RunFolder(project / "runs" / name)
     files = [run.path / file for file in ("tools.json", "changes.patch")]
     before, proxy = [file.read_text() for file in files], ProxyFile.read(run.path)
-    publish(run, run.config())
+    write_outputs(run, run.config())
     assert [file.read_text() for file in files] == before
     assert ProxyFile.read(run.path).tools == proxy.tools
     assert run.measurement.verdict == "improved"

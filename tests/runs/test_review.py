@@ -10,7 +10,7 @@ import pytest
 from optimizer.commands.measure import measure_selection
 from optimizer.errors import InputError
 from optimizer.runs.folder import RunFolder
-from optimizer.runtime.publish import publish
+from optimizer.runtime.outputs import write_outputs
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
 from tests.support import shop
@@ -40,7 +40,7 @@ def decide(project, *decisions):
     for text, *decision in decisions:
         (change,) = (change for change in run.changes if change.edit.text == text)
         run.decide(change.id, *decision)
-    publish(run, run.config())
+    write_outputs(run, run.config())
     return RunFolder(run.path)
 
 
@@ -136,10 +136,10 @@ def test_a_later_run_respects_rejections(project):
 
 def test_refuses_a_surface_that_has_changed(project):
     run = RunFolder(project / "runs/first")
-    run.need_surface(Outline(run.record.surface).render(run.outline.original))
+    run.require_surface(Outline(run.record.surface).render(run.outline.original))
     today = Surface(**vars(run.record.surface) | {"tools": run.record.surface.tools[:2]})
     with pytest.raises(InputError, match="changed since this run, first at tool:get_stock"):
-        run.need_surface(today)
+        run.require_surface(today)
 
 
 @pytest.mark.parametrize("name", ["result.json", "record.json", "review.json"])

@@ -112,7 +112,7 @@ def test_a_deterministic_agent_keeps_text_that_one_case_each_needs():
 
 def test_a_kept_edit_has_its_evidence():
     [edit] = optimize(lambda told, n: n > 4 or "One." in told, "One.").result.kept
-    assert edit.probability > 0.95 and set(edit.mended) == set("01234")
+    assert edit.probability > 0.95 and set(edit.helped) == set("01234")
     assert edit.passes_with[0] == edit.passes_with[1] > 0
     assert edit.passes_without[0] == 0 < edit.passes_without[1]
 

@@ -61,7 +61,7 @@ def test_merges_two_winners_into_one_that_serves_all_their_cases():
     [merged] = run.result.kept
     assert (merged.text, merged.origin) == ("Amounts in cents, times in UTC.", "original")
     assert sorted(merged.sources) == [ZONE, CENTS]
-    assert len(merged.mended) == 8
+    assert len(merged.helped) == 8
     assert grounds(run) == dict.fromkeys(["Amounts in cents.", CENTS, ZONE], "replaced")
     assert run.outcome.ships.tokens == merged.tokens < run.problem.outline.original.tokens / 4
     assert run.result.optimized.score == 1

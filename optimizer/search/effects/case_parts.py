@@ -1,4 +1,4 @@
-"""What a rollout shows: each expected tool called or not, each argument right, and the rest."""
+"""Splits a case into parts that pass or fail apart: each expected call, and each argument."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,30 +10,30 @@ from optimizer.rollouts.rollout import Rollout
 CHOICE, REST = "(tool)", "(rest)"
 
 
-class Outcome(NamedTuple):
-    """A case's score is the product of its outcomes. The first three fields make its group."""
+class CasePart(NamedTuple):
+    """A case's score is the product of its parts' scores. The first three fields name a group."""
 
     agent: str
     tools: tuple[str, ...]
-    part: str
+    name: str
     """An argument's name, `CHOICE` or `REST`."""
     case: str
     call: int = 0
 
 
-def outcomes(case: Case, agent: str, tools: tuple[str, ...]) -> list[Outcome]:
+def parts_of(case: Case, agent: str, tools: tuple[str, ...]) -> list[CasePart]:
     """`tools` are those that the case calls or should call."""
     found = [
-        Outcome(agent, (call.tool,), part, case.id, number)
+        CasePart(agent, (call.tool,), part, case.id, number)
         for number, call in enumerate(case.calls or ())
         for part in (CHOICE, *(() if call.others else call.arguments))
     ]
     is_one_call = len(case.calls or ()) == 1 and not (case.needs_answer or case.forbidden)
-    return found if is_one_call else [*found, Outcome(agent, tools, REST, case.id)]
+    return found if is_one_call else [*found, CasePart(agent, tools, REST, case.id)]
 
 
 def observed(case: Case, rollout: Rollout) -> Iterator[tuple[str, int, float]]:
-    """The part, the call and the value of each outcome that the rollout got as far as."""
+    """Yields the name, the call's position and the score of each part that the rollout reached."""
     all_right = True
     for number, wanted in enumerate(case.calls or ()):
         tries = [call for call in rollout.trace.calls if call.tool == wanted.tool]

@@ -1,4 +1,4 @@
-"""The edits that a search chooses from, and the way between their subsets and candidates."""
+"""The edits that a search chooses from. It converts between candidates and boolean subsets."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,8 +12,8 @@ from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
 
 
-class Pool:
-    """A sentence that can be cut is there as its two clauses. With both, it ships whole."""
+class EditPool:
+    """A sentence with two clauses is in the pool as those. With both chosen, it ships whole."""
 
     def __init__(self, held: Candidate, instructions: Mapping[Edit, list[Edit]]) -> None:
         """`instructions` come with their clauses, if they have any."""
@@ -22,19 +22,19 @@ class Pool:
         self.columns: list[Column] = []
         self.kinds: list[int] = []
         self.reworded: dict[int, int] = {}
-        """Instructions that the last run or its reviewer put in other words, with those words."""
+        """By instruction, its rewording by the last run or by a reviewer."""
         self.families = self.tokens = self.is_original = np.zeros(0, int)
         self._cut = {edit: parts for edit, parts in instructions.items() if parts}
         self._sources: dict[int, list[int]] = {}
         self._numbers: dict[Edit, int] = {}
-        self._rivals: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._exclusive: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._known: dict[Candidate, list[int]] = {}
         self._columns: set[Column] = set()
         self._by_text = {(edit.text, place): edit for edit in instructions for place in edit.places}
         self.add(part for edit in instructions for part in self.parts(edit))
 
     def add(self, edits: Iterable[Edit]) -> list[Edit]:
-        """Returns those that are new."""
+        """Adds the edits, and returns those that are new."""
         new = [edit for edit in dict.fromkeys(edits) if edit not in self._numbers]
         for edit in new:
             self._numbers[edit] = number = len(self.edits)
@@ -43,9 +43,9 @@ class Pool:
             for is_harm in (False, True):
                 self.add_column(Column(frozenset([number]), is_harm))
             if edit.action and (kind := action_of(edit).kind) in (*ONE_A_TOOL, "server", "hide"):
-                self._rivals[edit.target, kind].append(number)
+                self._exclusive[edit.target, kind].append(number)
             elif not (edit.is_original or edit.sources):  # Wordings and settings of one idea.
-                self._rivals[edit.target, edit.origin].append(number)
+                self._exclusive[edit.target, edit.origin].append(number)
             elif not edit.is_original:
                 whole = (one for one in self._by_text.values() if one.text in edit.sources)
                 self._sources[number] = self.numbers(whole)
@@ -63,8 +63,8 @@ class Pool:
 
     @property
     def exclusive(self) -> list[list[int]]:
-        """Sets of which a candidate has one edit at most."""
-        return [numbers for numbers in self._rivals.values() if len(numbers) > 1]
+        """The groups of edits of which a candidate may have only one."""
+        return [numbers for numbers in self._exclusive.values() if len(numbers) > 1]
 
     def parts(self, edit: Edit) -> list[Edit]:
         return self._cut.get(edit, [edit])
@@ -87,12 +87,12 @@ class Pool:
         return found
 
     def named(self, names: Collection[tuple[str, str]]) -> Array:
-        """The subset of the edits with these targets and texts."""
+        """Returns the subset of the edits with these targets and texts."""
         edits = (edit for edit in (*self._cut, *self.edits) if (edit.target, edit.text) in names)
         return self.subset(Candidate(frozenset(edits)))
 
     def shipped(self, subset: Array) -> list[Edit]:
-        """Its edits, with each sentence whole that has both its clauses."""
+        """Returns the subset's edits, with two clauses of one sentence joined again."""
         edits = dict.fromkeys(self.edits[number] for number in np.flatnonzero(subset))
         whole = {p: edit for edit, cut in self._cut.items() if edits.keys() >= {*cut} for p in cut}
         return [*dict.fromkeys(whole.get(edit, edit) for edit in edits)]
@@ -103,7 +103,7 @@ class Pool:
         return candidate
 
     def hits(self, subsets: Array, columns: Sequence[Column] | None = None) -> Array:
-        """By subset and column."""
+        """Returns 1 where a column's condition holds, by subset and column."""
         columns = self.columns if columns is None else columns
         there = subsets[:, [column.first for column in columns]]
         for number, column in enumerate(columns):
@@ -114,12 +114,12 @@ class Pool:
 
     @property
     def shares(self) -> Array:
-        """By edit, of the original text that is not held."""
+        """By edit, its share of the original text that is not held."""
         tokens = self.tokens * self.is_original
         return np.asarray(tokens / max(1, tokens.sum()))
 
     def missing_share(self, subsets: Array) -> Array:
-        """A shorter wording counts as the text that it stands for."""
+        """Returns each subset's missing share of that text. A rewording counts as its source."""
         there = subsets.copy()
         for number, sources in self._sources.items():
             there[:, sources] |= subsets[:, [number]]

@@ -14,8 +14,8 @@ from optimizer.models.prices import Price
 from optimizer.rollouts.agent_mix import AgentMix
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.effects import priors
-from optimizer.search.effects.case_parts import REST, Outcome, observed, outcomes
-from optimizer.search.effects.edit_pool import Pool
+from optimizer.search.effects.case_parts import REST, CasePart, observed, parts_of
+from optimizer.search.effects.edit_pool import EditPool
 from optimizer.search.effects.observations import Observations
 from optimizer.search.effects.prediction import Prediction
 from optimizer.search.effects.priors import Column, Hints
@@ -27,7 +27,7 @@ from optimizer.surface.edits import Candidate
 # score that all of it may be worth in that way, and their prior.
 _DIFFUSE, _DIFFUSE_PRIOR = np.array([0, 0.03, 0.06, 0.1, 0.16]), np.array([24, 2, 2, 1, 1])
 _SUBSTITUTE_RATE = 0.05  # Beside that of the edit whose work it seems to do.
-_SUBSTITUTE_NATS = 3.0  # The evidence that earns such a pair a column.
+_SUBSTITUTE_NATS = 3.0  # The evidence from which such a pair gets a column.
 _SCANS = {False: 3, True: 8}  # Of the sampler, by whether the fit is careful.
 _KINDS = len(priors.KINDS)
 
@@ -41,9 +41,9 @@ class _Measure:
     """By edit, as `priors.rates` gives them."""
 
 
-class Effects:
+class EffectsModel:
     def __init__(
-        self, pool: Pool, hints: Hints, price: Price, mix: AgentMix, rng: np.random.Generator
+        self, pool: EditPool, hints: Hints, price: Price, mix: AgentMix, rng: np.random.Generator
     ) -> None:
         self.pool, self._hints, self._price, self._mix, self._rng = pool, hints, price, mix, rng
         self.cases: dict[str, Case] = {}
@@ -56,17 +56,17 @@ class Effects:
         self.expected: dict[Column, dict[str, set[str]]] = {}
         self._diffuse = self._token_size = self._token_cost = self._usual_cost = 0.0
 
-    def admit(
+    def add_cases(
         self, cases: Iterable[Case], trials: Sequence[tuple[Candidate, Rollout]], timed: bool
     ) -> None:
-        """New cases, with trials from which to tell their tools. Seconds are fitted if `timed`."""
+        """Adds cases, with trials that show their tools. Latency is fitted too if `timed`."""
         self.cases |= {case.id: case for case in cases}
         for _, rollout in sorted(trials, key=lambda trial: not trial[1].passed):
             calls = (*self.cases[rollout.case_id].expected, *rollout.trace.calls)
             self._tools.setdefault(rollout.case_id, tuple(sorted({call.tool for call in calls})))
         known = [(c, self._mix.agent(n), self._tools.get(n, ())) for n, c in self.cases.items()]
-        whole = [Outcome(agent, tools, REST, case.id) for case, agent, tools in known]
-        parts = [outcome for one in known for outcome in outcomes(*one)]
+        whole = [CasePart(agent, tools, REST, case.id) for case, agent, tools in known]
+        parts = [part for one in known for part in parts_of(*one)]
         self._measures = {"score": self._measure(parts, PassRate())}
         for name in ["cost", "seconds"][: 1 + timed]:
             self._measures[name] = self._measure(whole, LogNormal())
@@ -97,14 +97,14 @@ class Effects:
             self._measures[name].observations.add(number, case, REST, 0, value)
 
     def expect(self, columns: Iterable[Column], cases: Iterable[str], *measures: str) -> None:
-        """Gives each column even odds on these cases, in these measures or in all."""
+        """Raises each column's prior to even odds on these cases, in these measures or all."""
         for column in columns:
             self.pool.add_column(column)
             for name in measures or self._measures:
                 self.expected.setdefault(column, {}).setdefault(name, set()).update(cases)
 
     def fit(self, is_careful: bool = False) -> Prediction:
-        """A quick fit is for planning. The columns that it suggests wait for the next one."""
+        """Fits the model. Only a careful fit refits for the substitutes that it discovers."""
         scans, columns = _SCANS[is_careful], tuple(self.pool.columns)
         subsets = np.array([self.pool.subset(candidate) for candidate in self._candidates])
         hits, shares, found = self.pool.hits(subsets), self.pool.missing_share(subsets), {}
@@ -141,14 +141,14 @@ class Effects:
             usual_seconds=float(np.mean([rollout.trace.seconds for _, rollout in self.seen])),
         )
 
-    def _measure(self, parts: Sequence[Outcome], likelihood: Likelihood) -> _Measure:
+    def _measure(self, parts: Sequence[CasePart], likelihood: Likelihood) -> _Measure:
         observations = Observations(parts)
         return _Measure(
             observations, likelihood, Sampler(likelihood, observations.group_of, self._rng)
         )
 
     def _calibrate(self, trials: Sequence[tuple[Candidate, Rollout]]) -> None:
-        """What an estimated token of text comes to, in reported tokens and in cost."""
+        """Fits how an estimated token of text converts to reported tokens, and to cost."""
         traces = [(c, r) for c, r in trials if r.trace.turns and c.is_text_only]
         first: dict[str, tuple[int, int]] = {}
         reported = estimated = 0.0
@@ -191,7 +191,7 @@ class Effects:
         return Prior(np.array(rates).T, np.array(kinds), np.array(families), np.array(causes))
 
     def _substitutes(self, posterior: Posterior, design: Design, subsets: Array) -> list[Column]:
-        """Where an edit is missed less whenever a certain other one is there, either may do."""
+        """Finds pairs of edits of which either will do: one is missed less with the other."""
         found, candidates = [], design.treatments
         for number in np.flatnonzero(posterior.chance > 0.3):
             if (column := self.pool.columns[number]).is_harm:
@@ -213,7 +213,7 @@ class Effects:
 
 
 def _log_fit(tallies: Array) -> Array:
-    """Of counts and passes, at their own pass rate."""
+    """Returns the log likelihood of (trials, passes) at their own pass rate."""
     counts, passes = tallies
     rate = (passes + 0.02) / (counts + 0.04)
     found: Array = passes * np.log(rate) + (counts - passes) * np.log1p(-rate.clip(0, 0.999))

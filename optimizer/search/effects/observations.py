@@ -5,21 +5,21 @@ from itertools import groupby
 
 import numpy as np
 
-from optimizer.search.effects.case_parts import Outcome
+from optimizer.search.effects.case_parts import CasePart
 from optimizer.stats.likelihoods import Array, Design
 
 
 class Observations:
-    """Of one measure, by outcome and candidate. A candidate is known by its number."""
+    """The values of one measure, by case part and candidate number."""
 
-    def __init__(self, outcomes: Iterable[Outcome]) -> None:
-        self.outcomes = sorted(outcomes)
-        self.groups = [[*same] for _, same in groupby(self.outcomes, lambda one: one[:3])]
+    def __init__(self, parts: Iterable[CasePart]) -> None:
+        self.parts = sorted(parts)
+        self.groups = [[*same] for _, same in groupby(self.parts, lambda one: one[:3])]
         self.group_of = np.repeat(np.arange(len(self.groups)), [*map(len, self.groups)])
-        self._rows = {(one.case, one.part, one.call): n for n, one in enumerate(self.outcomes)}
-        self._cells: list[dict[int, int]] = [{} for _ in self.outcomes]
-        self._moments = np.zeros((3, len(self.outcomes), 1), np.float32)
-        self._candidates = np.zeros((len(self.outcomes), 1), int)
+        self._rows = {(one.case, one.name, one.call): n for n, one in enumerate(self.parts)}
+        self._cells: list[dict[int, int]] = [{} for _ in self.parts]
+        self._moments = np.zeros((3, len(self.parts), 1), np.float32)
+        self._candidates = np.zeros((len(self.parts), 1), int)
 
     def add(self, candidate: int, case: str, part: str, call: int, value: float) -> None:
         if (row := self._rows.get((case, part, call))) is None:
@@ -36,6 +36,6 @@ class Observations:
         return Design(self._moments, self._candidates, hits)
 
     def positions(self, cases: Sequence[str]) -> Array:
-        """By outcome, that of its case."""
+        """Returns, by part, the position of its case in `cases`."""
         position = {case: number for number, case in enumerate(cases)}
-        return np.array([position[outcome.case] for outcome in self.outcomes])
+        return np.array([position[part.case] for part in self.parts])

@@ -1,4 +1,4 @@
-"""What the fitted model expects of any subset of the edits."""
+"""The fitted model's predictions of score, cost and latency for any subset of the edits."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from optimizer.search.effects.edit_pool import Pool
+from optimizer.search.effects.edit_pool import EditPool
 from optimizer.search.effects.priors import Column
 from optimizer.stats.likelihoods import Array
 from optimizer.stats.single_effects import Posterior
@@ -15,12 +15,12 @@ from optimizer.stats.single_effects import Posterior
 LIKELY, PROBABLE, SURE = 0.3, 0.8, 0.95
 # An argument that comes right in a case that fails on another one would pass a case like it.
 # So where edits are weighed, no part of a case counts as less likely right than this.
-_LEAST_OF_A_PART = 0.25
+_PART_FLOOR = 0.25
 
 
 @dataclass(frozen=True)
 class Prediction:
-    pool: Pool
+    pool: EditPool
     columns: Sequence[Column]
     is_tried: Array
     """By edit, whether any rollout had it."""
@@ -31,7 +31,7 @@ class Prediction:
     """Of `score` and `cost`, and of `seconds` where those are limited."""
     positions: Mapping[str, Array]
     groups: Mapping[str, Array]
-    """By measure and outcome, as are the positions of the cases."""
+    """By measure and part, as are the positions of the cases."""
     diffuse: float
     """The share of the score that the original text is worth beyond its single effects."""
     token_cost: float
@@ -41,7 +41,7 @@ class Prediction:
     def by_case(
         self, measure: str, subsets: Array, columns: Array | None = None, floor: float = 0
     ) -> Array:
-        """By subset and case. With `columns`, as if no others had an effect."""
+        """Predicts by subset and case. With `columns`, only those have an effect."""
         some = np.arange(len(self.columns)) if columns is None else columns
         hits = self.pool.hits(subsets, [self.columns[number] for number in some.tolist()])
         levels = self.posteriors[measure].predict(hits, some)
@@ -62,7 +62,7 @@ class Prediction:
         return found
 
     def seconds(self, subsets: Array) -> Array:
-        """Unless they were fitted, they are taken to go with the work."""
+        """Unless latency was fitted, it is taken to be proportional to the cost."""
         if "seconds" not in self.posteriors:
             work = self.by_case("cost", np.vstack([subsets, self.pool.is_original])) @ self.weights
             return np.asarray(self.usual_seconds * work[:-1] / work[-1])
@@ -70,7 +70,7 @@ class Prediction:
 
     def worth(self, subsets: Array, rate: float, columns: Array | None = None) -> Array:
         """The keep rule as a number: score, less `rate` times the cost as a share of today's."""
-        found: Array = self.score(subsets, columns, _LEAST_OF_A_PART)
+        found: Array = self.score(subsets, columns, _PART_FLOOR)
         return found - rate * self.cost(subsets, columns) / self.original_cost
 
     @cached_property
@@ -79,7 +79,7 @@ class Prediction:
 
     @cached_property
     def chances(self) -> Array:
-        """By column, of an effect on any measure."""
+        """By column, the probability of an effect on any measure."""
         return np.asarray(np.max([one.chance for one in self.posteriors.values()], 0))
 
     @cached_property
@@ -88,7 +88,7 @@ class Prediction:
 
     @cached_property
     def of_interest(self) -> Array:
-        """By column. The harm of an edit that does not help is nothing to find out."""
+        """A mask by column. Harm from an edit that does not help is not worth measuring."""
         return np.array([not c.is_harm or self.helps[c.first] >= LIKELY for c in self.columns])
 
     @cached_property
@@ -101,7 +101,7 @@ class Prediction:
         return self._by_edit(is_harm=True)
 
     def reached(self, edits: Sequence[int], is_harm: bool, measure: str = "score") -> list[str]:
-        """The cases that these edits probably affect, the surest first."""
+        """Returns the cases that these edits probably affect, the surest first."""
         own = [
             number
             for number, column in enumerate(self.columns)

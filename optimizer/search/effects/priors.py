@@ -1,4 +1,4 @@
-"""Where each edit is expected to matter, before any rollout."""
+"""The priors: where each edit is expected to matter, before any rollout."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from optimizer.search.effects.case_parts import CHOICE, REST, Outcome
+from optimizer.search.effects.case_parts import CHOICE, REST, CasePart
 from optimizer.stats.likelihoods import Array
 from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import Edit
 from optimizer.surface.text_kinds import kind_of
 
-# By kind, the chance that an edit helps, and that it harms, the outcomes that it stands nearest.
+# By kind, the chance that an edit helps, and that it harms, the parts that it stands nearest.
 _ON_SCORE = {
     "format": (0.4, 0.01),
     "unit": (0.4, 0.01),
@@ -31,10 +31,9 @@ NEAR_COPY = 0.6  # Cosine similarity.
 
 @dataclass(frozen=True)
 class Column:
-    """A condition that may have an effect: all of some edits are missing, or one is there."""
+    """A column of the regression: all of `edits` are missing or, for harm, one is present."""
 
     edits: frozenset[int]
-    """Of several, any one suffices."""
     is_harm: bool = False
 
     @cached_property
@@ -44,22 +43,22 @@ class Column:
 
 @dataclass
 class Hints:
-    """What is known beside the rollouts, by edit."""
+    """Knowledge from outside the rollouts, by edit."""
 
     symptoms: dict[Edit, set[str]] = field(default_factory=dict)
     """The failing cases that point at it, or that it was proposed for."""
     needed: dict[Edit, set[str]] = field(default_factory=dict)
     """The cases that needed it in the last run."""
     chances: Mapping[tuple[str, str], float] = field(default_factory=dict)
-    """That it helps, by the last run's posterior. These go by target and text."""
+    """By target and text, the last run's probability that it helps."""
 
 
 def kind(edit: Edit) -> str:
     return "not text" if edit.action else kind_of(edit) if edit.is_original else "idea"
 
 
-def rates(edit: Edit, groups: Sequence[Sequence[Outcome]], hints: Hints, cost: bool) -> Array:
-    """The expected number of effects, by help or harm and by group."""
+def rates(edit: Edit, groups: Sequence[Sequence[CasePart]], hints: Hints, cost: bool) -> Array:
+    """Returns the expected number of effects, by help or harm and by group."""
     helps, harms = _ON_COST.get(kind(edit), _TEXT_ON_COST) if cost else _ON_SCORE[kind(edit)]
     near = np.array([_nearness(edit, group[0], len(groups)) for group in groups])
     helping = near * helps
@@ -75,14 +74,14 @@ def rates(edit: Edit, groups: Sequence[Sequence[Outcome]], hints: Hints, cost: b
 
 
 def families(edits: Sequence[Edit]) -> Array:
-    """By edit, the position of its first near-copy, which may be itself."""
+    """Returns, by edit, the position of its first near-copy, which may be itself."""
     texts = [edit.text for edit in edits]
     is_copy = (similarities(texts, texts) >= NEAR_COPY) | np.eye(len(texts), dtype=bool)
     found: Array = is_copy.argmax(1) if texts else np.zeros(0, int)
     return found
 
 
-def _nearness(edit: Edit, outcome: Outcome, groups: int) -> float:
+def _nearness(edit: Edit, part: CasePart, groups: int) -> float:
     """Text on another tool still matters now and then, as a model reads all of it."""
     best = 0.4 / groups
     for place in edit.places:
@@ -90,9 +89,9 @@ def _nearness(edit: Edit, outcome: Outcome, groups: int) -> float:
         is_parameter = place.target.startswith("param:")
         if place.tool is None:
             best = max(best, 1.5 / groups)
-        elif place.tool not in outcome.tools:
-            best = max(best, 0.15 * (is_parameter and parameter == outcome.part))
-        elif outcome.part == REST or outcome.part == (parameter if is_parameter else CHOICE):
+        elif place.tool not in part.tools:
+            best = max(best, 0.15 * (is_parameter and parameter == part.name))
+        elif part.name == REST or part.name == (parameter if is_parameter else CHOICE):
             return 1.0
         else:
             best = max(best, 0.1 if is_parameter else 0.3)

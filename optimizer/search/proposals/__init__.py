@@ -1,1 +1,1 @@
-"""From failing traces to words worth trying: clusters, the proposer and the check for leaks."""
+"""Turns clusters and ideas into edits that are worth trying."""

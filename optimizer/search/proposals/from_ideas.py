@@ -1,4 +1,4 @@
-"""Step 4: the edits to try beside the original text, from ideas and from the proposer."""
+"""Step 4: proposes edits to try beside the original text, from ideas and the proposer model."""
 
 import json
 from collections import defaultdict
@@ -13,9 +13,9 @@ from optimizer.ideas.settings import Setting, fill, starting_points
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.clusters import Cluster
+from optimizer.search.findings import ClusterSummary, Refusal
 from optimizer.search.problem import Problem
-from optimizer.search.proposals.leak_check import Leaks
-from optimizer.search.refusal import Refusal
+from optimizer.search.proposals.leak_check import LeakCheck
 from optimizer.shaping.json_data import parse
 from optimizer.shaping.registry import as_edit, read_action
 from optimizer.stats.similarity import similarities
@@ -25,8 +25,8 @@ LEADING_IDEAS = 6  # For a cluster that the original text would fix as well.
 MAX_IDEAS = 60  # For one that only an idea can fix.
 WORDED_IDEAS = 3  # For each cluster, as each costs a request to the proposer.
 _ON_TOOL = 0.3  # Added to an idea's similarity to a cluster, which runs from 0 to 1.
-_WORDS_A_TOKEN, _FEWEST_WORDS = 0.7, 3
-_MOST_LEFT = 0.75  # Of a text, for a shorter one to be worth its rollouts.
+_WORDS_PER_TOKEN, _MIN_WORDS = 0.7, 3
+_MAX_SHARE_LEFT = 0.75  # Of a text, for a shorter one to be worth its rollouts.
 
 
 class Proposals:
@@ -38,15 +38,15 @@ class Proposals:
         self.leaked: dict[Edit, Refusal] = {}
 
     def protect(self, cases: Sequence[Case]) -> None:
-        """From now on, a proposal that would give one of these away is refused."""
+        """Refuses from now on any proposal that would leak one of these cases."""
         said = [*(e.text for e in self._outline.instructions), json.dumps(self._outline.tools)]
-        self._leaks = Leaks(cases, "\n".join(said))
+        self._leaks = LeakCheck(cases, "\n".join(said))
 
     async def for_clusters(
         self, clusters: Sequence[Cluster], refusals: Sequence[Refusal] | None = None
     ) -> dict[Edit, set[str]]:
-        """With the cases that each is likely to fix. `refusals` ask for the other wordings."""
-        found: dict[Edit, set[str]] = defaultdict(set, {e: set() for e in self.not_text()})
+        """Returns edits, each with the cases that it may fix. `refusals` asks for new wordings."""
+        found: dict[Edit, set[str]] = defaultdict(set, {e: set() for e in self.action_edits()})
         each = await gather_all(self.for_cluster(one, refusals) for one in clusters)
         for cluster, edits in zip(clusters, each, strict=True):
             for rank, edit in enumerate(edits):
@@ -57,7 +57,7 @@ class Proposals:
     async def for_cluster(
         self, cluster: Cluster, refusals: Sequence[Refusal] | None = None
     ) -> list[Edit]:
-        """The best match first."""
+        """Returns edits with the best match first."""
         ideas = [
             idea
             for idea in self._ideas.values()
@@ -77,18 +77,18 @@ class Proposals:
             edit for edits in written.values() for edit in edits[: 1 if refusals is None else 9]
         ]
 
-    def not_text(self) -> list[Edit]:
+    def action_edits(self) -> list[Edit]:
         ideas = self._ideas.values()
         return [e for i in ideas for e in self.usable(edits_in(i, self._outline.tools), i.text)]
 
     async def shorter(self, edits: Sequence[Edit], questions: Sequence[str]) -> list[Edit]:
-        """The proposer's wordings of kept texts as one."""
-        targets, room = edits[0].targets, _MOST_LEFT * sum(edit.tokens for edit in edits)
+        """Returns the proposer's shorter wordings, each of which replaces all of `edits`."""
+        targets, room = edits[0].targets, _MAX_SHARE_LEFT * sum(edit.tokens for edit in edits)
         if any(edit.targets != targets for edit in edits):
             targets = list(dict.fromkeys(place.owner for edit in edits for place in edit.places))
-        words = int(_WORDS_A_TOKEN * room / len(targets))
+        words = int(_WORDS_PER_TOKEN * room / len(targets))
         # A setting is the study's to tune, which it could not do in other words.
-        if not self._proposer or words < _FEWEST_WORDS or any(edit.settings for edit in edits):
+        if not self._proposer or words < _MIN_WORDS or any(edit.settings for edit in edits):
             return []
         origin = next((edit.origin for edit in edits if edit.origin != ORIGINAL), ORIGINAL)
         sources = [edit.text for edit in edits]
@@ -97,7 +97,7 @@ class Proposals:
         return self.usable([edit for edit in made if edit.tokens <= room], "\n".join(sources))
 
     def wordings(self, edit: Edit) -> list[Edit]:
-        """The other drafts of the same idea that are shorter, the shortest first."""
+        """Returns the shorter drafts of the same idea, the shortest first."""
         shorter = (other for other in self._drafts.get(edit, ()) if other.tokens < edit.tokens)
         return sorted(shorter, key=lambda other: other.tokens)
 
@@ -106,18 +106,18 @@ class Proposals:
         return idea.front.settings if idea else {}
 
     def with_settings(self, edit: Edit, values: Mapping[str, str]) -> list[Edit]:
-        """Empty if the text would then give a case away, or is not allowed."""
+        """Returns nothing if the text would leak a case, or is not allowed."""
         idea = self._ideas[edit.origin]
         if edit.action:
             return self.usable(edits_in(idea, [str(edit.places[0].tool)], values), idea.text)
         return self.usable([self._filled(idea, edit.target, values)], idea.text)
 
     def usable(self, edits: Iterable[Edit], source: str) -> list[Edit]:
-        """`source` is the text that they were made from."""
+        """Drops edits that are not allowed or leak a case. `source` is their idea's text."""
         clean = []
         for edit in filter(self._problem.allows, edits):
             if leak := self._leaks.found_in(edit.text, source):
-                self.leaked[edit] = Refusal((edit,), "leak", leak)
+                self.leaked[edit] = Refusal.of(edit, ground="leak", reason=leak)
             else:
                 clean.append(edit)
         return clean
@@ -134,7 +134,7 @@ class Proposals:
     async def _draft(self, idea: Idea, cluster: Cluster, refusals: Sequence[Refusal]) -> list[Edit]:
         if not self._proposer:
             return []
-        own = [refusal for refusal in refusals if refusal.edits[0].origin == idea.origin]
+        own = [refusal for refusal in refusals if refusal.origin == idea.origin]
         target, channels = self._target(idea, cluster), self._problem.config.channels
         texts = await self._proposer.draft(cluster, idea, target, own, channels)
         made = filter(None, (self._drafted(text, target, idea, cluster) for text in texts))
@@ -164,16 +164,19 @@ class Proposals:
         return "system" if self._outline.surface.system_prompt else "server"
 
 
-def audited(problem: Problem, rollouts: Sequence[Rollout]) -> list[tuple[Idea, str, list[str]]]:
-    """What the audit finds in these traces: each idea, with its symptom and its cases."""
+def audit_ideas(problem: Problem, rollouts: Sequence[Rollout]) -> list[tuple[Idea, ClusterSummary]]:
+    """Audits the tool results in these traces, and returns an idea for each fixable finding."""
     tools = problem.outline.tools
     calls = [(r.case_id, c) for r in rollouts for c in r.trace.calls if c.tool in tools]
     samples = [Sample.of(call) for _, call in calls if not call.blocked]
     return [
         (
             replace(idea, name=f"audit/{idea.name}"),
-            f"{finding.rule.name} ({finding.tool})",
-            [*dict.fromkeys(case for case, call in calls if call.tool == finding.tool)],
+            ClusterSummary(
+                symptom=f"{finding.rule.name} ({finding.tool})",
+                cases=[*dict.fromkeys(case for case, call in calls if call.tool == finding.tool)],
+                description=f"The results of {finding.tool}: {finding.worst.why}",
+            ),
         )
         for finding in audit(Context(samples, tools))
         if (idea := finding.idea(problem.read_only))

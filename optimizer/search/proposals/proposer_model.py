@@ -7,7 +7,7 @@ from typing import Any
 
 from optimizer.ideas.idea import Idea
 from optimizer.search.clusters import Cluster
-from optimizer.search.refusal import Refusal
+from optimizer.search.findings import Refusal
 from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.templates import Prompts
@@ -31,7 +31,7 @@ class Proposer:
         self._tools = tools
 
     async def match(self, cluster: Cluster, ideas: Sequence[Idea], most: int) -> list[Idea]:
-        """The ideas that the model names for this cluster, in its order, and then the others."""
+        """Returns the ideas, with those that the model picks for this cluster first."""
         if len(ideas) <= most:
             return list(ideas)
         reply = await self._ask(self._render("match", cluster, ideas=ideas, most=most))
@@ -50,14 +50,13 @@ class Proposer:
         refusals: Sequence[Refusal],
         channels: Sequence[str],
     ) -> list[str]:
-        """Short wordings of the idea for this cluster, the best first."""
-        refused = [{"text": e.text, "reason": r.reason} for r in refusals for e in r.edits]
-        values = {"idea": idea, "target": target, "refused": refused, "channels": channels}
+        """Returns short wordings of the idea for this cluster, the best first."""
+        values = {"idea": idea, "target": target, "refused": refusals, "channels": channels}
         prompt = self._render("draft", cluster, drafts=DRAFTS, max_words=MAX_WORDS, **values)
         return wordings(await self._ask(prompt))[:DRAFTS]
 
     async def critique(self, cluster: Cluster, idea: Idea, drafts: Sequence[str]) -> list[str]:
-        """The drafts that are worth rollouts, the best first. A critic cannot veto them all."""
+        """Returns the drafts that are worth rollouts, best first. It cannot veto them all."""
         if len(drafts) < 2:
             return list(drafts)
         reply = await self._ask(self._render("critique", cluster, idea=idea, drafts=drafts))
@@ -68,7 +67,7 @@ class Proposer:
     async def shorten(
         self, edits: Sequence[Edit], questions: Sequence[str], words: int
     ) -> list[str]:
-        """Wordings that say all of `edits` in about so many words, the best first."""
+        """Returns wordings that say all of `edits` in about `words` words, the best first."""
         named = dict.fromkeys(place.tool for edit in edits for place in edit.places if place.tool)
         prompt = self._prompts.render(
             "shorten",
@@ -99,7 +98,7 @@ class Proposer:
 
 
 def wordings(reply: str) -> list[str]:
-    """One a line, less any list marks, quotes, preamble and overlong ones."""
+    """Parses a reply's wordings, without list marks, quotes, preamble and overlong lines."""
     lines = [_LIST_MARK.sub("", line).strip() for line in reply.splitlines()]
     lines = [line[1:-1] if re.fullmatch(r'"[^"]*"', line) else line for line in lines]
     return [

@@ -6,21 +6,21 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from optimizer.ideas.idea import Idea
-from optimizer.runs.build_record import unworded
+from optimizer.runs.build_record import prose_digest
 from optimizer.runs.folder import RunFolder, read_review
 from optimizer.runs.review import Decision
 from optimizer.surface.edits import Edit
 
 
-class Rejections(BaseModel):
+class PastReviews(BaseModel):
     edits: list[Edit] = []
     restored: list[Edit] = []
     """Instructions whose removal was rejected."""
     ideas: dict[str, str] = {}
-    """A proposer would only find other words for these, so they rest until they are edited."""
+    """By origin, digests of rejected prose ideas. They are skipped until they are edited."""
 
     @classmethod
-    def of(cls, folders: Iterable[Path]) -> "Rejections":
+    def of(cls, folders: Iterable[Path]) -> "PastReviews":
         """Of two decisions on one edit, the later holds."""
         decided = [(one, f) for f in folders for one in read_review(f).decisions.values()]
         latest: dict[str, tuple[Decision, Path]] = {
@@ -33,9 +33,9 @@ class Rejections(BaseModel):
                 found.restored.append(edit)
             elif decision.action == "reject":
                 found.edits.append(edit)
-                if mark := RunFolder(folder).record.worded.get(edit.origin):
-                    found.ideas[edit.origin] = mark
+                if found_digest := RunFolder(folder).record.worded.get(edit.origin):
+                    found.ideas[edit.origin] = found_digest
         return found
 
     def allows(self, idea: Idea) -> bool:
-        return idea.origin not in self.ideas or self.ideas[idea.origin] != unworded(idea)
+        return idea.origin not in self.ideas or self.ideas[idea.origin] != prose_digest(idea)

@@ -1,12 +1,26 @@
-"""What an eval says nothing of."""
+"""The tools and parameters that an eval does not test."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
+from pydantic import BaseModel
+
 from optimizer.evals.cases import Case
-from optimizer.runs.result import Untested
 from optimizer.surface.held_text import Coverage
 from optimizer.surface.stripping import Outline
+
+
+class Untested(BaseModel):
+    tools: list[str]
+    """No search case called or expects them."""
+    parameters: dict[str, list[str]]
+    """For each other tool, the optional parameters that no case passed."""
+    arguments: list[str] = []
+    """Tools that cases expect by name alone, so that a wrong argument would pass."""
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [f"{tool}.{name}" for tool, names in self.parameters.items() for name in names]
 
 
 def untested_of(outline: Outline, coverage: Coverage, cases: Iterable[Case] = ()) -> Untested:

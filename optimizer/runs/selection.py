@@ -1,4 +1,4 @@
-"""What a run's selection comes to: its proxy, its tools and its patch."""
+"""Makes `proxy.json`, `tools.json` and the patch's state for a reviewer's selection."""
 
 import hashlib
 import os
@@ -29,23 +29,21 @@ def proxy_of(run: RunFolder, config: Config) -> ProxyFile:
         elif proxy.commands:
             proxy.commands, proxy.upstream = {}, listed
             proxy.upstream_instructions = digest(original.instructions)
-        changed = [name for name, mark in proxy.upstream.items() if listed.get(name) != mark]
+        changed = [name for name, sha in proxy.upstream.items() if listed.get(name) != sha]
         tools, actions = carry_over(live, changed, surface.tools, actions)
         proxy.tools, proxy.edits = list(tools), [ToolEdit.of(*pair) for pair in actions]
         proxy.instructions = surface.instructions
         proxy.prompt = prompt_for(surface, Prompts(config.search.prompts))
     if (applied := run.review.applied) and not proxy.commands:
-        proxy.upstream, proxy.upstream_instructions = (
-            applied.upstream,
-            applied.upstream_instructions,
-        )
+        proxy.upstream = applied.upstream
+        proxy.upstream_instructions = applied.upstream_instructions
     proxy.verdict = run.measurement.verdict if run.measurement else None
     proxy.is_altered = run.is_altered
     return proxy
 
 
 def tools_of(run: RunFolder, proxy: ProxyFile) -> dict[str, object]:
-    """`tools.json`."""
+    """Returns the contents of `tools.json`."""
     surface = run.outline.render(run.selection)
     tools = Shaper(proxy.tools, proxy.actions(), proxy.read_only).tools
     shipping: dict[str, object] = {"instructions": surface.instructions, "tools": tools}
@@ -57,10 +55,10 @@ def tools_of(run: RunFolder, proxy: ProxyFile) -> dict[str, object]:
 
 
 def changed_sources(run: RunFolder, config: Config) -> list[str]:
-    def mark(path: Path) -> str | None:
+    def sha(path: Path) -> str | None:
         return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
-    return [name for name, was in run.record.sources.items() if mark(config.folder / name) != was]
+    return [name for name, was in run.record.sources.items() if sha(config.folder / name) != was]
 
 
 def state_of(patch: Patch, config: Config) -> PatchState:

@@ -1,4 +1,4 @@
-"""Cheaper ways to do a kept edit's work: other wordings, settings, ideas and channels."""
+"""Tries cheaper replacements for kept edits: other wordings, settings, ideas and channels."""
 
 from collections.abc import Sequence
 from itertools import cycle, groupby, islice
@@ -19,17 +19,17 @@ from optimizer.surface.edits import Edit
 
 SAMPLE = 4  # Rollouts for a first look at an alternative.
 _CONFIRMING = 12  # More, if the model then prefers it. Two in three will seldom pass that.
-_IDEAS_AN_EDIT = 3
+_IDEAS_PER_EDIT = 3
 
 
-class Alternatives:
+class Replacements:
     def __init__(self, problem: Problem, sweeps: Sweeps, proposals: Proposals) -> None:
         self._problem, self._sweeps, self._proposals = problem, sweeps, proposals
         self._pool, self._left = sweeps.pool, problem.config.study_rollouts
         self._done: set[Edit] = set()
 
     async def try_all(self) -> None:
-        """For the kept edits that have not had their turn."""
+        """Tries replacements for each kept edit that has had none tried yet."""
         for edit in [edit for edit in self._kept() if edit not in self._done]:
             for other in self._substitutes(edit):
                 await self._try([edit], other)
@@ -55,7 +55,7 @@ class Alternatives:
         return prediction.reached(numbers, False) or prediction.reached(numbers, False, "cost")
 
     def _substitutes(self, edit: Edit) -> list[Edit]:
-        """Proposals that have not yet failed its cases, and its own words as an error's hint."""
+        """Returns proposals that have not failed its cases, and its text as an error hint."""
         cases, [own, *_] = self._cases([edit]), self._pool.numbers([edit])
         trials = [(c, r) for c, r in self._sweeps.effects.seen if r.case_id in cases]
         failed = [(c, r) for c, r in trials if not (r.passed or self._pool.subset(c)[own])]
@@ -67,7 +67,7 @@ class Alternatives:
             if other.places[0].tool in tools
             if other.tokens < edit.tokens or other.channel != edit.channel
             if failed and sum(other in candidate.edits for candidate, _ in failed) < 2
-        ][:_IDEAS_AN_EDIT]
+        ][:_IDEAS_PER_EDIT]
         errors = [c for _, r in failed for c in r.trace.calls if c.is_error and not c.blocked]
         if errors and not edit.action and not any(one.channel == "execution" for one in found):
             hint = as_edit(ErrorHint(kind="error-hint", say=edit.text), errors[0].tool, edit.origin)
@@ -87,7 +87,7 @@ class Alternatives:
         return False
 
     async def _tune(self, edit: Edit) -> None:
-        """Listed values and the ends of ranges first, and then those that TPE suggests."""
+        """Tries the listed values and the ends of ranges, and then those that TPE suggests."""
         settings, seed = self._proposals.settings(edit), self._problem.config.seed % 2**32
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=3)
         study, worths = optuna.create_study(direction="maximize", sampler=sampler), {}
@@ -114,19 +114,19 @@ class Alternatives:
             study.tell(trial, worths[others[0]] if others else -1)
 
     async def _try(self, old: Sequence[Edit], new: Edit, is_study: bool = False) -> float:
-        """Runs `new` in place of `old` on their cases. Returns what that was worth, by task."""
+        """Runs `new` in place of `old` on their cases, and returns its mean worth per task."""
         sweeps, cases, numbers = self._sweeps, self._cases(old), self._pool.numbers(old)
         if not cases or (is_study and self._left < SAMPLE):
             return -1
         prediction, chosen = sweeps.prediction, sweeps.choice().subset
-        does_their_work = {
+        shared_effects = {
             column: [name for name, one in prediction.posteriors.items() if one.chance[n] >= LIKELY]
             for n in prediction.likely
             if not ((column := prediction.columns[n]).is_harm or column.edits.isdisjoint(numbers))
         }
         sample, more = (self._in_turn(old, count) for count in (SAMPLE, _CONFIRMING))
         sides = np.array([chosen, chosen])
-        sides[0, [*numbers, *(n for column in does_their_work for n in column.edits)]] = False
+        sides[0, [*numbers, *(n for column in shared_effects for n in column.edits)]] = False
         price, rate = self._problem.rules.price, self._problem.config.rate
         scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
         midway = dict(zip(prediction.cases, (scores - rate * costs).mean(0), strict=True))
@@ -143,7 +143,7 @@ class Alternatives:
         )
         worth = fmean(r.score - rate * price.cost(r.trace) / prediction.cost_unit for r in rollouts)
         if new not in old and worth > fmean(midway[rollout.case_id] for rollout in rollouts):
-            for column, measures in does_their_work.items():
+            for column, measures in shared_effects.items():
                 sweeps.effects.expect([Column(column.edits | {number})], cases, *measures)
             if new.settings or new.action:
                 sweeps.effects.expect([Column(frozenset([number]), is_harm=True)], cases, "cost")

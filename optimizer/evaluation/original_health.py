@@ -1,4 +1,4 @@
-"""Whether the original works well enough for a comparison with it to mean anything."""
+"""Checks that the original works well enough for a comparison with it to mean anything."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,20 +9,20 @@ from optimizer.rollouts.rollout import Rollout
 from optimizer.shaping.error_text import looks_like_error
 from optimizer.trace import Call
 
-LEAST_SCORE = 0.1  # Any text at all is within the margin of an original that scores less.
+MIN_SCORE = 0.1  # Any text at all is within the margin of an original that scores less.
 
 
 class BrokenOriginal(Incomplete):
-    """Its rollouts show a fault of the setup, so they must not be reused once that is fixed."""
+    """The setup is at fault, so the original's rollouts must not be reused once it is fixed."""
 
 
 def failing_tools(rollouts: Iterable[Rollout]) -> dict[str, str]:
-    """Those that never answered in most of the rollouts that called them, each with an error."""
-    return _sorted_out(rollouts)[0]
+    """Returns the tools that only gave errors in most of their rollouts, each with an error."""
+    return _failing_and_working(rollouts)[0]
 
 
-def need_working_tools(rollouts: Iterable[Rollout]) -> None:
-    failing, working = _sorted_out(rollouts)
+def require_working_tools(rollouts: Iterable[Rollout]) -> None:
+    failing, working = _failing_and_working(rollouts)
     if len(failing) > len(working):
         raise BrokenOriginal(
             f"With the original text, most tools answer with errors ({some([*failing])}): "
@@ -31,22 +31,22 @@ def need_working_tools(rollouts: Iterable[Rollout]) -> None:
 
 
 def hardly_passes(rollouts: Sequence[Rollout]) -> bool:
-    return fmean([r.score for r in rollouts if not r.error] or [0]) < LEAST_SCORE
+    return fmean([r.score for r in rollouts if not r.error] or [0]) < MIN_SCORE
 
 
-def need_passes(rollouts: Sequence[Rollout]) -> None:
+def require_passes(rollouts: Sequence[Rollout]) -> None:
     if hardly_passes(rollouts):
         first = next(rollout for rollout in rollouts if not rollout.passed)
         did = first.error or first.trace.answer or f"no answer ({first.trace.ending})"
         raise BrokenOriginal(
             f"With the original text, only {sum(r.passed for r in rollouts)} of {len(rollouts)} "
-            f'cases pass, so the eval can vouch for nothing. Case {first.case_id} got "'
+            f'cases pass, so the eval cannot show a loss. Case {first.case_id} got "'
             f'{one_line(did, 120)}". Check the model and the cases with `stripback eval`.'
         )
 
 
-def _sorted_out(rollouts: Iterable[Rollout]) -> tuple[dict[str, str], list[str]]:
-    """An error that the agent recovers from says nothing against the tool."""
+def _failing_and_working(rollouts: Iterable[Rollout]) -> tuple[dict[str, str], list[str]]:
+    """An error that the agent recovers from does not count against the tool."""
     errors: dict[str, list[str | None]] = defaultdict(list)
     for rollout in rollouts:
         calls: dict[str, list[Call]] = defaultdict(list)

@@ -1,0 +1,40 @@
+"""Runs a command's coroutine, with progress on standard error and an orderly stop on a signal."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import redirect_stdout
+from typing import TypeVar
+
+from optimizer.cli.progress import TerminalProgress
+from optimizer.errors import Incomplete
+from optimizer.progress import Progress
+
+T = TypeVar("T")
+
+
+def with_progress(job: Callable[[Progress], Awaitable[T]]) -> T:
+    """What the user's own tools, agent or scorer print meanwhile goes to standard error."""
+    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
+        return until_signalled(job(progress))
+
+
+def until_signalled(job: Awaitable[T]) -> T:
+    """SIGINT or SIGTERM cancels the job, which then ends its servers. A second does not wait."""
+
+    async def watched() -> T:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(job)
+
+        def stop(number: int, _frame: object) -> None:
+            signal.signal(number, signal.default_int_handler)
+            loop.call_soon_threadsafe(task.cancel)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        return await task
+
+    try:
+        return asyncio.run(watched())
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        raise Incomplete("Interrupted.") from None

@@ -1,0 +1,65 @@
+"""The limits of a run's evidence: what its eval could not see."""
+
+from collections.abc import Iterator, Mapping
+
+from optimizer.errors import one_line, some
+from optimizer.report.wording import count
+from optimizer.runs.folder import RunFolder
+from optimizer.runs.result import FEW_CASES, Result
+
+
+def limits(run: RunFolder) -> Iterator[str]:
+    result = run.result
+    if result.change:
+        yield from _of_the_cases(result)
+        yield from _of_the_tools(run)
+    for agent in dict.fromkeys(text.agent for text in result.unseen):
+        texts = [text for text in result.unseen if text.agent == agent]
+        yield (
+            f"What {count(len(texts), 'instruction')} would do in another harness: {agent} never "
+            f"showed them to its model. {sum(text.ships for text in texts)} of them would ship."
+        )
+    yield from faults(result.errors, result.blocked)
+
+
+def faults(errors: Mapping[str, int], blocked: Mapping[str, int]) -> Iterator[str]:
+    if errors:
+        failed = count(sum(errors.values()), "rollout")
+        yield f"{failed} ended in errors. The most common: {max(errors, key=errors.__getitem__)}."
+    if calls := [f"{tool} ({count(n, 'call')})" for tool, n in sorted(blocked.items())]:
+        yield f"Calls that may change data were not run. The write guard blocked: {some(calls, 8)}."
+
+
+def _of_the_cases(result: Result) -> Iterator[str]:
+    cases = count(result.cases, "case")
+    few = f" That is few: aim for {FEW_CASES} or more." * (result.cases < FEW_CASES)
+    yield f"Models other than {result.model}, and tasks unlike its {cases}.{few}"
+    if result.change and result.margin is None:
+        yield f"A loss of under {100 * result.change.detectable_loss:.0f} points."
+    if not result.held_out and result.verdict != "unchanged":
+        yield "New cases: none was held out, so the score is on cases that the search saw."
+    elif result.deterministic and result.verdict != "unchanged":
+        yield "The agent is deterministic, so only the cases that the search never saw test it."
+    if result.unlabelled:
+        yield (
+            f"Whether {len(result.unlabelled):,} of the {cases} are answered rightly: they are "
+            "judged against the original's answer, which may be wrong."
+        )
+    if result.unscored:
+        yield f"Cases whose trials all ended in errors: {some(result.unscored, 10)}."
+    if result.model_written:
+        yield f"{len(result.model_written):,} of the {cases} were written by a model."
+
+
+def _of_the_tools(run: RunFolder) -> Iterator[str]:
+    if untested := run.result.untested:
+        removed = {at.tool for one in run.changes if not one.ships for at in one.edit.places}
+        fate = "loses text all the same" if removed & {*untested.tools} else "keeps its text"
+        if untested.tools:
+            yield f"Tools that no passing case calls, each of which {fate}: {some(untested.tools)}."
+        if untested.parameter_names:
+            yield f"Optional parameters that no case uses: {some(untested.parameter_names)}."
+        if untested.arguments:
+            yield f"Wrong arguments to {some(untested.arguments)}: cases expect them by name alone."
+    for tool, error in run.result.failing_tools.items():
+        yield f'{tool} mostly answered with errors, so its text stays: "{one_line(error, 120)}".'

@@ -1,0 +1,184 @@
+"""A run's summary: the end of the terminal output, and the first screen of both reports."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import ceil
+from pathlib import PurePath
+from shlex import quote
+from typing import NamedTuple
+
+from optimizer.errors import one_line, some
+from optimizer.report import wording
+from optimizer.report.limits import limits
+from optimizer.report.patch_status import not_in_the_patch, patch_sentence
+from optimizer.report.wording import count
+from optimizer.runs.folder import RunFolder
+from optimizer.runs.result import Result, SinceLastRun
+
+MAX_EDITS = 5  # The others are in the evidence.
+_HELD = {
+    "untested": "that no case tests",
+    "protected": "of safety rules",
+    "pinned": "that the config or a reviewer pinned",
+    "unproven": "not shown safe to remove",
+}
+
+
+class Line(NamedTuple):
+    text: str
+    literal: str = ""
+    """A command or an instruction that follows the text, and is shown as code."""
+
+
+def summary(run: RunFolder, folder: str) -> dict[str, list[Line]]:
+    """Returns the lines by heading. `folder` is how the commands in them name the run."""
+    result = run.reviewed_result
+    has_changes = result.change and (result.verdict != "unchanged" or run.is_altered)
+    sections = {
+        "Should you merge it?": [_decision(run), *_check(run), *_worse_cases(result)],
+        "What it saves": _savings(result) if has_changes else (),
+        "What changed": _changes(run) if has_changes else (),
+        "Since the last run": _since(result.since) if result.since and result.change else (),
+        "What the eval could not see": limits(run),
+        "What to do next": _next_steps(run, quote(folder)),
+    }
+    return {
+        title: found
+        for title, lines in sections.items()
+        if (found := [Line(one) if isinstance(one, str) else one for one in lines if one])
+    }
+
+
+def _decision(run: RunFolder) -> str:
+    result, patch = run.reviewed_result, run.review.patch
+    subject = "The reviewer's version" if run.is_altered else "It"
+    if result.verdict == "incomplete":
+        return "No. The run stopped before it had a result."
+    if not run.measurement:
+        return (
+            "Not yet. A reviewer changed the proposal, and that version was never measured. "
+            "The figures here are for what the run proposed."
+        )
+    if result.verdict == "regressed":
+        return f"No. {subject} scores lower than the original text."
+    if result.verdict == "unchanged":
+        if run.is_altered:
+            return f"No. {subject} was not shown to be both safe and worth it."
+        return "No, there is nothing to merge: no change was shown to be both safe and worth it."
+    if result.margin is None:
+        return "Not on this evidence. The first release did not test for a loss. Make a new run."
+    if run.review.applied:
+        return "Yes, and it is already written to the source."
+    if not patch.files:
+        return "The change passed its check, but there is no patch to merge. See what changed."
+    if patch.unplaced or not run.selection.is_text_only:
+        return "Yes, but only with the changes that the patch lacks: they were measured together."
+    return "Yes."
+
+
+def _check(run: RunFolder) -> Iterator[str]:
+    result = run.reviewed_result
+    if run.is_altered or not result.checks or result.margin is None:
+        yield result.why
+        return
+    last, held_out = result.checks[-1], result.held_out
+    if result.verdict == "unchanged":
+        tokens = count(last.candidate.instruction_tokens, "instruction token")
+        yield f"The last candidate ({tokens}) changed the score by {wording.points(last.change)}."
+    if not result.stopped:
+        yield result.why or wording.checked(last, result.margin, result.deterministic)
+    if last.own_errors:
+        errors = count(last.own_errors, "rollout")
+        yield f"{errors} ended in errors that the original does not have, and count as failures."
+    if held_out and result.verdict != "unchanged":
+        which = "the first candidate" if len(result.checks) > 1 else "it"
+        cases = count(len(held_out.cases), "case")
+        now, was = (f"{side.score or 0:.0%}" for side in (held_out.optimized, held_out.original))
+        yield f"On the {cases} that the search never saw, {which} scored {now}, the original {was}."
+    if (limit := result.max_seconds) and (seconds := result.optimized.seconds or 0) > limit:
+        yield f"A task takes {seconds:.1f} s, which is over search.max_seconds ({limit:g})."
+    if (frontier := result.frontier) and frontier.chosen != frontier.recommended:
+        yield f"You chose --point {frontier.chosen}. The search recommends {frontier.recommended}."
+
+
+def _worse_cases(result: Result) -> Iterator[str]:
+    failed = [name for name, kind in result.unfixed.items() if kind == "failed"]
+    groups = {
+        "Cases that score lower than with the original": result.worse,
+        "Cases that probably score lower": [name for name in failed if name not in result.worse],
+        "Cases that may score lower": [n for n in result.doubtful if n not in result.worse],
+    }
+    return (f"{title}: {some(names, 10)}." for title, names in groups.items() if names)
+
+
+def _savings(result: Result) -> Iterator[str]:
+    before, after, is_priced = result.original, result.optimized, result.is_priced
+    tokens, saved = before.instruction_tokens - after.instruction_tokens, before.cost - after.cost
+    direction = "shorter" if tokens >= 0 else "longer"
+    yield f"Each request to the model is about {count(abs(tokens), 'token')} {direction}."
+    if before.cost:
+        amount = f"${1000 * abs(saved):,.2f}" if is_priced else f"{1000 * abs(saved):,.0f} tokens"
+        share = f"{abs(saved) / before.cost:.0%} {'less' if saved > 0 else 'more'}"
+        yield f"A task costs {share}: {amount} for every 1,000 tasks."
+    if is_priced and saved > 0:
+        tasks = count(ceil(result.spent.usd / saved), "task")
+        yield f"That repays the run's ${result.spent.usd:,.2f} after {tasks}."
+
+
+def _changes(run: RunFolder) -> Iterator[str | Line]:
+    if removed := [one.edit for one in run.changes if one.edit.restores and not one.ships]:
+        owners = dict.fromkeys(wording.place(at.owner) for edit in removed for at in edit.places)
+        yield f"Removes {count(len(removed), 'sentence')} from {some([*owners])}."
+    kept = [(one.ships, one.kept) for one in run.changes if one.kept and one.ships]
+    for edit, evidence in sorted(kept, key=lambda pair: -pair[1].gain)[:MAX_EDITS]:
+        verb = "Changes" if edit.action else "Keeps in" if edit.restores else "Adds to"
+        verb = "Shortens in" if edit.sources else verb
+        origin = f" (from the {edit.origin.replace(':', ' ', 1)})" * (":" in edit.origin)
+        where = wording.place(edit.target)
+        yield Line(f"{verb} {where}{origin}, as it {evidence.effect}:", one_line(edit.text, 200))
+    if len(kept) > MAX_EDITS:
+        yield f"{count(len(kept) - MAX_EDITS, 'more edit')} with evidence: see the report."
+    held = Counter[str]()
+    for one in run.result.held:
+        held[one.reason] += one.tokens
+    if parts := [f"{count(held[key], 'token')} {why}" for key, why in _HELD.items() if held[key]]:
+        yield f"Leaves as they are: {', '.join(parts)}."
+    yield patch_sentence(run)
+    yield from not_in_the_patch(run)
+
+
+def _since(since: SinceLastRun) -> Iterator[str]:
+    last = PurePath(since.run).name
+    yield f"Nothing new is proposed since {last}." if since.same else f"It started from {last}."
+    yield from since.changes
+    if texts := [f'"{one_line(e.text, 80)}" in {wording.place(e.target)}' for e in since.obsolete]:
+        yield f"No longer needed, and so removed: {some(texts)}."
+    if since.unsolved:
+        yield f"Cases that passed then, and now fail with any text: {some(since.unsolved, 10)}."
+    if since.skipped:
+        yield f"The search skipped {count(len(since.skipped), 'unreliable case')}."
+
+
+def _next_steps(run: RunFolder, folder: str) -> Iterator[str | Line]:
+    result, patch = run.reviewed_result, run.review.patch
+    review = f"stripback review {folder}"
+    if result.verdict == "incomplete":
+        yield "To resume, run the same command again."
+        return
+    if not run.measurement:
+        yield Line("Measure the reviewer's version:", f"stripback measure {folder}")
+    elif result.verdict == "regressed" or (run.is_altered and result.verdict == "unchanged"):
+        yield Line("Keep the original, or restore some text and measure again:", review)
+    elif result.verdict == "unchanged":
+        yield Line("Keep the original. To see what was tried, or to submit an idea:", review)
+    elif result.margin is not None and not run.review.applied:
+        yield Line("Read each change with its traces, and reject or reword any:", review)
+        if patch.files:
+            yield Line("Write the patch to your source:", f"stripback apply {folder}")
+        if patch.unplaced or not (patch.files and run.selection.is_text_only):
+            yield Line("Or ship all of it as a proxy of your server:", f"stripback serve {folder}")
+    if result.cut_short:
+        yield Line(
+            f"{result.cut_short} ended the search early. To gain more, raise it and resume:",
+            f"stripback run --out {folder}",
+        )

@@ -1,0 +1,214 @@
+"""Steps 3 to 6: proposes candidates, and learns from their checks. It never judges one."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from optimizer.evals.cases import Case
+from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import Judgement
+from optimizer.ideas.idea import Idea
+from optimizer.progress import Progress
+from optimizer.rollouts.rollout import Reserve, SearchBudgetUsed
+from optimizer.search.baseline import Baseline
+from optimizer.search.clusters import COSTLY_RATIO, LOWER_SCORE, Cluster, cluster, find_regressions
+from optimizer.search.evidence import evidence_for, examples, is_proven, refusals
+from optimizer.search.findings import Refusal, check_point_number
+from optimizer.search.forecast import Workload
+from optimizer.search.frontier import find_frontier
+from optimizer.search.keep_rule import RISK
+from optimizer.search.outcome import Proposal, SearchLog
+from optimizer.search.problem import Problem
+from optimizer.search.proposals.from_ideas import Proposals, audit_ideas
+from optimizer.search.replacements import Replacements
+from optimizer.search.sweeps import Sweeps
+from optimizer.search.warm_start import ideas_worth_trying
+from optimizer.stats.likelihoods import Array
+from optimizer.surface.edits import Candidate
+
+# For each candidate in turn, the expected loss that it may risk, as a share of the margin. The
+# first risks most: a check settles the prior's doubts about text in fewer rollouts than sweeps do.
+_RISKS = (0.6, RISK, RISK, RISK / 2)
+# A check is given up once the model prefers another candidate by this share of the margin.
+_REGRET, _FINAL_REGRET = 0.5, 0.22
+_COST_ALLOWANCE = 1.25  # The mean of a few dozen rollouts is no sure guide to the next few hundred.
+_UNSOLVED, _STEADY, _BROKEN = 0.2, 0.85, 0.4  # Predicted scores, and a predicted loss of score.
+
+
+class Searcher:
+    """Another search can replace this one, if it has the same public methods and `log`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        trials: Trials,
+        baseline: Baseline,
+        cases: Sequence[Case],
+        progress: Progress,
+    ) -> None:
+        self._problem, self._baseline, self._progress = problem, baseline, progress
+        self._all_cases = problem.rules.mix.per_agent(problem.cases)
+        self._workload = Workload(len(self._all_cases), len(baseline.touched), problem.rules)
+
+        # 3. Cluster the traces that regressed, and audit the tools' results.
+        before = {r.case_id: r for c, r in baseline.trials if c != baseline.stripped}
+        self._clusters = cluster(find_regressions(cases, before, baseline.of(baseline.stripped)))
+        for one in self._clusters:
+            progress.note(one.summary.description)
+        audited = audit_ideas(problem, [r for c, r in baseline.trials if c.is_text_only])
+        self._proposals = Proposals(problem, self._ideas([idea for idea, _ in audited]), cases)
+        self._sweeps = Sweeps(problem, trials, baseline, cases)
+        clusters = [(one.summary, one.lead) for one in self._clusters]
+        self.log = SearchLog([*clusters, *((s, None) for _, s in audited)], self._sweeps.timeline)
+
+        self._subset: Array | None = None  # That of the latest candidate.
+        self._accepted_regret = 0.0
+        self._rejected: list[Candidate] = []
+
+    async def candidates(self) -> AsyncIterator[Candidate]:
+        """Yields the best candidate, and after each rejection a more cautious one."""
+        problem, sweeps = self._problem, self._sweeps
+        self._announce_forecast()
+        with self._reserving_budget_for_a_check():
+            # 4. Propose edits for each cluster, beside the original text. Try the obvious first.
+            self._progress.stage("searching for the text that is needed")
+            ideas = sweeps.offer(await self._proposals.for_clusters(self._clusters), self._clusters)
+            await sweeps.try_additions(ideas, _unsolved(self._clusters))
+            await (sweeps.retest() if problem.start else sweeps.try_rules_of_thumb())
+        replacements = Replacements(problem, sweeps, self._proposals)
+        for risk in _RISKS if sweeps.pool.edits else ():
+            # 5. Sweep where the model is least sure, and try cheaper edits for what helps.
+            with self._reserving_budget_for_a_check():
+                await sweeps.explore()
+                await self._propose_other_wordings()
+                await sweeps.confirm(risk)
+                await replacements.try_all()
+
+            # 6. Keep what is expected to pay.
+            usual = sweeps.choice(risk).subset
+            self._subset = await self._choose(usual)
+            self._accepted_regret = max(0, sweeps.regret(self._subset) - sweeps.regret(usual))
+            yield sweeps.pool.candidate(self._subset)
+            self._proposals.protect(self._all_cases)  # Its check has shown the held-out cases.
+
+    def observe(self, so_far: Judgement) -> bool:
+        """Learns from a check's trials so far. Returns whether to withdraw the candidate."""
+        assert self._subset is not None
+        sweeps, problem = self._sweeps, self._problem
+        sweeps.learn(self._all_cases, sweeps.pool.candidate(self._subset), so_far.comparison)
+        if problem.point is not None or so_far.loss.at_most <= 0:
+            return False
+        limit = (_FINAL_REGRET if so_far.is_final else _REGRET) * problem.rules.margin
+        return sweeps.regret(self._subset) - self._accepted_regret > limit
+
+    def reject(self, judgement: Judgement) -> None:
+        """Takes note that the latest candidate failed its check."""
+        assert self._subset is not None
+        self._rejected.append(self._sweeps.pool.candidate(self._subset))
+        self._sweeps.suspect(self._rejected[-1], judgement.worse)
+
+    def proposal(self) -> Proposal:
+        """Explains the latest candidate, with all the trials so far as evidence."""
+        sweeps, subset = self._sweeps, self._subset
+        leaked = dict(sorted(self._proposals.leaked.items(), key=lambda item: item[0].id))
+        if subset is None:
+            return Proposal(refused=leaked)
+        pool, prediction, candidate = sweeps.pool, sweeps.prediction, sweeps.pool.candidate(subset)
+        found = {e: evidence_for(e, subset, sweeps, self._problem) for e in pool.shipped(subset)}
+        kept = {edit: one for edit, one in found.items() if is_proven(edit, one, sweeps)}
+        refused = refusals(subset, sweeps, self._problem)
+        obsolete = {
+            edit: Refusal.of(edit, ground="obsolete", reason="it is no longer shown to help")
+            for needed in self._baseline.needed
+            for edit in needed.edits
+            if edit not in candidate.edits and edit not in refused
+        }
+        scores = prediction.by_case("score", np.array([pool.is_original, subset], bool)).max(0)
+        helps = prediction.helps.tolist()
+        return Proposal(
+            kept=kept,
+            examples={edit: examples(edit, one.helped, sweeps) for edit, one in kept.items()},
+            unproven=[edit for edit in found if edit not in kept],
+            refused=leaked | refused | obsolete,
+            unfixed=self._unfixed(subset),
+            reliability={
+                case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"
+                for case, score in zip(prediction.cases, scores, strict=True)
+            },
+            chances=[(e.target, e.text, p) for e, p in zip(pool.edits, helps, strict=True)],
+        )
+
+    def _ideas(self, audited: Sequence[Idea]) -> list[Idea]:
+        problem, ideas = self._problem, [*self._problem.ideas, *audited]
+        if not problem.start:
+            return ideas
+        trials, original = self._baseline.trials, problem.outline.original
+        passing = {r.case_id for c, r in trials if r.passed and c != original}
+        failing = [r for one in self._clusters for r in one.regressions if r.case.id not in passing]
+        return ideas_worth_trying(problem.start, problem.outline, ideas, failing)
+
+    async def _propose_other_wordings(self) -> None:
+        """Asks again for the clusters that are still not fixed, with what was refused and why."""
+        sweeps, subset = self._sweeps, self._sweeps.choice().subset
+        unfixed, refused = self._unfixed(subset), refusals(subset, sweeps, self._problem)
+        left = [one for one in self._clusters if one.lead.case.id in unfixed]
+        if ideas := sweeps.offer(await self._proposals.for_clusters(left, [*refused.values()])):
+            await sweeps.try_additions(ideas, _unsolved(left))
+            await sweeps.explore()
+
+    async def _choose(self, usual: Array) -> Array:
+        """Returns the user's point of the frontier, or else the subset that should pay best."""
+        problem, sweeps = self._problem, self._sweeps
+        study = find_frontier(sweeps.prediction, usual, problem)
+        self.log = self.log._replace(frontier=self.log.frontier or study)
+        if problem.point_edits is not None:
+            return sweeps.pool.named(problem.point_edits)
+        if problem.point is not None:
+            check_point_number(problem.point, len(study.subsets))
+        subset = study.subsets[study.frontier.chosen - 1]
+        if problem.point is not None or self.log.cut_short:
+            return subset
+        return await sweeps.best_of(subset, self._rejected)
+
+    def _unfixed(self, subset: Array) -> dict[str, str]:
+        prediction = self._sweeps.prediction
+        sides = np.array([self._sweeps.pool.is_original, subset], bool)
+        scores, costs = (prediction.by_case(name, sides) for name in ("score", "cost"))
+        lost, is_costly = scores[0] - scores[1], costs[1] / costs[0] >= COSTLY_RATIO
+        kinds = np.select(
+            [lost > _BROKEN, scores[1] < _UNSOLVED, is_costly, lost > LOWER_SCORE],
+            ["failed", "unsolved", "dearer", "doubtful"],
+            "",
+        )
+        return {case: str(kind) for case, kind in zip(prediction.cases, kinds, strict=True) if kind}
+
+    def _announce_forecast(self) -> None:
+        problem, forecast = self._problem, self._workload.forecast()
+        if not problem.start:
+            usd = self._baseline.usd_each(problem.rules.price)
+            self._progress.note(f"The run will take {forecast.describe(usd)}.")
+            if warning := forecast.shortfall(problem.budget, usd):
+                self._progress.warn(warning)
+
+    @contextmanager
+    def _reserving_budget_for_a_check(self) -> Iterator[None]:
+        """Ends the search early if the budget would otherwise not pay for a check."""
+        problem, baseline = self._problem, self._baseline
+        usd = _COST_ALLOWANCE * baseline.usd_each(problem.rules.price)
+        before = 0 if self._rejected else len(baseline.trials)
+        problem.set_reserve(Reserve(self._workload.check, usd, before))
+        try:
+            yield
+        except SearchBudgetUsed as limit:
+            if not self.log.cut_short:
+                self._progress.warn(
+                    f"The search ends early, to leave enough of {limit} for a check."
+                )
+            self.log = self.log._replace(cut_short=str(limit))
+        finally:
+            problem.set_reserve(None)
+
+
+def _unsolved(clusters: Sequence[Cluster]) -> list[str]:
+    return [r.case.id for one in clusters for r in one.regressions if r.kind == "unsolved"]
