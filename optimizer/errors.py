@@ -1,4 +1,4 @@
-"""The ways in which Stripback stops. Each message says what happened, where, and what to do."""
+"""Stripback's exceptions, and helpers that word their messages."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -13,15 +13,15 @@ class Incomplete(Exception):
 
 
 class TooManyErrors(Incomplete):
-    """An outage stopped the job. Its errors say nothing of any candidate, and are tried again."""
+    """An outage stopped the job. The failed rollouts are not scored, and a resume retries them."""
 
 
 class Outage(Exception):
-    """A provider or a server failed in passing. It is retried, and never counts as a score."""
+    """A temporary failure of a provider or server. It is retried, and never counts as a score."""
 
 
 class TaskTimeout(Outage):
-    """A whole task ran out of time. Its text may be the cause, so a retry would hide a failure."""
+    """A task ran out of time. The candidate may be the cause, so a retry would hide a failure."""
 
 
 class ScorerError(Exception):
@@ -35,7 +35,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def suggestion(word: str, known: Iterable[str], most: int = 15) -> str:
-    """The fix for a name that is not among `known`, as a sentence."""
+    """Returns a sentence that suggests the nearest known name, or else lists them."""
     names = list(known)
     if match := nearest(word, names):
         return f'Did you mean "{match}"?'
@@ -48,7 +48,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def one_line(problem: object, most: int = 300) -> str:
-    """Somebody else's error, cut to fit into one of our messages."""
+    """Returns an exception or value as one short line, to quote in a message."""
     while isinstance(problem, BaseExceptionGroup):
         problem = problem.exceptions[0]
     text = " ".join(str(problem).split()).rstrip(".") or type(problem).__name__

@@ -1,4 +1,4 @@
-"""Reading users' files and writing ours, with errors that name the file."""
+"""Reads and writes text and JSON files, with errors that name the file and line."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from optimizer.errors import InputError, one_line
 
 MAX_FILE_BYTES = 100_000_000  # Far above any real eval or tool list, and still quick to parse.
 MAX_DEPTH = 100  # Real schemas stay under 15; Python's recursion gives out near 1,000.
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -28,7 +29,7 @@ def read_text(path: Path, what: str) -> str:
         raise InputError(f"{path}: {what} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -36,16 +37,16 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _no_constant(name: str) -> None:
+def _reject_constant(name: str) -> None:
     raise ValueError(f"JSON has no {name}")
 
 
-JSON = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_no_constant)
-"""Python's own takes NaN, and lets the second of two equal keys win in silence."""
+JSON = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, parse_constant=_reject_constant)
+"""A strict decoder. The default one accepts NaN, and silently keeps the last of two equal keys."""
 
 
 def parse_json(text: str, path: Path, first_line: int | None = None) -> Any:
-    """`first_line` is where the text starts, when it is a part of the file."""
+    """Parses one JSON value. Give `first_line` when `text` is only a part of the file."""
     where = f"{path}, line {first_line}" if first_line else path
     try:
         return JSON.decode(text)
@@ -61,7 +62,7 @@ def parse_json(text: str, path: Path, first_line: int | None = None) -> Any:
 
 
 def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Values one after another, on a line each or spread over lines, with their first lines."""
+    """Yields each top-level JSON value with its first line's number. A value may span lines."""
     position, line = 0, 1
     while found := _NOT_SPACE.search(text, position):
         start = found.start()
@@ -70,11 +71,20 @@ def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             value, position = JSON.raw_decode(text, start)
         except (ValueError, RecursionError):
             first_line = text[start:].partition("\n")[0]
-            whole = first_line.rstrip().endswith(("{", "[", ","))
-            parse_json(text[start:] if whole else first_line, path, line)
+            spans_lines = first_line.rstrip().endswith(("{", "[", ","))
+            parse_json(text[start:] if spans_lines else first_line, path, line)
             raise
         yield line, value
         line += text.count("\n", start, position)
+
+
+def read_json_entries(path: Path, what: str) -> Iterator[tuple[str, Any]]:
+    """Yields the entries of a JSON list or a JSON Lines file, each with its place in the file."""
+    for line, value in json_values(read_text(path, what), path):
+        if isinstance(value, list):
+            yield from ((f"{path}, entry {number}", entry) for number, entry in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
 
 
 def deeper_than(value: Any, levels: int) -> bool:
@@ -85,7 +95,7 @@ def deeper_than(value: Any, levels: int) -> bool:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace the file in one step, so that a reader never finds half of it."""
+    """Replaces the file atomically, so that a reader never finds half of it."""
     partial = path.with_name(path.name + ".partial")
     partial.write_text(text, encoding="utf-8", errors="backslashreplace")
     partial.replace(path)
@@ -96,7 +106,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def digest(value: object) -> str:
-    """A stable name for a JSON value. Key order counts, since a model sees it too."""
+    """Returns a stable hash of a JSON value. Key order counts, since a model sees it too."""
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:24]
 
 

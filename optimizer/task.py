@@ -1,4 +1,4 @@
-"""What the user's own agent is given. These classes are public."""
+"""`Task` and `Tool`, the public classes that the user's own agent receives."""
 
 import asyncio
 import contextvars
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 NOT_JSON = "The arguments were not a JSON object. Send the call again with valid JSON."
-OVER = "this task is over, so its tools take no more calls"
+TASK_ENDED = "this task is over, so its tools take no more calls"
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Tool:
     """A JSON Schema."""
     _send: Callable[[dict[str, Any]], Awaitable[str]] = field(repr=False)
     _loop: asyncio.AbstractEventLoop | None = field(default=None, repr=False)
-    """The one that must run the call, whichever thread makes it."""
+    """The event loop that must run the call, whichever thread makes it."""
 
     async def call(self, arguments: dict[str, Any] | str) -> str:
-        """The text for the model, an error's too. `arguments` may be JSON, as a model wrote it.
+        """Returns the result or error as text for the model. `arguments` may be a JSON string.
 
         In a task, raises RuntimeError when the task is over or its server is down.
         """
@@ -38,13 +38,13 @@ class Tool:
         if self._loop is None or self._loop is _running_loop():
             return await self._send(given)
         if self._loop.is_closed():
-            raise RuntimeError(OVER)
+            raise RuntimeError(TASK_ENDED)
         return await asyncio.wrap_future(
             asyncio.run_coroutine_threadsafe(self.call(given), self._loop)
         )
 
     def call_sync(self, arguments: dict[str, Any] | str) -> str:
-        """As `call`, for code that is not async."""
+        """Works like `call`, for code that is not async."""
         if (running := _running_loop()) is None:
             return asyncio.run(self.call(arguments))
         if running is self._loop:
@@ -62,7 +62,7 @@ class Task:
     mcp_url: str
     """The same tools over streamable HTTP, for as long as this task lasts."""
     model: str
-    """From the config, without its provider."""
+    """The config's model name, without the provider prefix."""
     base_url: str | None
     max_turns: int
 

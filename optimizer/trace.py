@@ -1,4 +1,4 @@
-"""What an agent did, in the same form for every agent."""
+"""A trace: the turns, tool calls and token usage of one attempt, alike for every agent."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -18,7 +18,9 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One that came before the question."""
+    """A message that came before a case's question."""
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012  # For reading it from a case.
 
     role: Literal["system", "user", "assistant"]
     content: str
@@ -49,9 +51,9 @@ class Trace:
     ending: Ending = "answered"
     seconds: float = 0.0
     agent: str = ""
-    """Its name, where a config has several."""
+    """The agent's name, where a config has several."""
     unseen: tuple[str, ...] | None = None
-    """The ids of the candidate's edits whose text a harness kept from its model."""
+    """The ids of the candidate's edits whose text the harness never showed to the model."""
 
     @property
     def calls(self) -> list[Call]:

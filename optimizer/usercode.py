@@ -1,4 +1,4 @@
-"""Loading and calling the user's own Python: scorers, tools and agents."""
+"""Loads and calls the user's own Python: scorers, tools and agents."""
 
 import asyncio
 import contextvars
@@ -22,22 +22,22 @@ _first_seen: dict[str, tuple[object, str]] = {}
 
 
 def load(name: str, folder: Path) -> tuple[Any, str]:
-    """What `file.py:NAME` or `package.module:NAME` stands for, and a digest of its file.
+    """Imports `file.py:NAME` or `package.module:NAME`. Returns it with its file's digest.
 
-    It raises whatever the user's module does.
+    Raises whatever the user's module raises.
     """
     module_name, _, attribute = name.rpartition(":")
     with redirect_stdout(sys.stderr):  # Standard output may carry JSON or MCP.
-        module = _module(module_name, folder.resolve())
+        module = _import(module_name, folder.resolve())
     if not hasattr(module, attribute):
         known = [key for key in vars(module) if not key.startswith("_")]
         hint = suggestion(attribute, known) if known else ""
         raise AttributeError(f'{module_name} has no "{attribute}". {hint}')
-    return getattr(module, attribute), _code(module)
+    return getattr(module, attribute), _file_digest(module)
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-    """One that blocks gets a thread which nothing waits for, so that a timeout or Ctrl-C holds."""
+    """Calls a sync or async function. A daemon thread lets a timeout or Ctrl-C abandon it."""
     done: Future[Any] = Future()
 
     def work() -> None:
@@ -45,7 +45,7 @@ async def call(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> 
             try:
                 done.set_result(function(*args, **keywords))
             except BaseException as error:
-                done.set_exception(_as_failure(error))
+                done.set_exception(_as_exception(error))
 
     threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
     result = await asyncio.wrap_future(done)
@@ -54,13 +54,13 @@ async def call(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> 
     except (SystemExit, asyncio.CancelledError) as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
-        raise _as_failure(error) from None
+        raise _as_exception(error) from None
 
 
 def take_stdout() -> TextIO:
-    """Standard output, for the caller alone. All else that is printed goes to standard error.
+    """Returns the real standard output, and redirects all other printing to standard error.
 
-    It holds for child processes, and is never undone: a thread that timed out may print later.
+    This covers child processes, and is never undone: a thread that timed out may print later.
     """
     sys.stdout.flush()
     taken = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
@@ -68,18 +68,18 @@ def take_stdout() -> TextIO:
     return taken
 
 
-def _as_failure(error: BaseException) -> Exception:
-    """The user's own exit or cancellation must not end the run, nor pass for a Ctrl-C."""
+def _as_exception(error: BaseException) -> Exception:
+    """Wraps an exit or cancellation in user code, which must not end the run like a Ctrl-C."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         return error
     return RuntimeError(repr(error))
 
 
-def _code(module: ModuleType) -> str:
-    """In a process that lives on, old code must not be measured under the new file's digest."""
+def _file_digest(module: ModuleType) -> str:
+    """Refuses a module edited since its import: its old code would get the new file's digest."""
     name = module.__name__
     if not (file := getattr(module, "__file__", None)):
-        raise ImportError(f"{name} has no file. Save the code in one, and name that")
+        raise ImportError(f"{name} has no file. Save the code in a .py file, and name that file")
     code = digest(Path(file).read_bytes())
     if name not in _first_seen or _first_seen[name][0] is not module.__spec__:
         _first_seen[name] = module.__spec__, code
@@ -88,28 +88,28 @@ def _code(module: ModuleType) -> str:
     return code
 
 
-def _module(name: str, folder: Path) -> ModuleType:
+def _import(name: str, folder: Path) -> ModuleType:
     file = folder / name
-    home = str(file.parent if name.endswith(".py") else folder)
-    was_there = home in sys.path
-    sys.path.insert(0, home)
+    root = str(file.parent if name.endswith(".py") else folder)
+    was_on_path = root in sys.path
+    sys.path.insert(0, root)
     try:
-        return _from_file(file) if name.endswith(".py") else _imported(name, folder)
+        return _import_file(file) if name.endswith(".py") else _import_by_name(name, folder)
     finally:
-        # Left in front, a user's `openai.py` would stand in for the SDK, which is imported later.
-        sys.path.remove(home)
-        sys.path += [] if was_there else [home]
+        # Left first on the path, a user's `openai.py` would shadow the SDK, imported later.
+        sys.path.remove(root)
+        sys.path += [] if was_on_path else [root]
 
 
-def _imported(name: str, folder: Path) -> ModuleType:
+def _import_by_name(name: str, folder: Path) -> ModuleType:
     module, meant = importlib.import_module(name), folder / f"{name.replace('.', '/')}.py"
     if meant.is_file() and meant.resolve() != Path(vars(module).get("__file__") or "").resolve():
         raise ImportError(f'another module is named {name}. Write "{meant.relative_to(folder)}:…"')
     return module
 
 
-def _from_file(file: Path) -> ModuleType:
-    """Under a name of its own, as the file's may be taken: `types.py`, or a second `score.py`."""
+def _import_file(file: Path) -> ModuleType:
+    """Uses a unique module name, as the file's may be taken: `types.py`, a second `score.py`."""
     source = file.read_bytes()
     name = f"user_{digest([file, source])}"
     if name not in sys.modules:

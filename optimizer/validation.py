@@ -1,27 +1,30 @@
-"""What pydantic found wrong with a user's file, in our words."""
+"""Turns a pydantic validation error into a one-line message for the user."""
 
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from optimizer.errors import one_line, suggestion
 
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
+
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:
-    """The first fault that pydantic found, as its place, its cause and the fix."""
+    """Returns the first error: the path of its key, what is wrong, and how to fix it."""
     # A misspelt key also makes the right one missing, and the misspelling is the cause.
-    fault: Mapping[str, Any] = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    fault: Mapping[str, Any] = min(error.errors(), key=lambda e: e["type"] not in _UNKNOWN_KEY)
     location = fault["loc"]
     place = ".".join(map(str, location))
     match fault["type"]:
-        case "extra_forbidden":
+        case kind if kind in _UNKNOWN_KEY:
             problem = f"unknown key. {suggestion(location[-1], _keys_at(model, location[:-1]))}"
         case "missing":
             problem = "missing. Add it."
         case "value_error":
             problem = f"{fault['ctx']['error']}."
-        case "model_type" | "dict_type":
+        case "model_type" | "dataclass_type" | "dict_type":
             problem = f"should be a table of keys and values, not {one_line(fault['input'], 40)}."
         case "list_type" | "tuple_type":
             problem = f'should be a list, such as ["a", "b"], not {one_line(fault["input"], 40)}.'
@@ -31,13 +34,16 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
 
 
 def _keys_at(model: type[BaseModel], location: tuple[str | int, ...]) -> list[str]:
+    fields = _fields_in(model)
     for step in location:
-        if field := model.model_fields.get(str(step)):
-            model = _model_in(field.annotation) or model
-    return list(model.model_fields)
+        fields = _fields_in(fields.get(str(step))) or fields
+    return list(fields)
 
 
-def _model_in(annotation: object) -> type[BaseModel] | None:
+def _fields_in(annotation: Any) -> dict[str, Any]:
+    """Returns the field types of the first model or dataclass in a type annotation."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+        return {name: field.annotation for name, field in annotation.model_fields.items()}
+    if is_dataclass(annotation):
+        return annotation.__annotations__
+    return next(filter(None, map(_fields_in, get_args(annotation))), {})

@@ -28,7 +28,7 @@ from optimizer.models.spending_meter import Meter
 from optimizer.servers.proxy import Proxy
 from optimizer.servers.rollout_endpoints import Loopback
 from optimizer.shaping.tool_result import ToolResult
-from optimizer.task import OVER, Task
+from optimizer.task import TASK_ENDED, Task
 from optimizer.templates import Prompts
 from optimizer.trace import Trace, Usage
 from optimizer.validation import explain
@@ -83,7 +83,7 @@ class OwnAgent:
 
         async def send(name: str, arguments: dict[str, Any]) -> ToolResult:
             if over:  # A thread that timed out lives on, and must not write into a later rollout.
-                raise RuntimeError(OVER)
+                raise RuntimeError(TASK_ENDED)
             try:
                 return await monitor.send(name, arguments)
             except Outage as outage:

@@ -1,4 +1,4 @@
-"""An idea, and reading a folder of them."""
+"""An idea, the edits that it makes, and its Markdown file with YAML front matter."""
 
 import json
 import re
@@ -8,14 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    PlainValidator,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, PlainValidator, ValidationError, field_validator, model_validator
 
 from optimizer.errors import InputError, one_line, suggestion
 from optimizer.files import read_text
@@ -27,8 +20,8 @@ from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.validation import explain
 
-_OPENS = re.compile(r"\s*---[ \t]*\n")
-_CLOSES = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
+_OPENING_LINE = re.compile(r"\s*---[ \t]*\n")
+_CLOSING_LINE = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M)
 _KEY_IN_BODY = re.compile(r"^(?:instruction|when|tools):", re.M | re.I)
 _UNQUOTED_PROSE = re.compile(
     r"^((?:instruction|when)[ \t]*:(?:[ \t]*\n)?[ \t]+)"
@@ -43,9 +36,7 @@ _UNQUOTED_IN_EDIT = re.compile(
 )
 
 
-class FrontMatter(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class FrontMatter(BaseModel, extra="forbid", frozen=True):
     tools: tuple[str, ...] = ()
     target: str | None = None
     when: str = ""
@@ -55,7 +46,7 @@ class FrontMatter(BaseModel):
     settings: dict[str, Annotated[Setting, PlainValidator(parse_setting)]] = {}
 
     @model_validator(mode="after")
-    def _uses_its_settings(self) -> Self:
+    def _check_settings_and_edit(self) -> Self:
         for name in self.settings:
             if f"{{{name}}}" not in f"{self.instruction} {self.edit}":
                 raise ValueError(f'settings.{name}: the instruction has no "{{{name}}}". Add it')
@@ -75,7 +66,7 @@ class FrontMatter(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _may_have_bare_placeholders(cls, fields: Any) -> Any:
+    def _restore_placeholders(cls, fields: Any) -> Any:
         """YAML reads an unquoted `{rows}` as a table with one empty key."""
         if not (isinstance(fields, dict) and isinstance(fields.get("settings"), dict)):
             return fields
@@ -91,7 +82,7 @@ class FrontMatter(BaseModel):
 
     @field_validator("tools", mode="before")
     @classmethod
-    def _may_be_one_line(cls, tools: Any) -> Any:
+    def _split_tools(cls, tools: Any) -> Any:
         return re.findall(r"[^\s,;]+", tools) if isinstance(tools, str) else tools
 
 
@@ -119,7 +110,7 @@ def read_ideas(folder: Path) -> dict[Path, Idea]:
 
 
 def idea_files(folder: Path) -> dict[Path, str]:
-    """With the name of the idea in each."""
+    """Returns the folder's idea files, each with its idea's name."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of ideas. Create it, or correct search.ideas.")
     return {
@@ -134,34 +125,34 @@ def idea_files(folder: Path) -> dict[Path, str]:
 
 def read_idea(path: Path, name: str) -> Idea:
     text = read_text(path, "the idea")
-    if not (opening := _OPENS.match(text)):
-        if _KEY_IN_BODY.search(text) and _CLOSES.search(text):
+    if not (opening := _OPENING_LINE.match(text)):
+        if _KEY_IN_BODY.search(text) and _CLOSING_LINE.search(text):
             raise InputError(f'{path}, line 1: the front matter must come first. Start with "---".')
         return Idea(name, FrontMatter(), text.strip())
-    if not (closing := _CLOSES.search(text, opening.end())):
+    if not (closing := _CLOSING_LINE.search(text, opening.end())):
         raise InputError(f'{path}: the front matter never ends. Close it with a line of "---".')
     lines_before = text.count("\n", 0, opening.end())
-    front = _front_matter(text[opening.end() : closing.start()], path, lines_before)
+    front = _parse_front_matter(text[opening.end() : closing.start()], path, lines_before)
     return Idea(name, front, text[closing.end() :].strip())
 
 
 def edits_in(
     idea: Idea, tools: Collection[str], values: Mapping[str, str] | None = None
 ) -> list[Edit]:
-    """Its `edit` on each of its tools, with these settings or the first ones."""
+    """Returns the idea's `edit` for each of its tools. `values` defaults to the first settings."""
     if idea.front.edit is None:
         return []
     values = values or starting_points(idea.front.settings)[0]
     action, named = idea.front.action(values), [t for t in idea.front.tools if t in tools]
-    if action.kind == "server":  # Any tool says which server is meant.
+    if action.kind == "server":  # One tool is enough to identify the server.
         named = [next(iter(named or tools))]
     return [
         replace(as_edit(action, tool, idea.origin), settings=(*values.items(),)) for tool in named
     ]
 
 
-class _OneLine(yaml.SafeDumper):
-    """A value over several lines could hold one that reads as a key, or as the closing dashes."""
+class _OneLineDumper(yaml.SafeDumper):
+    """Escapes line breaks in values, since a later line could read as a key or as `---`."""
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, style if str(value).isprintable() else '"')
@@ -173,38 +164,38 @@ def as_file(idea: Idea) -> str:
         front["settings"] = {
             k: str(v) if isinstance(v, Span) else [*v] for k, v in settings.items()
         }
-    written = yaml.dump(front, Dumper=_OneLine, sort_keys=False, allow_unicode=True, width=2**30)
+    written = yaml.dump(
+        front, Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=2**30
+    )
     return f"---\n{written if front else ''}---\n{idea.body}\n"
 
 
 def misfit(
     idea: Idea, tools: Mapping[str, Tool], targets: Collection[str], read_only: Collection[str]
 ) -> str | None:
-    """Why the idea cannot apply to this surface, if it cannot."""
-    if idea.front.tools and not any(tool in tools for tool in idea.front.tools):
-        named = idea.front.tools[0]
-        return f'no server has the tool "{named}". {suggestion(named, tools)}'
-    if idea.front.target and idea.front.target not in targets:
-        return f'there is no target "{idea.front.target}". {suggestion(idea.front.target, targets)}'
+    """Returns why the idea cannot apply to this surface, or None if it can."""
+    named, target = idea.front.tools, idea.front.target
+    present = [tools[name] for name in named if name in tools]
+    if named and not present:
+        return f'no server has the tool "{named[0]}". {suggestion(named[0], tools)}'
+    if target and target not in targets:
+        return f'there is no target "{target}". {suggestion(target, targets)}'
     if idea.front.edit is None:
         return None
     action = idea.front.action(starting_points(idea.front.settings)[0])
     if isinstance(action, Rename) and not action.parameter and action.to in tools:
         return f'there is a tool "{action.to}" already. Choose another name.'
-    problems = (
-        action.misfit_as_listed(tools[n], read_only) for n in idea.front.tools if n in tools
-    )
-    return next(filter(None, problems), None)
+    return next(filter(None, (action.misfit_as_listed(tool, read_only) for tool in present)), None)
 
 
-def _front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
-    # An instruction is prose, in which ": " and " #" are common. YAML would refuse the one and
-    # silently cut at the other, so those values get their quotes here.
+def _parse_front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:
+    # An instruction is prose, in which ": " and " #" are common. YAML would refuse the first
+    # and read the second as a comment, so such values are quoted here.
     def quote(match: re.Match[str]) -> str:
         *_, key, value = match.groups()
         return str(key + "'" + value.rstrip(" \t").replace("'", "''") + "'")
 
-    text = text.replace("\xa0", " ")  # Pasted from a page. To YAML it is no space.
+    text = text.replace("\xa0", " ")  # Common in pasted text, and not whitespace to YAML.
     head, key, edit = re.split(r"(?im)(^edit[ \t]*:|\Z)", text, maxsplit=1)
     quoted = _UNQUOTED_PROSE.sub(quote, head + key + _UNQUOTED_IN_EDIT.sub(quote, edit))
     try:

@@ -23,7 +23,7 @@ class Span:
 
     @property
     def is_wide(self) -> bool:
-        """Then its values differ by their ratio, more than by their distance."""
+        """Whether it spans a factor of ten, and so is searched on a log scale."""
         return 0 < self.low <= self.high / 10
 
 
@@ -47,8 +47,8 @@ def parse_setting(written: Any) -> Setting:
     raise ValueError(f"has no values. {_FORMS}")
 
 
-def landmarks(setting: Setting) -> tuple[str, ...]:
-    """The values to try before any other. The search starts with the first."""
+def _first_values(setting: Setting) -> tuple[str, ...]:
+    """Returns the values to try first, in order: a span's middle and ends, or a whole list."""
     if not isinstance(setting, Span):
         return setting
     low, high = setting.low, setting.high
@@ -57,18 +57,15 @@ def landmarks(setting: Setting) -> tuple[str, ...]:
 
 
 def starting_points(settings: Mapping[str, Setting]) -> list[dict[str, str]]:
-    """The first value of each setting, and then each other landmark in turn."""
-    first = {name: landmarks(setting)[0] for name, setting in settings.items()}
-    others = [
-        first | {name: value}
-        for name, setting in settings.items()
-        for value in landmarks(setting)[1:]
-    ]
+    """Returns the first value of every setting, then variants that each change one setting."""
+    values = {name: _first_values(setting) for name, setting in settings.items()}
+    first = {name: values[name][0] for name in values}
+    others = [first | {name: value} for name in values for value in values[name][1:]]
     return [first, *others]
 
 
 def fill(instruction: str, values: Mapping[str, str]) -> str:
-    """Braces that name no setting stay, as in a JSON example."""
+    """Fills the placeholders. Braces that name no setting stay, as in a JSON example."""
     return re.sub(r"\{([^{}]+)\}", lambda match: values.get(match[1], match[0]), instruction)
 
 
