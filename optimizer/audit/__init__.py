@@ -1,1 +1,1 @@
-"""Rules for tool results and errors. None needs a model."""
+"""The audit: rules that find wasteful or misleading tool results, without a model."""

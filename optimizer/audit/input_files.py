@@ -1,13 +1,12 @@
-"""Files that an audit reads: calls to make, and logs of calls that were made."""
+"""Reads the audit's input files: calls to make (`--calls`) and logged calls (`--logs`)."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from optimizer.audit.rule import Sample
 from optimizer.errors import InputError, suggestion
-from optimizer.files import json_values, read_text
+from optimizer.files import read_json_entries
 from optimizer.models.protocol import parse_arguments
 from optimizer.shaping.json_data import objects
 from optimizer.shaping.tool_result import ToolResult, text_block
@@ -17,30 +16,30 @@ _CALL = '{"tool": "name", "arguments": {}}'
 
 def read_calls(path: Path, tools: list[str]) -> list[tuple[str, dict[str, Any]]]:
     calls = []
-    for where, entry in _entries(path, "the calls"):
+    for where, entry in read_json_entries(path, "the calls"):
         if not isinstance(entry, dict):
-            raise InputError(f"{where}: this is no call. Write it as {_CALL}.")
+            raise InputError(f"{where}: this is not a call. Write it as {_CALL}.")
         fields = {key.lower(): value for key, value in entry.items()}
         if unknown := [key for key in fields if key not in ("tool", "arguments")]:
             hint = suggestion(unknown[0], ["tool", "arguments"])
             raise InputError(f'{where}: "{unknown[0]}" is an unknown key. {hint}')
         tool, arguments = fields.get("tool"), fields.get("arguments") or {}
         if not (isinstance(tool, str) and isinstance(arguments, dict)):
-            raise InputError(f"{where}: this is no call. Write it as {_CALL}.")
+            raise InputError(f"{where}: this is not a call. Write it as {_CALL}.")
         if tool not in tools:
             raise InputError(f'{where}: no server has the tool "{tool}". {suggestion(tool, tools)}')
         calls.append((tool, arguments))
     if not calls:
-        raise InputError(f"{path}: it has no calls. Write one a line, as {_CALL}.")
+        raise InputError(f"{path}: it has no calls. Write one on each line, as {_CALL}.")
     return calls
 
 
 def read_log(path: Path) -> list[Sample]:
-    """Messages may lie anywhere in the file, as loggers wrap them in records of their own."""
+    """Returns the tool results at any depth, since loggers wrap messages in their own records."""
     calls: dict[str, tuple[str, Any]] = {}
     samples: dict[tuple[str, str], Sample] = {}
     try:
-        parts = [part for _, entry in _entries(path, "the log") for part in objects(entry)]
+        parts = [*objects([entry for _, entry in read_json_entries(path, "the log")])]
     except RecursionError:
         raise InputError(f"{path}: nested too deeply. Flatten it.") from None
     for part in parts:
@@ -54,10 +53,9 @@ def read_log(path: Path) -> list[Sample]:
             tool, arguments = calls.get(call_id, (part.get("name"), {}))
             output = ToolResult(_blocks(part.get("content")), is_error=part.get("is_error") is True)
             if isinstance(tool, str):
+                can_flag = part.get("role") != "tool"
+                sample = Sample(tool, parse_arguments(arguments) or {}, output, can_flag)
                 # A log of requests repeats each result in every later request.
-                sample = Sample(
-                    tool, parse_arguments(arguments) or {}, output, part.get("role") != "tool"
-                )
                 samples[call_id, repr(sample)] = sample
     if not samples:
         raise InputError(
@@ -67,24 +65,12 @@ def read_log(path: Path) -> list[Sample]:
     return list(samples.values())
 
 
-def _entries(path: Path, what: str) -> Iterator[tuple[str, Any]]:
-    for line, value in json_values(read_text(path, what), path):
-        if isinstance(value, list):
-            yield from ((f"{path}, entry {number}", entry) for number, entry in enumerate(value, 1))
-        else:
-            yield f"{path}, line {line}", value
-
-
 def _blocks(content: Any) -> tuple[dict[str, Any], ...]:
-    if not isinstance(content, list):
-        return (
-            text_block(
-                content if isinstance(content, str) else json.dumps(content) if content else ""
-            ),
+    """Returns a logged message's content as MCP content blocks."""
+    if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
+        return tuple(
+            text_block(part["text"]) if isinstance(part.get("text"), str) else {"type": "image"}
+            for part in content
         )
-    if not all(isinstance(part, dict) and "type" in part for part in content):
-        return (text_block(json.dumps(content)),)
-    return tuple(
-        text_block(part["text"]) if isinstance(part.get("text"), str) else {"type": "image"}
-        for part in content
-    )
+    content = content or ""
+    return (text_block(content if isinstance(content, str) else json.dumps(content)),)

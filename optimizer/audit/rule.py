@@ -1,4 +1,4 @@
-"""What the rules look at, and what they answer."""
+"""An audit rule, its inputs (`Sample`, `Context`) and its output (`Hit`)."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +17,8 @@ from optimizer.trace import Call
 
 @dataclass(frozen=True)
 class Sample:
+    """One tool call with its result."""
+
     tool: str
     arguments: dict[str, Any]
     output: ToolResult
@@ -41,7 +43,7 @@ class Sample:
 
     @property
     def is_query(self) -> bool:
-        """Then the caller chose the fields, and can pass any of them back."""
+        """Whether the call ran SQL, where the caller picks the fields and can pass any back."""
         return any(re.match(r"\s*(?:select|with)\b", str(v), re.I) for v in self.arguments.values())
 
     @cached_property
@@ -58,7 +60,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Context:
-    """All that is known of the tools. Logs bring no schemas."""
+    """Every sample, and the tools' definitions where they are known. Logs have none."""
 
     samples: Sequence[Sample]
     tools: Mapping[str, Tool] = field(default_factory=dict)
@@ -80,7 +82,7 @@ class Context:
         return {str(value) for one in objects for value in one.values()}
 
     @cached_property
-    def ever_answers(self) -> set[str]:
+    def tools_with_results(self) -> set[str]:
         answers = (one for one in self.samples if not (one.failed or is_empty(one.text, one.data)))
         return {sample.tool for sample in answers}
 
@@ -89,15 +91,23 @@ class Context:
 class Hit:
     why: str
     tokens: int
-    """At stake in this one result."""
+    """The tokens of this one result that are wasted or misleading."""
     edit: dict[str, Any] | None = None
-    """As an idea file has it."""
+    """The fix, in the form of an idea file's `edit`."""
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+Check = Callable[[Sample, Context], Hit | None]
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
     fix: str
-    check: Callable[[Sample, Context], Hit | None]
-    on_errors: bool = False
+    check: Check
+    on_errors: bool
+
+
+def rule(name: str, fix: str, on_errors: bool = False) -> Callable[[Check], Rule]:
+    """Makes a rule of a function. It sees only failed calls if `on_errors`, else only the rest."""
+    return lambda check: Rule(name, fix, check, on_errors)

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from optimizer.audit.findings import RULES, audit
+from optimizer.audit.findings import audit
 from optimizer.audit.input_files import read_calls, read_log
 from optimizer.audit.rule import Context
+from optimizer.audit.rules.registry import RULES
 from optimizer.errors import InputError
 from optimizer.ideas.idea import edits_in, read_idea
 from optimizer.shaping.registry import actions_of
@@ -180,7 +181,7 @@ def test_audits_public_traces_without_a_config(tmp_path):
         ('{"tool": "find"}\n{"tool": "fnd"}', 'line 2: no server has the tool "fnd". Did you mean'),
         ('{"tool": "find", "args": {}}', '"args" is an unknown key'),
         ('{"tool": "find"}\n{"tool": ', "line 2, column"),
-        ('{"tool": "find", "arguments": [1]}', "this is no call"),
+        ('{"tool": "find", "arguments": [1]}', "this is not a call"),
         ("\n", "it has no calls"),
     ],
 )

@@ -1,12 +1,12 @@
-"""Rules for errors."""
+"""Rules for error messages that do not help an agent recover."""
 
 import re
 
-from optimizer.audit.rule import Context, Hit, Rule, Sample
+from optimizer.audit.rule import Context, Hit, Sample, rule
 from optimizer.shaping import error_text
 from optimizer.surface.surface import estimate_tokens
 
-MAX_LINES = 12  # A longer error is a dump, whatever it says somewhere.
+MAX_LINES = 12  # A longer error is a dump, even if one of its lines names a fix.
 _NAMES_A_FIX = re.compile(
     r"\b(?:use|try|retry|instead|must|should|expected|one of|valid (?:\w+ )?(?:are|is)|allowed|call"
     r" \w+_\w+|pass|provide|check|ask|contact|wait|required|requires|missing|did you mean|supply"
@@ -18,7 +18,12 @@ _STEPS = {"fix": "correct the arguments", "retry": "retry", "ask": "ask a person
 _REWRITE = {"kind": "rewrite-error"}
 
 
-def _unhelpful(sample: Sample, _: Context) -> Hit | None:
+@rule(
+    "unhelpful-error",
+    "Say in one line what was wrong, what is allowed, and what to do next.",
+    on_errors=True,
+)
+def unhelpful_error(sample: Sample, _: Context) -> Hit | None:
     text = sample.text
     if error_text.schema_starts_at(text) is not None or error_text.advice(text):
         return None  # Other rules judge those.
@@ -32,52 +37,33 @@ def _unhelpful(sample: Sample, _: Context) -> Hit | None:
     return Hit("The error does not say what to do next.", max(1, sample.tokens), edit)
 
 
-def _schema_echo(sample: Sample, _: Context) -> Hit | None:
+@rule(
+    "schema-echo", "Name the one argument that was wrong, and its allowed values.", on_errors=True
+)
+def schema_echo(sample: Sample, _: Context) -> Hit | None:
     if error_text.schema_starts_at(sample.text) is None:
         return None
     waste = sample.tokens - estimate_tokens(error_text.cause(sample.text))
     return Hit("The error repeats a schema that the agent has already.", waste, _REWRITE)
 
 
-def _not_flagged(sample: Sample, _: Context) -> Hit | None:
+@rule("error-not-flagged", "Return it with isError set.", on_errors=True)
+def error_not_flagged(sample: Sample, _: Context) -> Hit | None:
     if sample.output.is_error or not sample.can_flag:
         return None
     return Hit("An error came back as a success.", sample.tokens, {"kind": "flag-error"})
 
 
-def _wrong_next_step(sample: Sample, _: Context) -> Hit | None:
-    told, right = (
-        error_text.advice(sample.text),
-        error_text.right_step(error_text.cause(sample.text)),
-    )
-    if (
-        not (told and right)
-        or told == right
-        or re.search(r"\bif (?:it|this|the)\b", sample.text, re.I)
-    ):
+@rule(
+    "wrong-next-step",
+    "Tell apart correcting the arguments, retrying, and asking a person.",
+    on_errors=True,
+)
+def wrong_next_step(sample: Sample, _: Context) -> Hit | None:
+    said = error_text.advice(sample.text)
+    right = error_text.right_step(error_text.cause(sample.text))
+    is_conditional = re.search(r"\bif (?:it|this|the)\b", sample.text, re.I)
+    if not (said and right) or said == right or is_conditional:
         return None
-    why = f"The error says to {_STEPS[told]}, but its cause calls for the agent to {_STEPS[right]}."
+    why = f"The error says to {_STEPS[said]}, but its cause calls for the agent to {_STEPS[right]}."
     return Hit(why, sample.tokens, _REWRITE)
-
-
-RULES = [
-    Rule(
-        "unhelpful-error",
-        "Say in one line what was wrong, what is allowed, and what to do next.",
-        _unhelpful,
-        True,
-    ),
-    Rule(
-        "schema-echo",
-        "Name the one argument that was wrong, and its allowed values.",
-        _schema_echo,
-        True,
-    ),
-    Rule("error-not-flagged", "Return it with isError set.", _not_flagged, True),
-    Rule(
-        "wrong-next-step",
-        "Tell apart correcting the arguments, retrying, and asking a person.",
-        _wrong_next_step,
-        True,
-    ),
-]

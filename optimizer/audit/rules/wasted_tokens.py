@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any, get_args
 
-from optimizer.audit.rule import Context, Hit, Rule, Sample
+from optimizer.audit.rule import Context, Hit, Sample, rule
 from optimizer.shaping import json_data
 from optimizer.shaping.result_formats import Format, render
 from optimizer.surface.surface import estimate_tokens
@@ -12,13 +12,13 @@ from optimizer.surface.surface import estimate_tokens
 HARNESS_LIMITS = {"Codex": 10_000, "Claude Code": 25_000}  # Their defaults, in tokens.
 MANY_FIELDS, USEFUL_FIELDS = 25, 8
 MANY_RECORDS, LEAST_SAVED, LEAST_SHARE = 5, 100, 0.25
-LEAST_DUPLICATED = 50  # MCP asks for both halves, so small results are left alone.
-OWN_SHARE = 0.25
+LEAST_DUPLICATED = 50  # MCP asks for both text and structured content, so small results pass.
+TOOL_CALL_SHARE = 0.25  # Of the records in a list, for self-echo.
 LONG_RUN = 1000  # Characters with no space or punctuation.
 
-_FIELD_NAME = re.compile(r"(?!.*\d{4})_?[a-z]\w*")  # Keys such as ids and codes make a map.
+_FIELD_NAME = re.compile(r"(?!.*\d{4})_?[a-z]\w*")  # Ids and codes are a map's keys, not fields.
 _ENCODED = re.compile(r"(?:[A-Za-z0-9+/]{60,76}\r?\n){10,}|[A-Za-z0-9+/=_-]+")
-_TELLING = re.compile(r"(?:^|_)(?:id|name|title|status|state|type|total|amount|date|at)$", re.I)
+_USEFUL_NAME = re.compile(r"(?:^|_)(?:id|name|title|status|state|type|total|amount|date|at)$", re.I)
 _TOOL_CALL = re.compile(
     r"(?:mcp[\W_])?(?:tools?[\W_]?(?:call(?:ed)?|use|invoked|invocation))", re.I
 )
@@ -30,13 +30,13 @@ _NARRATES = re.compile(
 _ORDINALS = re.compile(r"\bthe (?:first|second|third|fourth|next|last)\b", re.I)
 
 
-def _too_large(sample: Sample, _: Context) -> Hit | None:
-    structured = sample.output.structured
-    both = sample.tokens + (
-        json_data.size(structured) if structured and sample.output.blocks else 0
-    )
-    # Codex may show both halves, and Claude Code shows the structured one if there is one.
-    seen = {"Codex": both, "Claude Code": both - sample.tokens or sample.tokens}
+@rule("too-large", "Return less by default, say what was left out, and how to get it.")
+def too_large(sample: Sample, _: Context) -> Hit | None:
+    output = sample.output
+    structured = json_data.size(output.structured) if output.structured and output.blocks else 0
+    both = sample.tokens + structured
+    # Codex may show text and structured content. Claude Code prefers the structured content.
+    seen = {"Codex": both, "Claude Code": structured or sample.tokens}
     over = [f"{name} ({limit:,})" for name, limit in HARNESS_LIMITS.items() if seen[name] > limit]
     if not over:
         return None
@@ -44,44 +44,39 @@ def _too_large(sample: Sample, _: Context) -> Hit | None:
     return Hit(why, both, {"kind": "limit", "tokens": "{tokens}"}, {"tokens": "250..4000"})
 
 
-def _blob(sample: Sample, _: Context) -> Hit | None:
-    runs = [
-        run for run in _ENCODED.findall(sample.text) if len(run) >= LONG_RUN and run.strip("=-_")
-    ]
-    if runs:
-        return Hit(
-            "It holds encoded bytes, which a model cannot read.", estimate_tokens("".join(runs))
-        )
+@rule("blob", "Return the fields that tasks use.")
+def blob(sample: Sample, _: Context) -> Hit | None:
+    long_runs = (run for run in _ENCODED.findall(sample.text) if len(run) >= LONG_RUN)
+    if encoded := "".join(run for run in long_runs if run.strip("=-_")):
+        return Hit("It holds encoded bytes, which a model cannot read.", estimate_tokens(encoded))
     record = sample.records[0] if sample.records else sample.data
-    names = {
-        name for one in json_data.objects(record) for name in one if _FIELD_NAME.fullmatch(name)
-    }
+    names = {key for one in json_data.objects(record) for key in one if _FIELD_NAME.fullmatch(key)}
     if not isinstance(record, dict) or len(names) < MANY_FIELDS or sample.is_query:
         return None
     flat = [name for name, value in record.items() if not isinstance(value, list | dict | None)]
-    keep = sorted(flat, key=lambda name: not _TELLING.search(name))[:USEFUL_FIELDS]
+    keep = sorted(flat, key=lambda name: not _USEFUL_NAME.search(name))[:USEFUL_FIELDS]
     waste = round(sample.tokens * (1 - USEFUL_FIELDS / len(names)))
     edit = {"kind": "fields", "keep": keep} if keep else None
     return Hit(f"A record has {len(names)} fields.", waste, edit)
 
 
-def _repeated_keys(sample: Sample, _: Context) -> Hit | None:
+@rule("repeated-keys", "Return flat records as a table.")
+def repeated_keys(sample: Sample, _: Context) -> Hit | None:
     if len(sample.records) < MANY_RECORDS or not sample.data or not sample.output.blocks:
         return None
     table = render(sample.data, "table")
     saved = sample.tokens - estimate_tokens(table)
-    if table == json_data.compact(sample.data) or saved < max(
-        LEAST_SAVED, LEAST_SHARE * sample.tokens
-    ):
+    worthwhile = max(LEAST_SAVED, LEAST_SHARE * sample.tokens)
+    if table == json_data.compact(sample.data) or saved < worthwhile:
         return None
     share = saved / sample.tokens
     why = f"{len(sample.records)} records repeat their keys. A table saves {share:.0%}."
-    return Hit(
-        why, saved, {"kind": "format", "format": "{format}"}, {"format": [*get_args(Format)]}
-    )
+    edit = {"kind": "format", "format": "{format}"}
+    return Hit(why, saved, edit, {"format": [*get_args(Format)]})
 
 
-def _duplicated(sample: Sample, _: Context) -> Hit | None:
+@rule("duplicated-content", "Send the text or structuredContent, and not both.")
+def duplicated_content(sample: Sample, _: Context) -> Hit | None:
     output = sample.output
     if not (output.blocks and output.is_duplicated) or sample.tokens < LEAST_DUPLICATED:
         return None
@@ -89,24 +84,26 @@ def _duplicated(sample: Sample, _: Context) -> Hit | None:
     return Hit(why, json_data.size(output.structured), {"kind": "send", "only": "text"})
 
 
-def _self_echo(sample: Sample, context: Context) -> Hit | None:
-    def marks(record: dict[str, Any]) -> list[tuple[str, str]]:
+@rule("self-echo", "Leave out the caller's own events by default.")
+def self_echo(sample: Sample, context: Context) -> Hit | None:
+    def call_fields(record: dict[str, Any]) -> list[tuple[str, str]]:
         texts = [(name, value) for name, value in record.items() if isinstance(value, str)]
-        # A list of the tools themselves is no feed of events.
+        # A tool's name counts only under a key such as "action", so a list of tools passes.
         called = [(k, v) for k, v in texts if v in context.tool_names and _NAMES_A_CALL.search(k)]
         return [(k, v) for k, v in texts if _TOOL_CALL.fullmatch(v)] or called
 
-    own = list(filter(None, map(marks, sample.records)))
-    if len(own) < max(2, OWN_SHARE * len(sample.records)):
+    own = list(filter(None, map(call_fields, sample.records)))
+    if len(own) < max(2, TOOL_CALL_SHARE * len(sample.records)):
         return None
     [(name, _)] = Counter(found[0][0] for found in own).most_common(1)
-    said = sorted({value for found in own for key, value in found if key == name})
+    values = sorted({value for found in own for key, value in found if key == name})
     why = f"{len(own)} of {len(sample.records)} records are tool calls, such as the agent's own."
     waste = sample.tokens * len(own) // len(sample.records)
-    return Hit(why, waste, {"kind": "drop-own", "where": {name: said}})
+    return Hit(why, waste, {"kind": "drop-own", "where": {name: values}})
 
 
-def _prose(sample: Sample, _: Context) -> Hit | None:
+@rule("prose-data", "Return the records as data, with their exact values.")
+def prose_data(sample: Sample, _: Context) -> Hit | None:
     text = sample.text.strip()
     if sample.data is not None or text.startswith(("#", "[", "{")):
         return None
@@ -119,16 +116,4 @@ def _prose(sample: Sample, _: Context) -> Hit | None:
     narrated = _NARRATES.search(text[:80]) and len(re.findall(r"\d[\d,.:-]*", text)) >= 4
     if alike < 3 and not narrated and not (len(_ORDINALS.findall(text)) > 1 and with_values[1:]):
         return None
-    return Hit("It tells records in sentences.", sample.tokens // 2)
-
-
-RULES = [
-    Rule(
-        "too-large", "Return less by default, say what was left out, and how to get it.", _too_large
-    ),
-    Rule("blob", "Return the fields that tasks use.", _blob),
-    Rule("repeated-keys", "Return flat records as a table.", _repeated_keys),
-    Rule("duplicated-content", "Send the text or structuredContent, and not both.", _duplicated),
-    Rule("self-echo", "Leave out the caller's own events by default.", _self_echo),
-    Rule("prose-data", "Return the records as data, with their exact values.", _prose),
-]
+    return Hit("It describes records in sentences.", sample.tokens // 2)
