@@ -1,11 +1,11 @@
-"""A question and how to score it."""
+"""A case: a question, with the answer, calls or other keys that say how to score it."""
 
 import json
 import re
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from optimizer.evals.scorers.text_checks import Check
 from optimizer.files import digest
@@ -20,37 +20,33 @@ _PLACEHOLDER = re.compile(
 )
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class CallPattern(BaseModel, extra="forbid", frozen=True):
+    """Matches any call of `tool` that has at least these arguments."""
 
-
-class CallPattern(_Part):
     tool: str
     arguments: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
-    def _may_be_a_name(cls, written: Any) -> Any:
-        """Or a call as the providers write it."""
+    def _accept_short_forms(cls, written: Any) -> Any:
+        """Also accepts a bare tool name, or a call with the providers' key names."""
         if isinstance(written, str):
             return {"tool": written.strip()}
         if not isinstance(written, dict):
             return written
-        spelt = {"name": "tool", "args": "arguments", "input": "arguments"}
-        call = {spelt.get(key.lower(), key.lower()): value for key, value in written.items()}
+        aliases = {"name": "tool", "args": "arguments", "input": "arguments"}
+        call = {aliases.get(key.lower(), key.lower()): value for key, value in written.items()}
         return call if len(call) == len(written) else written
 
     @property
     def example(self) -> Call:
-        """A call that fits, with no more arguments than it must have."""
+        """A matching call, with only the required arguments."""
         return Call(self.tool, _example(self.arguments))
 
 
-class ExpectedCall(CallPattern):
-    model_config = ConfigDict(serialize_by_alias=True)
-
+class ExpectedCall(CallPattern, serialize_by_alias=True):
     others: tuple[CallPattern, ...] | None = Field(default=None, alias="or")
-    """Any of these does as well."""
+    """Calls that are accepted in place of this one."""
 
     @property
     def options(self) -> tuple[CallPattern, ...]:
@@ -67,19 +63,12 @@ class CannedResult(CallPattern):
         return str(self.result) if is_text else json.dumps(self.result, ensure_ascii=False)
 
 
-class Said(_Part):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
-class Case(BaseModel):
+class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
     """Keys that Stripback does not know are kept, for the user's own scorer."""
-
-    model_config = ConfigDict(extra="allow", frozen=True, coerce_numbers_to_str=True)
 
     id: str
     question: str
-    messages: tuple[Said, ...] | None = None
+    messages: tuple[Message, ...] | None = None
     answer: Any = None
     tolerance: Any = None
     calls: tuple[ExpectedCall, ...] | None = None
@@ -96,12 +85,12 @@ class Case(BaseModel):
 
     @cached_property
     def key(self) -> str:
-        """Changes whenever the case does."""
+        """A hash that changes whenever the case does."""
         return digest(dict(sorted(self.model_dump(exclude_none=True).items())))
 
     @property
     def is_unlabelled(self) -> bool:
-        """A question alone, which is judged against the original's answer."""
+        """Whether it is only a question, and so is judged against the original's answer."""
         return self.calls is None and not (self.forbidden or self._scores_the_reply)
 
     @property
@@ -110,7 +99,12 @@ class Case(BaseModel):
 
     @property
     def _scores_the_reply(self) -> bool:
-        return self.answer is not None or bool(self.judge or self.scorer or self.checks)
+        from optimizer.evals.scorers.registry import SCORERS  # Late: the scorers import this file.
+
+        return bool(self.judge or self.scorer) or any(map(self.has, SCORERS))
+
+    def has(self, key: str) -> bool:
+        return getattr(self, key, None) not in (None, ())
 
     @property
     def expected(self) -> list[Call]:
@@ -118,59 +112,59 @@ class Case(BaseModel):
 
     @property
     def history(self) -> tuple[Message, ...]:
-        return tuple(Message(said.role, said.content) for said in self.messages or ())
+        return self.messages or ()
 
     @property
     def as_one_message(self) -> str:
-        """For an agent that takes no earlier messages."""
-        earlier = "".join(f"<{said.role}>{said.content}</{said.role}>\n" for said in self.history)
+        """The question with its history quoted, for an agent that takes no earlier messages."""
+        earlier = "".join(f"<{one.role}>{one.content}</{one.role}>\n" for one in self.history)
         return f"<earlier>\n{earlier}</earlier>\n\n{self.question}" if earlier else self.question
 
     @field_validator("id", "question")
     @classmethod
-    def _is_not_blank(cls, text: str) -> str:
+    def _check_not_blank(cls, text: str) -> str:
         if not text.strip():
             raise ValueError("is empty. Fill it in")
         return text.strip()
 
     @field_validator("answer")
     @classmethod
-    def _says_something(cls, answer: Any) -> Any:
+    def _check_answer(cls, answer: Any) -> Any:
         if answer == {} or (isinstance(answer, str) and not answer.strip()):
             raise ValueError("is empty, so any reply would pass. Fill it in or remove it")
         if isinstance(answer, str) and _PLACEHOLDER.fullmatch(answer.strip()):
-            raise ValueError(
-                f'"{answer.strip()[:40]}" is a placeholder. Fill it in, or if it is meant, '
-                'write it as a list: ["…"]'
-            )
+            fix = 'Fill it in, or if it is the real answer, write it as a list: ["…"]'
+            raise ValueError(f'"{answer.strip()[:40]}" is a placeholder. {fix}')
         return answer
 
     @field_validator("tolerance")
     @classmethod
-    def _is_a_distance(cls, tolerance: Any) -> Any:
+    def _check_tolerance(cls, tolerance: Any) -> Any:
         if tolerance is not None and not re.fullmatch(r"\d*\.?\d+(e-?\d+)? ?%?", str(tolerance)):
             raise ValueError('should be a number such as 0.01, or a share such as "1%"')
         return tolerance
 
     @field_validator("results", mode="before")
     @classmethod
-    def _may_be_by_tool(cls, results: Any) -> Any:
+    def _accept_results_by_tool(cls, results: Any) -> Any:
         if isinstance(results, dict):
             return [{"tool": tool, "result": result} for tool, result in results.items()]
         return results
 
     @model_validator(mode="after")
-    def _can_be_passed(self) -> Self:
+    def _check_calls_are_allowed(self) -> Self:
         banned = {call.tool for call in self.forbidden or () if not call.arguments}
         for call in self.calls or ():
             tools = {option.tool for option in call.options}
             if tools <= banned or (self.offered is not None and tools.isdisjoint(self.offered)):
-                raise ValueError(f'"{call.tool}" is expected, but forbidden or not offered. Choose')
+                raise ValueError(
+                    f'"{call.tool}" is expected, but forbidden or not offered. Fix one'
+                )
         return self
 
 
 def is_choice(wanted: Any) -> bool:
-    """`{"$any": […]}` stands for any of these values, and with `"$optional"` for none as well."""
+    """`{"$any": […]}` matches any listed value. With `"$optional"` it may also be left out."""
     return isinstance(wanted, dict) and isinstance(wanted.get(ANY), list)
 
 

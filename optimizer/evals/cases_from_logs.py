@@ -1,4 +1,4 @@
-"""Cases from an agent's logs: each conversation up to its first tool calls."""
+"""Makes cases from an agent's logs: each conversation up to its first tool calls."""
 
 import json
 from collections.abc import Iterator
@@ -6,28 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from optimizer.errors import InputError
-from optimizer.files import MAX_DEPTH, deeper_than, json_values, read_text
+from optimizer.files import MAX_DEPTH, TOO_DEEP, deeper_than, json_values, read_text
 from optimizer.models.protocol import parse_arguments
 
 Json = dict[str, Any]
 
 
 def openings(path: Path) -> list[Json]:
-    """Records of cases. They expect only those arguments whose values the conversation gave."""
+    """Returns case records, which expect only arguments whose values are in the conversation."""
     values = [value for _, value in json_values(read_text(path, "the log"), path)]
     if deeper_than(values, MAX_DEPTH):
-        raise InputError(f"{path}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    found = {json.dumps(r): r for talk in _conversations(values) if (r := _opening(talk))}
+        raise InputError(f"{path}: {TOO_DEEP}")
+    found = {json.dumps(r): r for chat in _conversations(values) if (r := _as_record(chat))}
     if not found:
         raise InputError(
-            f"{path}: no user's message in it is followed by a tool call. "
+            f"{path}: no user message in it is followed by a tool call. "
             "Give messages in the format of Chat Completions or of Anthropic."
         )
     return [*found.values()]
 
 
 def _conversations(value: Any) -> Iterator[list[Json]]:
-    """Lists of messages, wherever a logger has put them."""
+    """Yields each list of messages, at any depth."""
     if isinstance(value, dict):
         for inner in value.values():
             yield from _conversations(inner)
@@ -40,23 +40,20 @@ def _conversations(value: Any) -> Iterator[list[Json]]:
                 yield from _conversations(inner)
 
 
-def _opening(messages: list[Json]) -> Json | None:
-    said: list[Json] = []
+def _as_record(messages: list[Json]) -> Json | None:
+    history: list[Json] = []
     for message in messages:
         if calls := _calls(message):
-            while said and said[-1]["role"] != "user":
-                said.pop()
-            if not said:
+            while history and history[-1]["role"] != "user":
+                history.pop()
+            if not history:
                 return None
-            told = " ".join(one["content"] for one in said).casefold()
-            expected = [
-                {"tool": name, "arguments": {k: v for k, v in given.items() if _was_told(v, told)}}
-                for name, given in calls
-            ]
-            earlier = {"messages": said[:-1]} if said[:-1] else {}
-            return {"question": said[-1]["content"], **earlier, "calls": expected}
+            context = " ".join(one["content"] for one in history)
+            expected = [{"tool": name, "arguments": _stated(args, context)} for name, args in calls]
+            earlier = {"messages": history[:-1]} if history[:-1] else {}
+            return {"question": history[-1]["content"], **earlier, "calls": expected}
         if message["role"] in ("user", "assistant") and (text := _text(message.get("content"))):
-            said.append({"role": message["role"], "content": text})
+            history.append({"role": message["role"], "content": text})
     return None
 
 
@@ -64,11 +61,9 @@ def _calls(message: Json) -> list[tuple[str, Json]]:
     found = []
     for part in (*_parts(message.get("tool_calls")), *_parts(message.get("content"))):
         match part:
-            case {"function": {"name": str(name), "arguments": given}} | {
-                "type": "tool_use",
-                "name": str(name),
-                "input": given,
-            }:
+            case {"function": {"name": str(name), "arguments": given}}:
+                found.append((name, parse_arguments(given) or {}))
+            case {"type": "tool_use", "name": str(name), "input": given}:
                 found.append((name, parse_arguments(given) or {}))
     return found
 
@@ -82,5 +77,7 @@ def _parts(value: Any) -> list[Json]:
     return [part for part in value if isinstance(part, dict)] if isinstance(value, list) else []
 
 
-def _was_told(value: Any, told: str) -> bool:
-    return isinstance(value, str | int | float) and value != "" and str(value).casefold() in told
+def _stated(arguments: Json, text: str) -> Json:
+    """Returns the arguments whose values appear in `text`."""
+    scalars = {k: v for k, v in arguments.items() if isinstance(v, str | int | float) and v != ""}
+    return {k: v for k, v in scalars.items() if str(v).casefold() in text.casefold()}

@@ -1,4 +1,4 @@
-"""From a record's keys, as other tools and people spell them, to a case's."""
+"""Maps the column names that people and other eval tools use to the keys of a case."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -6,10 +6,10 @@ from typing import Any
 
 from optimizer.errors import nearest
 from optimizer.evals.cases import Case
+from optimizer.evals.scorers.registry import SCORERS
 
-KEYS = (*Case.model_fields, "gold_sql", "arguments", "accepted")
-# A name that could mean something else counts only where no plainer one is given.
-_PLAIN, _VAGUE = 1, 2
+# A vague alias could mean something else, so it counts only if no better name is given.
+_EXACT, _PLAIN, _VAGUE = range(3)
 _ALIASES = {
     "id": ("caseid testid taskid questionid qid", ""),
     "question": ("query prompt userquery userinput userprompt userquestion", "input task"),
@@ -29,19 +29,13 @@ _MEANINGS = {
     for key, ranks in _ALIASES.items()
     for rank, names in zip((_PLAIN, _VAGUE), ranks, strict=True)
     for name in names.split()
-} | {key.replace("_", ""): (key, 0) for key in KEYS}
-_OFTEN_MISSPELT = {
-    "id",
-    "question",
-    "answer",
-    "tolerance",
-    "calls",
-    "forbidden",
-    "judge",
-    "scorer",
-    "group",
 }
+_OFTEN_MISSPELT = "id question answer tolerance calls forbidden judge scorer group"
 _TYPO_SIMILARITY = 0.8  # Close enough for "anwser" and "call", but not for "tools" or "notes".
+
+
+def case_keys() -> list[str]:
+    return [*dict.fromkeys([*Case.model_fields, *SCORERS, "gold_sql", "arguments", "accepted"])]
 
 
 def folded(name: object) -> str:
@@ -49,12 +43,12 @@ def folded(name: object) -> str:
 
 
 class Columns:
-    def __init__(self, mapped: Mapping[str, str] | None = None) -> None:
-        """`mapped` has the user's names for some of our keys. Nothing else stands for those."""
-        mapped = mapped or {}
-        self._meanings = {n: found for n, found in _MEANINGS.items() if found[0] not in mapped}
-        self._meanings |= {folded(name): (key, 0) for key, name in mapped.items()}
-        self._theirs = {*mapped}
+    def __init__(self, mapped: Mapping[str, str]) -> None:
+        """`mapped` is `eval.columns`. A key that it maps loses its usual names."""
+        usual = _MEANINGS | {folded(key): (key, _EXACT) for key in case_keys()}
+        self._meanings = {name: found for name, found in usual.items() if found[0] not in mapped}
+        self._meanings |= {folded(name): (key, _EXACT) for key, name in mapped.items()}
+        self._mapped = {*mapped}
 
     def key(self, name: object) -> str | None:
         return self._meanings.get(folded(name), (None,))[0]
@@ -62,8 +56,8 @@ class Columns:
     def has_question(self, names: Iterable[object]) -> bool:
         return any(self.key(name) == "question" for name in names)
 
-    def sort(self, record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Our fields, and the rest. Raises ValueError."""
+    def split(self, record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Returns the record's case fields, by key, and its other columns. Raises ValueError."""
         ranked = sorted(
             (found[1], order, found[0], name)
             for order, name in enumerate(record)
@@ -71,10 +65,11 @@ class Columns:
         )
         taken: dict[str, tuple[int, str]] = {}
         # Beside another way to score, a "reference" or an "output" is a note.
-        is_scored = any(key in ("calls", "checks", "judge", "scorer") for *_, key, _ in ranked)
+        scoring = {"calls", "judge", "scorer", *SCORERS} - {"answer"}
+        is_scored = any(key in scoring for *_, key, _ in ranked)
         for rank, _, key, name in ranked:
             if key in taken and taken[key][0] == rank:
-                if not rank:
+                if rank == _EXACT:
                     raise ValueError(f'"{key}" is given twice. Remove one')
                 raise ValueError(
                     f'"{taken[key][1]}" and "{name}" could both be the {key}. '
@@ -84,7 +79,7 @@ class Columns:
                 taken.setdefault(key, (rank, name))
         used = {name for _, name in taken.values()}
         rest = {name: value for name, value in record.items() if name not in used}
-        absent = _OFTEN_MISSPELT - taken.keys() - self._theirs
+        absent = {*_OFTEN_MISSPELT.split()} - taken.keys() - self._mapped
         for name in rest:
             if folded(name) != "score" and (meant := nearest(name, absent, _TYPO_SIMILARITY)):
                 raise ValueError(f'unknown key "{name}". Did you mean "{meant}"?')

@@ -1,4 +1,4 @@
-"""The file of drafts. It holds cases like any other, each with `accepted`."""
+"""Adds and accepts drafted cases. Their file holds ordinary cases, each with `accepted`."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from optimizer.errors import InputError, suggestion
 from optimizer.evals.cases import Case
-from optimizer.files import json_values, read_text, write_text
+from optimizer.files import read_json_entries, write_text
 
 
 def add_drafts(path: Path, cases: Sequence[Case]) -> None:
@@ -25,16 +25,11 @@ def accept_drafts(path: Path, ids: Collection[str]) -> None:
 
 
 def _read(path: Path) -> list[dict[str, Any]]:
-    values = json_values(read_text(path, "the drafts"), path) if path.exists() else ()
-    return [
-        record for _, value in values for record in (value if isinstance(value, list) else [value])
-    ]
+    return [record for _, record in read_json_entries(path, "the drafts")] if path.exists() else []
 
 
 def _write(path: Path, records: list[dict[str, Any]]) -> None:
     try:
         write_text(path, "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records))
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot write the drafts ({error.strerror}). Check the disk."
-        ) from None
+        raise InputError(f"{path}: cannot write ({error.strerror}). Check the disk.") from None

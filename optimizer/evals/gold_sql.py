@@ -1,23 +1,19 @@
-"""An answer computed from `gold_sql`, on a SQLite database that is only read."""
+"""Computes a case's answer by running its `gold_sql` on a read-only SQLite database."""
 
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from sqlite3 import SQLITE_FUNCTION, SQLITE_READ, SQLITE_RECURSIVE, SQLITE_SELECT
 from typing import Any
 
 MAX_ROWS, MAX_SECONDS = 1000, 30  # No agent's reply states more rows.
 _SUFFIXES = ("", ".sqlite", ".db", ".sqlite3")
-_READS = (
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-)
+_READS = (SQLITE_SELECT, SQLITE_READ, SQLITE_FUNCTION, SQLITE_RECURSIVE)
 
 
 def gold_answer(sql: str, database: Path | None, name: object) -> Any:
-    """`name` picks a database where `database` is a folder. Raises ValueError."""
+    """Returns one value or rows. `name` picks a file of a `database` folder. Raises ValueError."""
     if database is None:
         raise ValueError('gold_sql needs its database. Name it in [eval]: database = "data.sqlite"')
     if database.is_dir():

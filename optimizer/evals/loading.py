@@ -1,8 +1,8 @@
-"""Reading a file of cases. What cannot be scored as it was meant is named, never dropped."""
+"""Loads the cases and drafts of an eval. A record that cannot be scored is an error."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -13,14 +13,12 @@ from pydantic import ValidationError
 from optimizer.config import EvalConfig
 from optimizer.errors import InputError, some, suggestion
 from optimizer.evals.cases import Case
-from optimizer.evals.column_names import KEYS, Columns, folded
+from optimizer.evals.column_names import case_keys, folded
 from optimizer.evals.gold_sql import gold_answer
-from optimizer.evals.readers import promptfoo
-from optimizer.evals.readers.bfcl import Leaderboard, is_answer
+from optimizer.evals.readers.base import CaseFile, Record, Records
 from optimizer.evals.readers.csv_tsv import LOCAL_DATE
-from optimizer.evals.readers.registry import READERS
-from optimizer.files import MAX_DEPTH, deeper_than, digest, read_text
-from optimizer.servers.bfcl_functions import is_entry
+from optimizer.evals.readers.registry import READERS, RECORD_READERS
+from optimizer.files import MAX_DEPTH, TOO_DEEP, deeper_than, digest, read_text
 from optimizer.surface.surface import Tool
 from optimizer.validation import explain
 
@@ -34,7 +32,7 @@ class Reading:
     waiting: list[Case] = field(default_factory=list)
     """Drafts that nobody has accepted."""
     unused: Counter[str] = field(default_factory=Counter)
-    """Keys that only a scorer of the user's sees, with the number of cases that have them."""
+    """Keys that no scorer reads, each with the number of cases that have it."""
 
 
 def drafts_path(cases: Path) -> Path:
@@ -44,11 +42,13 @@ def drafts_path(cases: Path) -> Path:
 def read_eval_files(
     settings: EvalConfig, judged: bool = False, may_be_empty: bool = False
 ) -> Reading:
-    """The cases and their drafts. With a judge, a question alone can be scored."""
-    reading, places = Reading(), dict[str, str]()
-    _read(settings, judged, reading, places)
+    """Reads the cases and their drafts. `judged` allows a case that is only a question."""
+    files, reading = [settings], Reading()
     if (drafts := drafts_path(settings.cases)).exists():
-        _read(EvalConfig(cases=drafts), judged, reading, places)
+        files.append(EvalConfig(cases=drafts))
+    for case, accepted, unused in _read_files(files, judged):
+        (reading.cases if accepted else reading.waiting).append(case)
+        reading.unused.update(unused)
     if not (reading.cases or may_be_empty):
         fix = f"Add lines such as {_FORM}, or have some written: `stripback cases draft`."
         waiting = f"Accept some of the {len(reading.waiting)} drafts: `stripback cases accept`."
@@ -62,14 +62,10 @@ def is_prose(case: Case) -> bool:
 
 
 def is_odd_date(case: Case) -> bool:
-    """One in a local spelling, or a spreadsheet's count of days."""
-    answer, asks_when = (
-        str(case.answer),
-        re.search(r"(?i)^when\b|\b(?:what|which) da(?:te|y)\b", case.question),
-    )
-    return bool(
-        re.fullmatch(LOCAL_DATE, answer) or (asks_when and re.fullmatch(r"[2-5]\d{4}", answer))
-    )
+    """Whether the answer is a date in a local format, or a spreadsheet's count of days."""
+    asks_when = re.search(r"(?i)^when\b|\b(?:what|which) da(?:te|y)\b", case.question)
+    is_day_count = asks_when and re.fullmatch(r"[2-5]\d{4}", str(case.answer))
+    return bool(is_day_count or re.fullmatch(LOCAL_DATE, str(case.answer)))
 
 
 def check_expected_tools(cases: Iterable[Case], tools: Mapping[str, Tool], path: Path) -> None:
@@ -78,92 +74,79 @@ def check_expected_tools(cases: Iterable[Case], tools: Mapping[str, Tool], path:
         calls += [*(case.forbidden or ()), *(case.results or ())]
         for name in (*(call.tool for call in calls), *(case.offered or ())):
             if name not in tools:
-                raise InputError(
-                    f'{path}, case "{case.id}": no server has the tool "{name}". '
-                    + suggestion(name, tools)
-                )
+                problem = f'no server has the tool "{name}". {suggestion(name, tools)}'
+                raise InputError(f'{path}, case "{case.id}": {problem}')
 
 
-def _read(settings: EvalConfig, judged: bool, reading: Reading, places: dict[str, str]) -> None:
-    path, columns = settings.cases, Columns(settings.columns)
-    if odd := settings.columns.keys() - KEYS:
-        raise InputError(f'eval.columns: a case has no "{min(odd)}". {suggestion(min(odd), KEYS)}')
-    if (reader := READERS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path}: cannot read this kind of file. Use {', '.join(READERS)}.")
-    leaderboard, faults = Leaderboard(path, settings.answers), []
-    records = reader(read_text(path, "the file of cases"), path, columns)
-    for place, record in records:
-        try:
-            fields, rest = columns.sort(plain := _plain(record, settings, columns, leaderboard))
-            if fields.get("scorer") or settings.scorer:  # It may look for the user's own names.
-                rest = {name: v for name, v in plain.items() if name.strip().lower() not in KEYS}
-            accepted = str(fields.pop("accepted", True)).lower()
-            if accepted not in ("true", "false"):
-                raise ValueError("accepted: should be true or false. Correct it")
-            case = _case(fields, rest, settings, judged, places)
-            if case.id in places:
-                raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
-        except ValidationError as error:
-            faults.append((place, explain(error, Case)))
-        except ValueError as error:
-            faults.append((place, re.sub(r"(?<![.?])\Z", ".", str(error))))
-        else:
-            places[case.id] = f"{place} of {path.name}"
-            (reading.cases if accepted == "true" else reading.waiting).append(case)
-            reading.unused.update(() if case.scorer else rest.keys())
-    if faults:
-        others = [place for place, _ in faults[1:]]
-        more = f" Also at fault: {some(others)}." if others else ""
-        raise InputError(f"{path}, {faults[0][0]}: {faults[0][1]}{more}")
+def _read_files(files: list[EvalConfig], judged: bool) -> Iterator[tuple[Case, bool, list[str]]]:
+    """Yields each case, whether it is accepted, and its unused keys. Ids are unique over files."""
+    places: dict[str, str] = {}
+    for settings in files:
+        file, faults = CaseFile(settings, RECORD_READERS), []
+        for place, record in _records(file):
+            try:
+                fields, rest = _split(record, file)
+                accepted = str(fields.pop("accepted", True)).lower()
+                if accepted not in ("true", "false"):
+                    raise ValueError("accepted: should be true or false. Correct it")
+                case = _case(fields, rest, settings, judged, places)
+                if case.id in places:
+                    raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
+            except ValidationError as error:
+                faults.append((place, explain(error, Case)))
+            except ValueError as error:
+                faults.append((place, re.sub(r"(?<![.?])\Z", ".", str(error))))
+            else:
+                places[case.id] = f"{place} of {file.path.name}"
+                yield case, accepted == "true", [] if case.scorer else [*rest]
+        if faults:
+            (place, problem), *others = faults
+            more = f" More errors in: {some([other for other, _ in others])}." if others else ""
+            raise file.error(problem + more, place)
 
 
-def _plain(
-    record: Any, settings: EvalConfig, columns: Columns, leaderboard: Leaderboard
-) -> dict[str, Any]:
+def _records(file: CaseFile) -> Records:
+    if unknown := sorted(file.settings.columns.keys() - case_keys()):
+        hint = suggestion(unknown[0], case_keys())
+        raise InputError(f'eval.columns: a case has no "{unknown[0]}". {hint}')
+    if (reader := READERS.get(file.path.suffix.lower())) is None:
+        raise file.error(f"cannot read this kind of file. Use {', '.join(READERS)}.")
+    return reader(read_text(file.path, "the file of cases"), file)
+
+
+def _split(record: Any, file: CaseFile) -> tuple[Record, Record]:
+    """Returns a record's case fields and its other keys, whichever tool wrote it."""
     if not isinstance(record, dict):
         raise ValueError(f"a case is an object. Write {_FORM}")
     if deeper_than(record, MAX_DEPTH):
-        raise ValueError(f"nested more than {MAX_DEPTH} levels deep. Flatten it")
-    if is_answer(record):
-        raise InputError(
-            f"{settings.cases}: this is an answer key, with no questions. "
-            "Name it in eval.answers, and its cases in eval.cases."
-        )
-    if is_entry(record):
-        return leaderboard.as_record(record)
-    if promptfoo.is_test(record):
-        return promptfoo.as_record(record, columns, settings.ignore_assertions)
-    if isinstance(record.get("ideal"), list):  # In OpenAI's evals, any of them will do.
-        checks = [{"type": "icontains-any", "value": record["ideal"]}]
-        return {key: value for key, value in record.items() if key != "ideal"} | {"checks": checks}
-    return record
+        raise ValueError(TOO_DEEP)
+    if reader := file.reader_for(record):
+        record = reader.convert(record)
+    fields, rest = file.columns.split(record)
+    if fields.get("scorer") or file.settings.scorer:  # It may look for the user's own names.
+        rest = {name: v for name, v in record.items() if name.strip().lower() not in case_keys()}
+    return fields, rest
 
 
 def _case(
-    fields: dict[str, Any],
-    rest: dict[str, Any],
-    settings: EvalConfig,
-    judged: bool,
-    taken: Collection[str],
+    fields: Record, rest: Record, settings: EvalConfig, judged: bool, taken: Collection[str]
 ) -> Case:
-    fields = _spelt_out(fields)
+    fields = _expand_short_forms(fields)
     if "question" not in fields:
         known = f', or say in [eval] which of {some([*rest])} it is: columns = {{ question = "…" }}'
         raise ValueError(f"question: missing. Add it{known if rest else ''}")
     if "id" not in fields:
         fields["id"] = _id_for(fields["question"], taken)
     if fields.get("gold_sql") and fields.get("answer") is None:
-        name = next(
-            (value for key, value in rest.items() if folded(key) in ("db", "database")), None
-        )
-        fields["answer"] = gold_answer(str(fields["gold_sql"]), settings.database, name)
+        names = (value for key, value in rest.items() if folded(key) in ("db", "database"))
+        sql = str(fields["gold_sql"])
+        fields["answer"] = gold_answer(sql, settings.database, next(names, None))
     fields["scorer"] = fields.get("scorer") or settings.scorer
     if settings.rubric and fields.get("answer") is not None:
         fields["judge"] = fields.get("judge") or settings.rubric
-    # A column that was mapped away may bear the name of a field.
-    case = Case.model_validate(
-        {k: v for k, v in rest.items() if k not in Case.model_fields} | fields
-    )
+    # After `eval.columns` has remapped a key, another column may still have that key's name.
+    extra = {key: value for key, value in rest.items() if key not in Case.model_fields}
+    case = Case.model_validate(extra | fields)
     if case.is_unlabelled and not judged:
         unread = f" Not read: {some([*rest])}; eval.columns maps such names." if rest else ""
         raise ValueError(
@@ -173,8 +156,9 @@ def _case(
     return case
 
 
-def _spelt_out(fields: dict[str, Any]) -> dict[str, Any]:
-    """The short forms that tables and other tools have for lists."""
+def _expand_short_forms(written: Record) -> Record:
+    """Returns the fields with the short forms of tables and other tools written out."""
+    fields = dict(written)
     for key in ("calls", "forbidden", "offered"):
         if isinstance(names := fields.get(key), str):
             listed = re.findall(r"[^\s,;|]+", names)
@@ -194,7 +178,7 @@ def _spelt_out(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _id_for(question: object, taken: Collection[str]) -> str:
-    """It stays the same when other cases come and go."""
+    """Returns an id made from the question, so that it survives adding or removing cases."""
     stem = "-".join([*re.findall(r"\w{1,12}", str(question).casefold())[:3], digest(question)[:4]])
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(name for name in names if name not in taken)

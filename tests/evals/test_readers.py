@@ -163,7 +163,7 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         (
             "a.csv",
             "question,answer\nQ,\nR,1\nS,",
-            "line 2: nothing to score.* Also at fault: line 4",
+            "line 2: nothing to score.* More errors in: line 4",
         ),
         ("a.csv", "question,right\nQ,1", "Not read: right"),
         ("a.csv", "id,question,answer\n1,Q,1\n1,R,2", 'line 3: the id "1" is also on line 2'),

@@ -1,92 +1,78 @@
-"""JSON, JSON Lines and YAML."""
+"""Reads JSON, JSON Lines and YAML."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
-from optimizer.errors import InputError, one_line
-from optimizer.evals.column_names import Columns, folded
+from optimizer.errors import one_line
+from optimizer.evals.column_names import folded
 from optimizer.evals.readers import promptfoo
-from optimizer.files import MAX_DEPTH, json_values
-
-Records = Iterator[tuple[str, Any]]
-"""What a reader yields: each record with its place in the file."""
+from optimizer.evals.readers.base import CaseFile, Records
+from optimizer.files import TOO_DEEP, json_values
 
 MAX_YAML_CHARACTERS = 5_000_000  # Python reads about half a million a second.
 MAX_YAML_VALUES = 5_000_000  # With aliases written out.
 _LISTS = ("tests", "cases", "testcases", "examples", "questions", "tasks", "evals", "data", "items")
 
 
-def json_records(text: str, path: Path, columns: Columns) -> Records:
-    for line, value in json_values(text, path):
-        yield from _unwrapped(value, f"line {line}", path, columns)
+def read_json(text: str, file: CaseFile) -> Records:
+    for line, value in json_values(text, file.path):
+        yield from _records(value, f"line {line}", file)
 
 
-def yaml_records(text: str, path: Path, columns: Columns) -> Records:
+def read_yaml(text: str, file: CaseFile) -> Records:
     if len(text) > MAX_YAML_CHARACTERS:
-        raise InputError(f"{path}: YAML may have {MAX_YAML_CHARACTERS:,} characters. Use JSONL.")
+        raise file.error(f"YAML may have at most {MAX_YAML_CHARACTERS:,} characters. Use JSONL.")
     try:
         documents = [one for one in yaml.load_all(text, _Loader) if one is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"{path}{line}: not valid YAML ({error.problem}). Correct it there."
-        ) from None
+        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise file.error(f"not valid YAML ({error.problem}). Correct it there.", line) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise InputError(f"{path}: not valid YAML ({one_line(error, 100)}). Correct it.") from None
+        raise file.error(f"not valid YAML ({one_line(error, 100)}). Correct it.") from None
     except RecursionError:
-        raise InputError(f"{path}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
-    waiting: list[Any] = [documents]
+        raise file.error(TOO_DEEP) from None
+    pending: list[Any] = [documents]
     count = 0
-    while waiting:
-        value = waiting.pop()
-        inner = (
-            [*value.values()]
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, list)
-            else []
-        )
-        if (count := count + len(inner)) > MAX_YAML_VALUES:
-            raise InputError(
-                f"{path}: its aliases make over {MAX_YAML_VALUES:,} values. Use fewer."
-            )
-        waiting += inner
+    while pending:
+        value = pending.pop()
+        children = value.values() if isinstance(value, dict) else value
+        if (count := count + len(children)) > MAX_YAML_VALUES:
+            raise file.error(f"its aliases make over {MAX_YAML_VALUES:,} values. Use fewer.")
+        pending += [child for child in children if isinstance(child, dict | list)]
     for number, document in enumerate(documents, 1):
-        yield from _unwrapped(document, f"document {number}", path, columns)
+        yield from _records(document, f"document {number}", file)
 
 
-def _unwrapped(value: Any, place: str, path: Path, columns: Columns) -> Records:
-    """A record, a list of them, or that list under a key."""
+def _records(value: Any, place: str, file: CaseFile) -> Records:
+    """Yields the records of `value`: one record, a list of them, or such a list under a key."""
+
+    def is_case(one: Any) -> object:
+        return isinstance(one, dict) and (file.columns.has_question(one) or file.reader_for(one))
+
     suite: dict[str, Any] = {}
-    if isinstance(value, dict) and not (columns.has_question(value) or promptfoo.is_test(value)):
+    if isinstance(value, dict) and not is_case(value):
         lists = [name for name in value if folded(name) in _LISTS] or [
             name
             for name, inner in value.items()
-            if isinstance(inner, list) and inner
-            if all(isinstance(one, dict) and columns.has_question(one) for one in inner)
+            if isinstance(inner, list) and inner and all(map(is_case, inner))
         ]
         if len(lists) > 1:
-            raise InputError(
-                f'{path}: "{lists[0]}" and "{lists[1]}" could both be the cases. Keep one.'
-            )
+            raise file.error(f'"{lists[0]}" and "{lists[1]}" could both be the cases. Keep one.')
         if lists:
             suite, value = value, value[lists[0]]
-    if problem := promptfoo.unread(suite):
-        raise InputError(f"{path}: {problem}.")
+    promptfoo.check_suite(suite, file)
     listed = isinstance(value, list)
     for number, record in enumerate(value if listed else [value], 1):
         if isinstance(record, str) and record.startswith("file://"):
-            raise InputError(f"{path}: its tests are in {record}. Name that file in eval.cases.")
-        yield f"case {number}" if listed else place, promptfoo.in_suite(record, suite)
+            raise file.error(f"its tests are in {record}. Name that file in eval.cases.")
+        yield f"case {number}" if listed else place, promptfoo.with_defaults(record, suite)
 
 
 class _Loader(yaml.SafeLoader):
-    """Only JSON's numbers and words are values. To YAML 1.1, `no` is false and `12:30` is 750."""
+    """Resolves only JSON's scalars. In YAML 1.1, `no` would be false and `12:30` would be 750."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 

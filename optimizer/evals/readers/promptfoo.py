@@ -1,10 +1,9 @@
-"""promptfoo's tests: `vars` hold the question, and `assert` says how to score it."""
+"""Reads promptfoo's tests: `vars` hold the question, and `assert` says how to score it."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
-from optimizer.evals.column_names import Columns
+from optimizer.evals.readers.base import CaseFile, Record, RecordReader
 from optimizer.evals.scorers.text_checks import KINDS
 
 _RUBRICS = {
@@ -23,7 +22,30 @@ _IN_A_CELL = re.compile(
 )
 
 
-def is_test(record: dict[str, Any]) -> bool:
+class PromptfooReader(RecordReader):
+    def matches(self, record: Record) -> bool:
+        return _is_test(record)
+
+    def convert(self, test: Record) -> Record:
+        if not isinstance(variables := test.get("vars", {}), dict):
+            raise ValueError("vars should be a table of keys and values. Write them out")
+        if "threshold" in test or "transform" in str(test.get("options")):
+            raise ValueError("a transform or a threshold is not supported. Use a scorer instead")
+        scoring = _scoring(test, variables, self.file.settings.ignore_assertions)
+        record = {k: v for k, v in test.items() if k not in ("vars", "assert", "prompts")}
+        record |= variables
+        if not self.file.columns.has_question(record):
+            match test.get("prompts") or [], [*variables]:
+                case [prompt], _:
+                    record["question"] = _filled(prompt, variables)
+                case [], [only]:
+                    record["question"] = record.pop(only)
+        if files := [value for value in variables.values() if str(value).startswith("file://")]:
+            raise ValueError(f"a variable is in {files[0]}, which is not read. Write it out")
+        return record | {key: value for key, value in scoring.items() if value}
+
+
+def _is_test(record: Record) -> bool:
     return "assert" in record or isinstance(record.get("vars"), dict)
 
 
@@ -31,34 +53,28 @@ def is_expectation(column: str) -> bool:
     return bool(re.fullmatch(r"__expected\d*", column.strip(), re.I))
 
 
-def unread(suite: dict[str, Any]) -> str | None:
+def check_suite(suite: Record, file: CaseFile) -> None:
     if "scenarios" in suite or not isinstance(suite.get("defaultTest") or {}, dict):
-        return "scenarios, and a defaultTest in another file, are not read. Write them out"
-    return None
+        raise file.error("scenarios, and a defaultTest in another file, are not read. Inline them.")
 
 
-def in_suite(record: Any, suite: dict[str, Any]) -> Any:
-    """With the suite's defaults, and its prompts where they are written out."""
+def with_defaults(record: Any, suite: Record) -> Any:
+    """Returns the test with its suite's `defaultTest` and inline prompts merged in."""
     shared = suite.get("defaultTest") or {}
-    if not isinstance(record, dict) or not (shared or is_test(record)):
+    if not isinstance(record, dict) or not (shared or _is_test(record)):
         return record
-    tests, prompts = (shared, record), suite.get("prompts")
-    raw = [p.get("raw") if isinstance(p, dict) else p for p in _listed(prompts)]
-    variables = [test.get("vars") or {} for test in tests]
-    return (
-        shared
-        | record
-        | {
-            "vars": variables[0] | variables[1]
-            if all(isinstance(v, dict) for v in variables)
-            else "",
-            "assert": [one for test in tests for one in _listed(test.get("assert"))],
-            "prompts": [prompt for prompt in raw if "{{" in str(prompt)],
-        }
-    )
+    prompts = [p.get("raw") if isinstance(p, dict) else p for p in _listed(suite.get("prompts"))]
+    default, own = shared.get("vars") or {}, record.get("vars") or {}
+    merged = {
+        "vars": default | own if isinstance(default, dict) and isinstance(own, dict) else "",
+        "assert": _listed(shared.get("assert")) + _listed(record.get("assert")),
+        "prompts": [prompt for prompt in prompts if "{{" in str(prompt)],
+    }
+    return shared | record | merged
 
 
-def from_row(row: dict[str, Any]) -> dict[str, Any]:
+def from_row(row: Record) -> Record:
+    """Returns a CSV row as a test if it has `__expected` columns, and else unchanged."""
     cells = [cell for name, cell in row.items() if is_expectation(name)]
     if not cells:
         return row
@@ -66,18 +82,15 @@ def from_row(row: dict[str, Any]) -> dict[str, Any]:
     return {"vars": variables, "assert": [*map(_assertion, cells)]}
 
 
-def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) -> dict[str, Any]:
-    """Raises ValueError."""
-    if not isinstance(variables := test.get("vars", {}), dict):
-        raise ValueError("vars should be a table of keys and values. Write them out")
-    if "threshold" in test or "transform" in str(test.get("options")):
-        raise ValueError("a transform or a threshold cannot be kept to. Remove it, or use a scorer")
+def _scoring(test: Record, variables: Record, ignored: list[str]) -> Record:
+    """Returns the test's assertions as a case's `checks` and `judge`."""
     checks, rubrics = [], []
-    for assertion in _listed(test.get("assert")):
-        kind = str(assertion.get("type") if isinstance(assertion, dict) else assertion)
-        if kind in ignored or (isinstance(assertion, dict) and assertion.get("weight") == 0):
+    for written in _listed(test.get("assert")):
+        assertion = written if isinstance(written, dict) else {"type": written}
+        kind = str(assertion.get("type"))
+        if kind in ignored or assertion.get("weight") == 0:
             continue
-        value = _filled(assertion.get("value"), variables) if isinstance(assertion, dict) else None
+        value = _filled(assertion.get("value"), variables)
         is_code = "transform" in assertion or str(value).startswith("file://")
         if is_code or not (kind in KINDS or (kind in _RUBRICS and isinstance(value, str))):
             raise ValueError(
@@ -89,25 +102,14 @@ def as_record(test: dict[str, Any], columns: Columns, ignored: Collection[str]) 
         if kind in _RUBRICS:
             rubrics.append(_RUBRICS[kind].format(value))
         else:
-            split = kind.endswith(("-any", "-all")) and isinstance(value, str)
-            checks.append(
-                {"type": kind, "value": re.split(r"\s*,\s*", str(value)) if split else value}
-            )
-    record = {k: v for k, v in test.items() if k not in ("vars", "assert", "prompts")} | variables
-    if not columns.has_question(record):
-        match test.get("prompts") or [], [*variables]:
-            case [prompt], _:
-                record["question"] = _filled(prompt, variables)
-            case [], [only]:
-                record["question"] = record.pop(only)
-    if files := [value for value in variables.values() if str(value).startswith("file://")]:
-        raise ValueError(f"a variable is in {files[0]}, which is not read. Write it out")
-    scoring = {"checks": checks, "judge": "\n".join(rubrics)}
-    return record | {key: value for key, value in scoring.items() if value}
+            if kind.endswith(("-any", "-all")) and isinstance(value, str):
+                value = re.split(r"\s*,\s*", value)
+            checks.append({"type": kind, "value": value})
+    return {"checks": checks, "judge": "\n".join(rubrics)}
 
 
-def _listed(assertions: Any) -> list[Any]:
-    listed = assertions if isinstance(assertions, list) else [assertions] if assertions else []
+def _listed(value: Any) -> list[Any]:
+    listed = value if isinstance(value, list) else [value] if value else []
     return [one if isinstance(one, dict) else str(one) for one in listed]
 
 

@@ -1,20 +1,25 @@
-"""The kinds of file that hold cases. Each reader yields records, and knows nothing of cases."""
+"""The readers of case files. A new format is one file and one entry here."""
 
 from collections.abc import Callable
-from pathlib import Path
 
-from optimizer.evals.column_names import Columns
-from optimizer.evals.readers.csv_tsv import table_records
-from optimizer.evals.readers.json_yaml import Records, json_records, yaml_records
-from optimizer.evals.readers.xml import xml_records
+from optimizer.evals.readers import bfcl, csv_tsv, json_yaml, openai_evals, promptfoo, xml
+from optimizer.evals.readers.base import CaseFile, RecordReader, Records
 
-READERS: dict[str, Callable[[str, Path, Columns], Records]] = {
-    ".jsonl": json_records,
-    ".ndjson": json_records,
-    ".json": json_records,
-    ".yaml": yaml_records,
-    ".yml": yaml_records,
-    ".csv": table_records,
-    ".tsv": table_records,
-    ".xml": xml_records,
+READERS: dict[str, Callable[[str, CaseFile], Records]] = {
+    ".jsonl": json_yaml.read_json,
+    ".ndjson": json_yaml.read_json,
+    ".json": json_yaml.read_json,
+    ".yaml": json_yaml.read_yaml,
+    ".yml": json_yaml.read_yaml,
+    ".csv": csv_tsv.read_table,
+    ".tsv": csv_tsv.read_table,
+    ".xml": xml.read_xml,
 }
+"""By suffix. Each parses a file's text into records."""
+
+RECORD_READERS: list[type[RecordReader]] = [
+    bfcl.BfclReader,
+    promptfoo.PromptfooReader,
+    openai_evals.OpenAIEvalsReader,
+]
+"""By content, in a file of any suffix. The first that matches a record converts it."""

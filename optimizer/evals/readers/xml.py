@@ -1,69 +1,62 @@
-"""`qa_pair` and `task` XML."""
+"""Reads XML in which each `qa_pair`, `task` or `case` element is a case."""
 
 import inspect
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from optimizer.errors import InputError
-from optimizer.evals.column_names import Columns, folded
-from optimizer.evals.readers.json_yaml import Records
-from optimizer.files import MAX_DEPTH
+from optimizer.evals.column_names import folded
+from optimizer.evals.readers.base import CaseFile, Records
+from optimizer.files import MAX_DEPTH, TOO_DEEP
 
 _RECORDS = ("qapair", "task", "case", "test", "testcase")
 _LISTS = ("calls", "forbidden", "offered")
 
 
-def xml_records(text: str, path: Path, columns: Columns) -> Records:
+def read_xml(text: str, file: CaseFile) -> Records:
     try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
-        raise InputError(
-            f"{path}: not valid XML ({error}). Correct it, with &amp; for & and &lt; for <."
-        ) from None
-    for number, element in enumerate(_records(root, columns, path, 0), 1):
+        root = fromstring(text.lstrip())
+    except ParseError as error:
+        raise file.error(f"not valid XML ({error}). Write & as &amp; and < as &lt;.") from None
+    for number, element in enumerate(_records(root, file), 1):
+        place = f"case {number}"
         record: dict[str, Any] = {k: v for k, v in element.attrib.items() if "}" not in k}
         for child in element:
-            name, key = _name(child), columns.key(_name(child))
+            name, key = _name(child), file.columns.key(_name(child))
             parts = [*child] if len(child) and not (child.text or "").strip() else []
             if key and (
                 any(len(p) or p.attrib for p in parts)
                 or (parts and key not in (*_LISTS, "answer"))
                 or (key in _LISTS and child.attrib)
             ):
-                raise InputError(
-                    f'{path}, case {number}: "{name}" has more than text. Use JSON or YAML for it.'
-                )
+                raise file.error(f'"{name}" has more than text. Use JSON or YAML for it.', place)
             if key in _LISTS:
                 record[name] = ",".join([record.get(name, ""), *map(_text, parts or [child])])
             elif name in record:
-                raise InputError(f'{path}, case {number}: "{name}" is given twice. Remove one.')
+                raise file.error(f'"{name}" is given twice. Remove one.', place)
             else:
                 record[name] = [*map(_text, parts)] if parts else _text(child)
-        yield f"case {number}", record
+        yield place, record
 
 
-def _records(
-    element: ElementTree.Element, columns: Columns, path: Path, depth: int
-) -> Iterator[ElementTree.Element]:
+def _records(element: Element, file: CaseFile, depth: int = 0) -> Iterator[Element]:
     if depth > MAX_DEPTH:
-        raise InputError(f"{path}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
+        raise file.error(TOO_DEEP)
     fields = [_name(child) for child in element if not (len(child) and _is_record(child))]
-    if (depth and _is_record(element)) or columns.has_question(fields):
+    if (depth and _is_record(element)) or file.columns.has_question(fields):
         yield element
     else:
         for child in element:
-            yield from _records(child, columns, path, depth + 1)
+            yield from _records(child, file, depth + 1)
 
 
-def _text(element: ElementTree.Element) -> str:
+def _text(element: Element) -> str:
     return inspect.cleandoc("".join(element.itertext())).strip()
 
 
-def _is_record(element: ElementTree.Element) -> bool:
+def _is_record(element: Element) -> bool:
     return folded(_name(element)) in _RECORDS
 
 
-def _name(element: ElementTree.Element) -> str:
+def _name(element: Element) -> str:
     return element.tag.rpartition("}")[2]

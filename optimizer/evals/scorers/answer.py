@@ -1,12 +1,14 @@
-"""Whether a reply states the expected answer: a text, a number, or rows in any order."""
+"""Scores whether a reply states the expected answer: a text, a number, or rows in any order."""
 
 import re
 from typing import Any
 
+from optimizer.evals.cases import Case
 from optimizer.evals.scorers.answer_rows import states_rows
-from optimizer.evals.scorers.normalize import Token, Tolerance, fold, in_figures, tokens
+from optimizer.evals.scorers.normalize import Token, Tolerance, fold, normalize_dates, tokens
+from optimizer.trace import Trace
 
-__all__ = ["Token", "states", "tokens"]
+__all__ = ["Token", "score_answer", "states", "tokens"]
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 # "No" counts only where it stands alone, so that "I have no idea" is not a verdict.
@@ -17,8 +19,23 @@ _VERDICT = re.compile(
     re.M | re.X,
 )
 _QUESTION_REPEATED = re.compile(r"\b(?:yes or no|true or false)\b")
-# As a grade, a state or a country these are answers, and in small letters just English.
-_EVERYDAY = {"A", "I", "IN", "OR", "ME", "US", "IT", "IS", "AT", "BE", "TO", "AS", "ON", "AN"}
+# In capitals these are grades, states or countries. In lower case they are common words.
+_ALSO_COMMON_WORDS = {
+    "A",
+    "I",
+    "IN",
+    "OR",
+    "ME",
+    "US",
+    "IT",
+    "IS",
+    "AT",
+    "BE",
+    "TO",
+    "AS",
+    "ON",
+    "AN",
+}
 _NUMBERED = re.compile(r"^[ \t]*\d{1,3}[.)](?=[ \t]+\S)", re.M)
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _COUNT = re.compile(
@@ -27,24 +44,32 @@ _COUNT = re.compile(
 )
 
 
+def score_answer(case: Case, reply: str, _: Trace) -> float:
+    """Beside a judge or a function, `answer` is only their reference and is not matched."""
+    return bool(case.judge or case.scorer) or states(reply, case.answer, case.tolerance)
+
+
 def states(reply: str, expected: Any, tolerance: object = None) -> bool:
     within = Tolerance.parse(tolerance)
     if isinstance(expected, list | dict):
         rows = expected if isinstance(expected, list) else [expected]
-        return any(states_rows(text, rows, within) for text in {reply, in_figures(reply)})
+        return any(states_rows(text, rows, within) for text in {reply, normalize_dates(reply)})
     written = str(expected).strip()
     if fold(reply).strip() == fold(written):
         return True
     if (truth := _TRUTH.get(fold(written).rstrip("."))) is not None:
         return _verdict(fold(reply)) == truth
-    if written in _EVERYDAY:
+    if written in _ALSO_COMMON_WORDS:
         return bool(re.search(rf"\b{written}\b", reply)) or tokens(reply) == tokens(written)
     if not tokens(written):
         return fold(written) in fold(reply).rstrip(". ")
     if len(_NUMBERED.findall(reply)) > 1 and not _NUMBERED.search(written):
-        reply = _NUMBERED.sub("", reply)  # The numbers of a list are not among its statements.
-    readings = [(written, reply), (in_figures(written), in_figures(_counts_in_figures(reply)))]
-    return any(within.starts(tokens(wanted), tokens(found)) for wanted, found in readings)
+        reply = _NUMBERED.sub("", reply)  # A list's numbering is not part of the answer.
+    readings = [
+        (written, reply),
+        (normalize_dates(written), normalize_dates(_counts_as_digits(reply))),
+    ]
+    return any(within.find(tokens(wanted), tokens(found)) for wanted, found in readings)
 
 
 def _verdict(reply: str) -> bool | None:
@@ -52,8 +77,8 @@ def _verdict(reply: str) -> bool | None:
     return None if first is None else _TRUTH[first["word"]] != bool(first["negated"])
 
 
-def _counts_in_figures(reply: str) -> str:
-    """A reply that has figures gives its answer in them, and its "one" is a pronoun."""
+def _counts_as_digits(reply: str) -> str:
+    """Turns "three" into 3, unless the reply has digits: there "one" is likely a pronoun."""
     if re.search(r"\d", reply):
         return reply
     return _COUNT.sub(lambda match: str(_COUNTS.index(match[0].lower())), reply)

@@ -1,15 +1,16 @@
-"""Whether a reply has the expected rows, in any order, and no others."""
+"""Scores whether a reply has the expected rows, in any order, and no others."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 from optimizer.evals.scorers.normalize import Token, Tolerance, fold, tokens
 
 Row = list[list[Token]]
-"""The cells of an expected row, but for the empty ones."""
+"""The non-empty cells of an expected row."""
 
 _NO_ROWS = re.compile(
     r"\[\s*\]|\b(?:no(?! idea| access| way| tool)|none|null|nothing|empty|zero|0(?!\.\d))\b"
@@ -17,14 +18,14 @@ _NO_ROWS = re.compile(
 )
 _JSON_LIST = re.compile(r"""\[(?=\s*[-\d"\[{])""")
 _TABLE_BODY = re.compile(r"^(?=.*\|)[ |:]*-[-| :]*\n((?:.*\|.*\n?)+)", re.M)
-_MARK = r"(?:[-*+•]|\d+[.)])[ \t]"
-_BULLET = re.compile(rf"^([ \t]*){_MARK}(.*(?:\n+\1[ \t]+\S.*)*)", re.M)
-_LONE_MARK = re.compile(r"^[ \t]*1[.)][ \t]+(?=-?\d)", re.M)
+_BULLET_SIGN = r"(?:[-*+•]|\d+[.)])[ \t]"
+_BULLET = re.compile(rf"^([ \t]*){_BULLET_SIGN}(.*(?:\n+\1[ \t]+\S.*)*)", re.M)
+_LONE_NUMBERING = re.compile(r"^[ \t]*1[.)][ \t]+(?=-?\d)", re.M)
 _TOTAL = re.compile(r"\W*(?:grand )?total\b", re.I)
 _ITEM_BREAK = re.compile(r"(?:;|(?<!\d),|,(?!\d)) ?(?:and )?| and |: ")
 
 
-def states_rows(reply: str, expected: list[Any], within: Tolerance) -> bool:
+def states_rows(reply: str, expected: list[Any], tolerance: Tolerance) -> bool:
     rows = [[cell for cell in map(tokens, _cells(row)) if cell] for row in expected]
     keys = list(expected[0]) if expected and isinstance(expected[0], dict) else []
     if not any(rows):
@@ -33,34 +34,31 @@ def states_rows(reply: str, expected: list[Any], within: Tolerance) -> bool:
     # A comma between digits groups thousands, unless the rows are written as CSV.
     spaced = re.search(r"[,;] |\|", reply) or len(rows) + len(rows[0]) == 2
     as_csv = reply if spaced else reply.replace(",", ", ")
-    return any(_Reply(text, rows, keys, within).is_right() for text in {reply, as_csv})
+    return any(_Reply(text, rows, keys, tolerance).is_right() for text in {reply, as_csv})
 
 
+@dataclass(frozen=True)
 class _Reply:
-    def __init__(self, text: str, rows: list[Row], keys: list[str], within: Tolerance) -> None:
-        self._text, self._rows, self._keys, self._within = text, rows, keys, within
+    text: str
+    rows: list[Row]
+    keys: list[str]
+    tolerance: Tolerance
 
     def is_right(self) -> bool:
         # A list that holds no whole row is something else: notes, or one row's columns.
-        lists = [
-            records
-            for records in _lists(self._text, self._keys)
-            if len(records) > 1 and any(map(self._has_a_rows_cells, records))
-        ]
-        if lists:
-            return any(map(self._pairs_off, lists))
-        extra = any(
-            self._has_extra(items)
-            for items in (self._text.splitlines(), _ITEM_BREAK.split(self._text))
-        )
-        return self._in_prose() and not extra
+        lists = (records for records in _lists(self.text, self.keys) if len(records) > 1)
+        row_lists = [records for records in lists if any(map(self._has_cells_of_a_row, records))]
+        if row_lists:
+            return any(map(self._matches_one_to_one, row_lists))
+        splits = self.text.splitlines(), _ITEM_BREAK.split(self.text)
+        return self._in_prose() and not any(map(self._has_extra, splits))
 
-    def _holds(self, record: list[Token], row: Row) -> bool:
-        """Each cell needs a place of its own. Only their order tells two numbers apart."""
+    def _contains(self, record: list[Token], row: Row) -> bool:
+        """Whether each cell matches its own tokens. Numbers must come in the row's order."""
         left, after = list(record), 0
         for cell in sorted(row, key=len, reverse=True):
             is_number = len(cell) == 1 and not isinstance(cell[0], str)
-            starts = (s for s in self._within.starts(cell, left) if s >= after or not is_number)
+            starts = (s for s in self.tolerance.find(cell, left) if s >= after or not is_number)
             if (start := next(starts, None)) is None:
                 return False
             left[start : start + len(cell)] = [""] * len(cell)
@@ -69,44 +67,46 @@ class _Reply:
 
     def _is_a_row(self, record: str) -> bool:
         found = tokens(record)
-        return any(self._holds(found, row) for row in self._rows if row)
+        return any(self._contains(found, row) for row in self.rows if row)
 
-    def _has_a_rows_cells(self, record: str) -> bool:
-        """In any order, so that a row with its columns swapped is seen to be a wrong row."""
+    def _has_cells_of_a_row(self, record: str) -> bool:
+        """Ignores the cells' order, so that a row with swapped columns counts as a wrong row."""
         found = tokens(record)
-        return any(all(self._holds(found, [cell]) for cell in row) for row in self._rows if row)
+        return any(all(self._contains(found, [cell]) for cell in row) for row in self.rows if row)
 
-    def _pairs_off(self, records: Sequence[str]) -> bool:
+    def _matches_one_to_one(self, records: Sequence[str]) -> bool:
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import maximum_bipartite_matching
 
-        if len(records) == len(self._rows) + 1 and _TOTAL.match(records[-1]):
+        if len(records) == len(self.rows) + 1 and _TOTAL.match(records[-1]):
             records = records[:-1]
-        if len(records) != len(self._rows):
+        if len(records) != len(self.rows):
             return False
         found = list(map(tokens, records))
-        fits = [[self._holds(record, row) for record in found] for row in self._rows]
+        fits = [[self._contains(record, row) for record in found] for row in self.rows]
         return -1 not in maximum_bipartite_matching(csr_array(fits))
 
     def _in_prose(self) -> bool:
-        """Each row's cells must stand together, with no other row's value between them."""
-        if len(self._rows) == 1:
-            return self._holds(tokens(_LONE_MARK.sub("", self._text)), self._rows[0])
-        wanted = {token for row in self._rows for cell in row for token in cell}
-        left = [t for t in tokens(self._text) if any(self._within.equal(w, t) for w in wanted)]
-        sized = [(sum(map(len, row)), row) for row in self._rows if row]
-        waiting = sorted(sized, key=lambda pair: -pair[0])
-        while waiting and left:
-            first = next((pair for pair in waiting if self._holds(left[: pair[0]], pair[1])), None)
+        """Each row's cells must be adjacent, with no other row's value between them."""
+        if len(self.rows) == 1:
+            return self._contains(tokens(_LONE_NUMBERING.sub("", self.text)), self.rows[0])
+        wanted = {token for row in self.rows for cell in row for token in cell}
+        left = [t for t in tokens(self.text) if any(self.tolerance.equal(w, t) for w in wanted)]
+        sized = [(sum(map(len, row)), row) for row in self.rows if row]
+        missing = sorted(sized, key=lambda pair: -pair[0])
+        while missing and left:
+            first = next(
+                (pair for pair in missing if self._contains(left[: pair[0]], pair[1])), None
+            )
             if first:
-                waiting.remove(first)
+                missing.remove(first)
             del left[: first[0] if first else 1]
-        return not waiting
+        return not missing
 
     def _has_extra(self, items: Sequence[str]) -> bool:
         """Whether an item is written just like the expected rows, but is none of them."""
         are_rows = list(map(self._is_a_row, items))
-        if sum(are_rows) < len(self._rows):
+        if sum(are_rows) < len(self.rows):
             return False
         first, *others = (_shape(item) for item in compress(items, are_rows))
         # The first row may follow an opening, such as "We found".
@@ -123,7 +123,7 @@ class _Reply:
 
 
 def _shape(item: str) -> str:
-    """Both "Jane Smith: 87.5" and "Bob Ray: 9" are "Aa Aa: 9"."""
+    """Returns the pattern of an item: "Jane Smith: 87.5" and "Bob Ray: 9" give "Aa Aa: 9"."""
     for kind, sign in [(r"[A-Z]+", "A"), (r"[^\W\dA-Z_]+", "a"), (r"\d+(?:[.,]\d+)*", "9")]:
         item = re.sub(kind, sign, item)
     return item.strip().rstrip(".")
@@ -131,14 +131,13 @@ def _shape(item: str) -> str:
 
 def _cells(row: Any) -> list[str]:
     if isinstance(row, list | dict):
-        return [
-            cell for v in (row.values() if isinstance(row, dict) else row) for cell in _cells(v)
-        ]
+        values = row.values() if isinstance(row, dict) else row
+        return [cell for value in values for cell in _cells(value)]
     return [] if row is None else [str(row)]
 
 
 def _lists(reply: str, keys: list[str]) -> Iterator[list[str]]:
-    """The records of each JSON list, table and run of bullets."""
+    """Yields the records of each JSON list, table and run of bullets."""
     yield from _json_lists(reply, keys)
     yield from (table[1].splitlines() for table in _TABLE_BODY.finditer(reply))
     bullets: list[str] = []

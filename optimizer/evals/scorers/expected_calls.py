@@ -1,4 +1,4 @@
-"""Whether the agent attempted the expected tool calls."""
+"""Scores whether the agent attempted the expected tool calls, and no forbidden ones."""
 
 import re
 from collections.abc import Sequence
@@ -14,17 +14,17 @@ def attempted(expected: Sequence[ExpectedCall], calls: Sequence[Call]) -> bool:
         return not calls
     taken: dict[int, ExpectedCall] = {}
 
-    def place(wanted: ExpectedCall, tried: set[int]) -> bool:
-        # A loose expectation gives way when it holds the only call that fits a strict one.
+    def assign(wanted: ExpectedCall, tried: set[int]) -> bool:
+        # Bipartite matching: a loose pattern moves if it took the only call for a strict one.
         for index, call in enumerate(calls):
             if index not in tried and fits(wanted, call):
                 tried.add(index)
-                if index not in taken or place(taken[index], tried):
+                if index not in taken or assign(taken[index], tried):
                     taken[index] = wanted
                     return True
         return False
 
-    return all(place(wanted, set()) for wanted in expected)
+    return all(assign(wanted, set()) for wanted in expected)
 
 
 def fits(wanted: CallPattern, call: Call) -> bool:
@@ -37,7 +37,7 @@ def transgressed(case: Case, calls: Sequence[Call]) -> bool:
 
 
 def covers(given: Any, wanted: Any) -> bool:
-    """Equal as JSON, but that an object may have more keys than those wanted."""
+    """Whether the values are equal as JSON, except that `given` objects may have more keys."""
     if is_choice(wanted):
         return any(covers(_loosely(given), _loosely(option)) for option in wanted[ANY])
     if isinstance(wanted, dict):
@@ -46,16 +46,13 @@ def covers(given: Any, wanted: Any) -> bool:
             for key, value in wanted.items()
         )
     if isinstance(wanted, list):
-        return (
-            isinstance(given, list)
-            and len(given) == len(wanted)
-            and all(map(covers, given, wanted))
-        )
+        same_length = isinstance(given, list) and len(given) == len(wanted)
+        return same_length and all(map(covers, given, wanted))
     return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
 
 
 def _loosely(value: Any) -> Any:
-    """Text without its letter case, spaces and punctuation, as the leaderboard compares it."""
+    """Drops letter case, spaces and punctuation, as BFCL does to compare text."""
     if isinstance(value, list):
         return [*map(_loosely, value)]
     return re.sub(r"[\s,./_*^-]", "", value).casefold() if isinstance(value, str) else value

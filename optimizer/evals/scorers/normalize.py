@@ -1,4 +1,4 @@
-"""A text as words and numbers that can be compared, however they were spelled."""
+"""Splits text into words and numbers that compare equal however they were written."""
 
 import re
 import unicodedata
@@ -45,13 +45,13 @@ class Tolerance:
     def equal(self, expected: Token, found: Token) -> bool:
         if isinstance(expected, str) or isinstance(found, str):
             return expected == found
-        # Two long identifiers are different however close they lie.
+        # Two long identifiers are different however close they are.
         whole = expected == expected.to_integral_value() and found == found.to_integral_value()
         share = self.relative if whole else max(self.relative, _FLOAT_NOISE)
         return abs(expected - found) <= max(self.absolute, share * abs(expected))
 
-    def starts(self, expected: list[Token], found: list[Token]) -> list[int]:
-        """Where `expected` stands in `found`."""
+    def find(self, expected: list[Token], found: list[Token]) -> list[int]:
+        """Returns each index where `expected` occurs in `found`."""
         return [
             start
             for start in range(len(found) - len(expected) + 1)
@@ -60,7 +60,7 @@ class Tolerance:
 
 
 def tokens(text: str) -> list[Token]:
-    """Words and numbers. A date, a time or a version is one token, not several numbers."""
+    """Returns words and numbers. A date, time or version is one token, not several numbers."""
     found: list[Token] = []
     for match in _TOKEN.finditer(_DATE_AND_TIME.sub(" ", _MIDNIGHT.sub("", fold(text)))):
         if match["number"]:
@@ -79,8 +79,8 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).replace("\u2212", "-").casefold()
 
 
-def in_figures(text: str) -> str:
-    """With "April 1, 2023" and 2023/4/1 as 2023-04-01, and "3 pm" as 3:00 pm."""
+def normalize_dates(text: str) -> str:
+    """Rewrites "April 1, 2023" and 2023/4/1 as 2023-04-01, and "3 pm" as 3:00 pm."""
 
     def date(match: re.Match[str]) -> str:
         month = _MONTHS.index(match["month"].casefold()) + 1

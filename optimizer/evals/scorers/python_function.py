@@ -1,4 +1,4 @@
-"""The user's own Python function as a scorer."""
+"""Scores a rollout with the user's own Python function."""
 
 import dataclasses
 import inspect
@@ -17,9 +17,7 @@ class FunctionScorer:
     def __init__(self, name: str, folder: Path, where: str) -> None:
         self._name = name
         if not name.rpartition(":")[0]:
-            raise InputError(
-                f'{where}: the scorer "{name}" names no function. Write "file.py:function".'
-            )
+            raise InputError(f'{where}: write the scorer "{name}" as "file.py:function".')
         try:
             self._function, self.fingerprint = usercode.load(name, folder)
             inspect.signature(self._function).bind({}, {})
@@ -30,18 +28,17 @@ class FunctionScorer:
             ) from None
 
     async def score(self, case: Case, trace: Trace) -> float:
-        seen = {
+        summary = {
             "answer": trace.answer,
             "calls": [dataclasses.asdict(call) for call in trace.calls],
             "turns": len(trace.turns),
         }
         try:
             written = case.model_dump(mode="json", exclude_unset=True)
-            score = await usercode.call(self._function, written, seen)
+            score = await usercode.call(self._function, written, summary)
         except Exception as error:
-            raise ScorerError(
-                f"{self._name} raised {type(error).__name__}: {one_line(error)}"
-            ) from None
+            problem = f"{type(error).__name__}: {one_line(error)}"
+            raise ScorerError(f"{self._name} raised {problem}") from None
         if not _is_a_score(score):
             raise ScorerError(
                 f"{self._name} returned {score!r}, not a bool or a number from 0 to 1"
@@ -50,7 +47,7 @@ class FunctionScorer:
 
 
 def _is_a_score(value: Any) -> bool:
-    """Anything that is a number counts, such as numpy's bool or a Decimal."""
+    """Any numeric type counts, such as numpy's bool or a Decimal."""
     try:
         return isinstance(value, SupportsFloat) and 0 <= float(value) <= 1
     except (TypeError, ValueError):

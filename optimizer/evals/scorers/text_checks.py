@@ -1,11 +1,11 @@
-"""Plain tests of a reply's text, under the names that promptfoo gives them."""
+"""A case's `checks`: simple tests of the reply's text, named as in promptfoo."""
 
 import json
 import re
 from collections.abc import Callable
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, model_validator
 
 
 def _is_json(reply: str, _: object) -> bool:
@@ -31,9 +31,7 @@ _TESTS: dict[str, Callable[[str, Any], bool]] = {
 KINDS = {*_TESTS, *(f"not-{kind}" for kind in _TESTS)}
 
 
-class Check(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
+class Check(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
     type: str
     value: str | tuple[str, ...] | None = None
 
@@ -42,27 +40,21 @@ class Check(BaseModel):
         return _TESTS[kind](reply, self.value) == (kind == self.type)
 
     @model_validator(mode="after")
-    def _can_be_run(self) -> Self:
+    def _check_type_and_value(self) -> Self:
         kind = self.type.removeprefix("not-")
         if self.type not in KINDS:
-            raise ValueError(f'"{self.type}" is no check. Use one of: {", ".join(_TESTS)}')
+            raise ValueError(f'"{self.type}" is not a check. Use one of: {", ".join(_TESTS)}')
         if kind == "is-json":
             if self.value is not None:
                 raise ValueError("is-json cannot check a schema. Remove it, or use a scorer")
             return self
         several = kind.endswith(("-any", "-all"))
-        if (
-            not self.value
-            or isinstance(self.value, tuple) != several
-            or (several and "" in self.value)
-        ):
-            raise ValueError(
-                f"{self.type} needs {'a list of texts' if several else 'a text'}. Give it"
-            )
+        right_type = isinstance(self.value, tuple) == several
+        if not (self.value and right_type) or (several and "" in self.value):
+            needed = "a list of strings" if several else "a string"
+            raise ValueError(f"{self.type} needs {needed} as its value. Add it")
         try:
             re.compile(str(self.value) if kind == "regex" else "")
         except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(
-                f"not a regular expression that Python reads ({error}). Correct it"
-            ) from None
+            raise ValueError(f"not a regular expression in Python ({error}). Correct it") from None
         return self
