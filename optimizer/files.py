@@ -22,9 +22,8 @@ def read_text(path: Path, what: str) -> str:
             raise InputError(f"{path}: {what} is over {MAX_FILE_BYTES:,} bytes. Make it smaller.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot read {what} ({error.strerror}). Check the path."
-        ) from None
+        reason = error.strerror
+        raise InputError(f"{path}: cannot read {what} ({reason}). Check the path.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: {what} is not UTF-8 text. Save it as UTF-8.") from None
 

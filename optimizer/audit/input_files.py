@@ -17,9 +17,7 @@ _CALL = '{"tool": "name", "arguments": {}}'
 def read_calls(path: Path, tools: list[str]) -> list[tuple[str, dict[str, Any]]]:
     calls = []
     for where, entry in read_json_entries(path, "the calls"):
-        if not isinstance(entry, dict):
-            raise InputError(f"{where}: this is not a call. Write it as {_CALL}.")
-        fields = {key.lower(): value for key, value in entry.items()}
+        fields = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {}
         if unknown := [key for key in fields if key not in ("tool", "arguments")]:
             hint = suggestion(unknown[0], ["tool", "arguments"])
             raise InputError(f'{where}: "{unknown[0]}" is an unknown key. {hint}')

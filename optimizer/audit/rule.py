@@ -14,6 +14,8 @@ from optimizer.surface.schema import subschemas
 from optimizer.surface.surface import Tool, estimate_tokens
 from optimizer.trace import Call
 
+_SQL = re.compile(r"\s*(?:select|with)\b", re.I)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -41,11 +43,6 @@ class Sample:
     def failed(self) -> bool:
         return self.output.is_error or looks_like_error(self.text)
 
-    @property
-    def is_query(self) -> bool:
-        """Whether the call ran SQL, where the caller picks the fields and can pass any back."""
-        return any(re.match(r"\s*(?:select|with)\b", str(v), re.I) for v in self.arguments.values())
-
     @cached_property
     def data(self) -> json_data.Data | None:
         structured = self.output.structured
@@ -56,6 +53,13 @@ class Sample:
     @cached_property
     def records(self) -> list[dict[str, Any]]:
         return json_data.records(self.data)
+
+    @property
+    def first_record(self) -> dict[str, Any] | None:
+        """None for a SQL query, whose caller picks the fields and can pass any of them back."""
+        is_sql = any(_SQL.match(str(value)) for value in self.arguments.values())
+        record = self.records[0] if self.records else self.data
+        return record if isinstance(record, dict) and not is_sql else None
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
         return bool(self.judge or self.scorer) or any(map(self.has, SCORERS))
 
     def has(self, key: str) -> bool:
-        return getattr(self, key, None) not in (None, ())
+        return vars(self).get(key, (self.model_extra or {}).get(key)) not in (None, ())
 
     @property
     def expected(self) -> list[Call]:
@@ -157,9 +157,7 @@ class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
         for call in self.calls or ():
             tools = {option.tool for option in call.options}
             if tools <= banned or (self.offered is not None and tools.isdisjoint(self.offered)):
-                raise ValueError(
-                    f'"{call.tool}" is expected, but forbidden or not offered. Fix one'
-                )
+                raise ValueError(f'"{call.tool}" is expected, but forbidden or not offered. Fix it')
         return self
 
 

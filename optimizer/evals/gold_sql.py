@@ -31,9 +31,7 @@ def gold_answer(sql: str, database: Path | None, name: object) -> Any:
             rows = db.execute(sql).fetchmany(MAX_ROWS + 1)
     except sqlite3.Error as error:
         cause = f"it takes over {MAX_SECONDS} s" if time.monotonic() > deadline else error
-        raise ValueError(
-            f"gold_sql fails on {database} ({cause}). Give one SELECT that runs there"
-        ) from None
+        raise ValueError(f"gold_sql fails on {database} ({cause}). Give one valid SELECT") from None
     if len(rows) > MAX_ROWS or any(isinstance(cell, bytes) for row in rows for cell in row):
         raise ValueError(f"gold_sql gives binary data, or over {MAX_ROWS:,} rows. Narrow it")
     if len(rows) == 1 and len(rows[0]) == 1 and rows[0][0] not in (None, ""):

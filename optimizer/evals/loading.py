@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -43,12 +43,26 @@ def read_eval_files(
     settings: EvalConfig, judged: bool = False, may_be_empty: bool = False
 ) -> Reading:
     """Reads the cases and their drafts. `judged` allows a case that is only a question."""
-    files, reading = [settings], Reading()
-    if (drafts := drafts_path(settings.cases)).exists():
-        files.append(EvalConfig(cases=drafts))
-    for case, accepted, unused in _read_files(files, judged):
-        (reading.cases if accepted else reading.waiting).append(case)
-        reading.unused.update(unused)
+    reading, places = Reading(), dict[str, str]()
+    drafts = EvalConfig(cases=drafts_path(settings.cases))
+    for source in [settings, drafts] if drafts.cases.exists() else [settings]:
+        file, faults = CaseFile(source, RECORD_READERS), []
+        for place, record in _records(file):
+            try:
+                fields, rest, accepted = _split(record, file)
+                case = _case(fields, rest, source, judged, places)
+            except ValidationError as error:
+                faults.append((place, explain(error, Case)))
+            except ValueError as error:
+                faults.append((place, re.sub(r"(?<![.?])\Z", ".", str(error))))
+            else:
+                places[case.id] = f"{place} of {file.path.name}"
+                (reading.cases if accepted else reading.waiting).append(case)
+                reading.unused.update(() if case.scorer else rest.keys())
+        if faults:
+            (place, problem), *others = faults
+            more = f" More errors in: {some([other for other, _ in others])}." if others else ""
+            raise file.error(problem + more, place)
     if not (reading.cases or may_be_empty):
         fix = f"Add lines such as {_FORM}, or have some written: `stripback cases draft`."
         waiting = f"Accept some of the {len(reading.waiting)} drafts: `stripback cases accept`."
@@ -78,33 +92,6 @@ def check_expected_tools(cases: Iterable[Case], tools: Mapping[str, Tool], path:
                 raise InputError(f'{path}, case "{case.id}": {problem}')
 
 
-def _read_files(files: list[EvalConfig], judged: bool) -> Iterator[tuple[Case, bool, list[str]]]:
-    """Yields each case, whether it is accepted, and its unused keys. Ids are unique over files."""
-    places: dict[str, str] = {}
-    for settings in files:
-        file, faults = CaseFile(settings, RECORD_READERS), []
-        for place, record in _records(file):
-            try:
-                fields, rest = _split(record, file)
-                accepted = str(fields.pop("accepted", True)).lower()
-                if accepted not in ("true", "false"):
-                    raise ValueError("accepted: should be true or false. Correct it")
-                case = _case(fields, rest, settings, judged, places)
-                if case.id in places:
-                    raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
-            except ValidationError as error:
-                faults.append((place, explain(error, Case)))
-            except ValueError as error:
-                faults.append((place, re.sub(r"(?<![.?])\Z", ".", str(error))))
-            else:
-                places[case.id] = f"{place} of {file.path.name}"
-                yield case, accepted == "true", [] if case.scorer else [*rest]
-        if faults:
-            (place, problem), *others = faults
-            more = f" More errors in: {some([other for other, _ in others])}." if others else ""
-            raise file.error(problem + more, place)
-
-
 def _records(file: CaseFile) -> Records:
     if unknown := sorted(file.settings.columns.keys() - case_keys()):
         hint = suggestion(unknown[0], case_keys())
@@ -114,8 +101,8 @@ def _records(file: CaseFile) -> Records:
     return reader(read_text(file.path, "the file of cases"), file)
 
 
-def _split(record: Any, file: CaseFile) -> tuple[Record, Record]:
-    """Returns a record's case fields and its other keys, whichever tool wrote it."""
+def _split(record: Any, file: CaseFile) -> tuple[Record, Record, bool]:
+    """Returns a record's case fields, its other keys, and whether it is accepted."""
     if not isinstance(record, dict):
         raise ValueError(f"a case is an object. Write {_FORM}")
     if deeper_than(record, MAX_DEPTH):
@@ -125,18 +112,21 @@ def _split(record: Any, file: CaseFile) -> tuple[Record, Record]:
     fields, rest = file.columns.split(record)
     if fields.get("scorer") or file.settings.scorer:  # It may look for the user's own names.
         rest = {name: v for name, v in record.items() if name.strip().lower() not in case_keys()}
-    return fields, rest
+    if (accepted := str(fields.pop("accepted", True)).lower()) not in ("true", "false"):
+        raise ValueError("accepted: should be true or false. Correct it")
+    return fields, rest, accepted == "true"
 
 
 def _case(
-    fields: Record, rest: Record, settings: EvalConfig, judged: bool, taken: Collection[str]
+    fields: Record, rest: Record, settings: EvalConfig, judged: bool, places: Mapping[str, str]
 ) -> Case:
+    """Builds the case. `places` has each id that is taken, with where it was read."""
     fields = _expand_short_forms(fields)
     if "question" not in fields:
         known = f', or say in [eval] which of {some([*rest])} it is: columns = {{ question = "…" }}'
         raise ValueError(f"question: missing. Add it{known if rest else ''}")
     if "id" not in fields:
-        fields["id"] = _id_for(fields["question"], taken)
+        fields["id"] = _id_for(fields["question"], places)
     if fields.get("gold_sql") and fields.get("answer") is None:
         names = (value for key, value in rest.items() if folded(key) in ("db", "database"))
         sql = str(fields["gold_sql"])
@@ -153,6 +143,8 @@ def _case(
             'nothing to score. Add "answer" or "calls", or add a [judge] to compare with the '
             f"original's answer.{unread}"
         )
+    if case.id in places:
+        raise ValueError(f'the id "{case.id}" is also on {places[case.id]}. Change one')
     return case
 
 

@@ -146,9 +146,8 @@ def edits_in(
     action, named = idea.front.action(values), [t for t in idea.front.tools if t in tools]
     if action.kind == "server":  # One tool is enough to identify the server.
         named = [next(iter(named or tools))]
-    return [
-        replace(as_edit(action, tool, idea.origin), settings=(*values.items(),)) for tool in named
-    ]
+    edits = (as_edit(action, tool, idea.origin) for tool in named)
+    return [replace(edit, settings=(*values.items(),)) for edit in edits]
 
 
 class _OneLineDumper(yaml.SafeDumper):
@@ -160,14 +159,11 @@ class _OneLineDumper(yaml.SafeDumper):
 
 def as_file(idea: Idea) -> str:
     front = idea.front.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
-    if settings := idea.front.settings:
-        front["settings"] = {
-            k: str(v) if isinstance(v, Span) else [*v] for k, v in settings.items()
-        }
-    written = yaml.dump(
-        front, Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=2**30
-    )
-    return f"---\n{written if front else ''}---\n{idea.body}\n"
+    for name, setting in idea.front.settings.items():
+        written = str(setting) if isinstance(setting, Span) else [*setting]
+        front.setdefault("settings", {})[name] = written
+    text = yaml.dump(front, Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=2**30)
+    return f"---\n{text if front else ''}---\n{idea.body}\n"
 
 
 def misfit(
@@ -202,12 +198,9 @@ def _parse_front_matter(text: str, path: Path, lines_before: int) -> FrontMatter
         data = yaml.load(quoted, yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        line = mark.line + 1 if mark else 1
+        where = f"{path}, line {lines_before + (mark.line if mark else 0) + 1}"
         problem = one_line(getattr(error, "problem", None) or error)
-        raise InputError(
-            f"{path}, line {lines_before + line}: not valid YAML ({problem}). "
-            "Put the value in quotes."
-        ) from None
+        raise InputError(f"{where}: not valid YAML ({problem}). Put the value in quotes.") from None
     if not isinstance(data, dict):
         raise InputError(f'{path}: the front matter should be lines of "key: value". Correct it.')
     node = yaml.compose(quoted, yaml.BaseLoader)

@@ -51,9 +51,8 @@ def unclear_unit(sample: Sample, _: Context) -> Hit | None:
             unitless.append(name)
     if not (epochs or unitless):
         return None
-    problems = [f"{name} is an epoch" for name in epochs] + [
-        f"{name} has no unit" for name in unitless
-    ]
+    problems = [f"{name} is an epoch" for name in epochs]
+    problems += [f"{name} has no unit" for name in unitless]
     # Only the server's owner knows a missing unit, so an edit can fix only the epochs.
     edit = {"kind": "units", "fields": epochs} if epochs else None
     return Hit(f"{'; '.join(problems[:4])}.", len(problems), edit)
@@ -70,9 +69,7 @@ def bare_empty(sample: Sample, context: Context) -> Hit | None:
     return Hit(why, 1, {"kind": "empty"}) if reads else None
 
 
-@rule(
-    "silent-truncation", "Cut between records, and say how many there are and how to get the rest."
-)
+@rule("silent-truncation", "Cut between records, and give the total and how to get the rest.")
 def silent_truncation(sample: Sample, context: Context) -> Hit | None:
     text = sample.text.strip()
     if sample.data is None:
@@ -112,8 +109,7 @@ def _is_cut_off_json(text: str) -> bool:
 
 @rule("unusable-id", "Leave out identifiers that no tool takes.")
 def unusable_id(sample: Sample, context: Context) -> Hit | None:
-    record = sample.records[0] if sample.records else sample.data
-    if not isinstance(record, dict) or sample.is_query:
+    if (record := sample.first_record) is None:
         return None
     parameters = [set(_words(name)) for name in context.parameters]
 

@@ -24,8 +24,7 @@ _TOOL_CALL = re.compile(
 )
 _NAMES_A_CALL = re.compile(r"tool|action|event|method|operation|function", re.I)
 _NARRATES = re.compile(
-    r"\b(?:there (?:are|were)|found|has|have) (?:\w+ ){0,2}(?:\d+|two|three|four|five|six)\b",
-    re.I,
+    r"\b(?:there (?:are|were)|found|has|have) (?:\w+ ){0,2}(?:\d+|two|three|four|five|six)\b", re.I
 )
 _ORDINALS = re.compile(r"\bthe (?:first|second|third|fourth|next|last)\b", re.I)
 
@@ -49,9 +48,9 @@ def blob(sample: Sample, _: Context) -> Hit | None:
     long_runs = (run for run in _ENCODED.findall(sample.text) if len(run) >= LONG_RUN)
     if encoded := "".join(run for run in long_runs if run.strip("=-_")):
         return Hit("It holds encoded bytes, which a model cannot read.", estimate_tokens(encoded))
-    record = sample.records[0] if sample.records else sample.data
+    record = sample.first_record or {}
     names = {key for one in json_data.objects(record) for key in one if _FIELD_NAME.fullmatch(key)}
-    if not isinstance(record, dict) or len(names) < MANY_FIELDS or sample.is_query:
+    if len(names) < MANY_FIELDS:
         return None
     flat = [name for name, value in record.items() if not isinstance(value, list | dict | None)]
     keep = sorted(flat, key=lambda name: not _USEFUL_NAME.search(name))[:USEFUL_FIELDS]

@@ -79,9 +79,8 @@ class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
         if twice := [key for key, times in keys.items() if times > 1 and key != "<<"]:
-            raise yaml.MarkedYAMLError(
-                problem=f'"{twice[0]}" is given twice', problem_mark=node.start_mark
-            )
+            problem = f'"{twice[0]}" is given twice'
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
@@ -92,6 +91,5 @@ for _tag, _pattern in {
     "float": r"-?(?:0|[1-9][0-9]*)\.[0-9]+",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None
-    )
+    _whole = re.compile(rf"(?:{_pattern})\Z")
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", _whole, None)

@@ -99,11 +99,11 @@ def _scoring(test: Record, variables: Record, ignored: list[str]) -> Record:
             )
         if isinstance(value, float):  # YAML has read 3.10 as 3.1.
             raise ValueError(f"{kind} compares text, and {value} is a number. Put it in quotes")
+        if kind.endswith(("-any", "-all")) and isinstance(value, str):
+            value = re.split(r"\s*,\s*", value)
         if kind in _RUBRICS:
             rubrics.append(_RUBRICS[kind].format(value))
         else:
-            if kind.endswith(("-any", "-all")) and isinstance(value, str):
-                value = re.split(r"\s*,\s*", value)
             checks.append({"type": kind, "value": value})
     return {"checks": checks, "judge": "\n".join(rubrics)}
 

@@ -20,22 +20,7 @@ _VERDICT = re.compile(
 )
 _QUESTION_REPEATED = re.compile(r"\b(?:yes or no|true or false)\b")
 # In capitals these are grades, states or countries. In lower case they are common words.
-_ALSO_COMMON_WORDS = {
-    "A",
-    "I",
-    "IN",
-    "OR",
-    "ME",
-    "US",
-    "IT",
-    "IS",
-    "AT",
-    "BE",
-    "TO",
-    "AS",
-    "ON",
-    "AN",
-}
+_ALSO_WORDS = {"A", "I", "IN", "OR", "ME", "US", "IT", "IS", "AT", "BE", "TO", "AS", "ON", "AN"}
 _NUMBERED = re.compile(r"^[ \t]*\d{1,3}[.)](?=[ \t]+\S)", re.M)
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _COUNT = re.compile(
@@ -59,17 +44,14 @@ def states(reply: str, expected: Any, tolerance: object = None) -> bool:
         return True
     if (truth := _TRUTH.get(fold(written).rstrip("."))) is not None:
         return _verdict(fold(reply)) == truth
-    if written in _ALSO_COMMON_WORDS:
+    if written in _ALSO_WORDS:
         return bool(re.search(rf"\b{written}\b", reply)) or tokens(reply) == tokens(written)
     if not tokens(written):
         return fold(written) in fold(reply).rstrip(". ")
     if len(_NUMBERED.findall(reply)) > 1 and not _NUMBERED.search(written):
         reply = _NUMBERED.sub("", reply)  # A list's numbering is not part of the answer.
-    readings = [
-        (written, reply),
-        (normalize_dates(written), normalize_dates(_counts_as_digits(reply))),
-    ]
-    return any(within.find(tokens(wanted), tokens(found)) for wanted, found in readings)
+    in_digits = normalize_dates(written), normalize_dates(_counts_as_digits(reply))
+    return any(within.find(*map(tokens, pair)) for pair in [(written, reply), in_digits])
 
 
 def _verdict(reply: str) -> bool | None:

@@ -40,9 +40,7 @@ class FunctionScorer:
             problem = f"{type(error).__name__}: {one_line(error)}"
             raise ScorerError(f"{self._name} raised {problem}") from None
         if not _is_a_score(score):
-            raise ScorerError(
-                f"{self._name} returned {score!r}, not a bool or a number from 0 to 1"
-            )
+            raise ScorerError(f"{self._name} returned {score!r}. Return a number from 0 to 1")
         return float(score)
 
 
