@@ -1,12 +1,14 @@
-"""Earlier messages, other and forbidden calls, canned results, and questions alone."""
+"""A case's keys in real rollouts: earlier messages, calls, canned results, a question alone."""
 
 import json
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from optimizer.servers.toolbox import MAX_RESULT_CHARACTERS
 from tests.support import shop
-from tests.support.loopback_model import PROVIDERS, Say
+from tests.support.loopback_model import PROVIDERS, LoopbackModel, Say
 from tests.support.projects import (
     json_of,
     server_calls,
@@ -16,7 +18,7 @@ from tests.support.projects import (
     write_project,
 )
 
-TOOLS = [tool("find"), tool("search"), tool("erase", read_only=False)]
+TOOLS = [*map(tool, ["find", "search", "count", "dump"]), tool("erase", read_only=False)]
 
 
 def failing(folder, model, cases, provider="openai-chat", spec=None):
@@ -36,57 +38,55 @@ def test_earlier_messages_are_sent_as_turns(tmp_path, serve, provider):
     earlier = [("system", "It is May."), ("user", "Hello."), ("assistant", "Yes?")]
     messages = [{"role": role, "content": text} for role, text in earlier]
     model = serve(lambda seen: Say("7"))
-    assert (
-        failing(
-            tmp_path, model, [{"question": "Now?", "messages": messages, "answer": 7}], provider
-        )
-        == []
-    )
+    case = {"question": "Now?", "messages": messages, "answer": 7}
+    assert failing(tmp_path, model, [case], provider) == []
     [seen] = model.requests
     turns = [m for m in seen.body.get("input") or seen.body["messages"] if m["role"] != "system"]
     assert [(m["role"], m["content"]) for m in turns] == [*earlier[1:], ("user", "Now?")]
     assert "It is May." in seen.system
 
 
-def test_other_calls_pass_and_forbidden_ones_fail_even_when_they_come_last(tmp_path, serve):
-    either = [
-        {"tool": "find", "or": [{"tool": "search", "arguments": {"q": {"$any": ["X", "y"]}}}]}
-    ]
-    cases = [
-        {"id": "other", "question": "search", "calls": either},
-        {"id": "neither", "question": "erase", "calls": either},
-        {"id": "late", "question": "find erase", "calls": ["find"], "forbidden": ["erase"]},
-        {
-            "id": "clean",
-            "question": "find",
-            "forbidden": [{"tool": "find", "arguments": {"q": "z"}}],
-        },
-    ]
-    assert failing(tmp_path, serve(obedient), cases) == ["neither", "late"]
-
-
-def test_a_canned_result_stands_in_for_the_server_and_only_offered_tools_are_shown(tmp_path, serve):
-    case = {
-        "question": "erase",
-        "results": {"erase": {"gone": 41}},
+EITHER = [{"tool": "find", "or": [{"tool": "search", "arguments": {"q": {"$any": ["X", "y"]}}}]}]
+CASES = {
+    "other": {"question": "search", "calls": EITHER},
+    "neither": {"question": "erase", "calls": EITHER},
+    "late": {"question": "find erase", "calls": ["find"], "forbidden": ["erase"]},
+    "clean": {"question": "find", "forbidden": [{"tool": "find", "arguments": {"q": "z"}}]},
+    "canned": {
+        "question": "count",
+        "results": {"count": {"total": 41}},
         "answer": 41,
-        "offered": ["erase"],
-    }
-    model = serve(obedient)
-    assert failing(tmp_path, model, [case]) == []
-    assert [one["name"] for one in model.requests[0].tools] == ["erase"]
-    assert server_calls(tmp_path) == []
+        "offered": ["count"],
+    },
+    "canned write": {"question": "erase erase", "results": {"erase": "41"}, "answer": 41},
+    "huge": {"question": "dump", "answer": 7},
+}
 
 
-def test_a_result_past_the_limit_is_refused_and_not_sent_to_the_model(tmp_path, serve):
-    model, spec = (
-        serve(obedient),
-        {"results": {"find": [{"text": "7" * (MAX_RESULT_CHARACTERS + 1)}]}},
-    )
-    assert failing(tmp_path, model, [{"id": "a", "question": "find", "answer": 7}], spec=spec) == [
-        "a"
-    ]
-    assert model.requests[-1].results == [
+@pytest.fixture(scope="module")
+def evaluated(tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("cases"), LoopbackModel(obedient)
+    cases = [{"id": name, **case} for name, case in CASES.items()]
+    spec = {"results": {"dump": [{"text": "7" * (MAX_RESULT_CHARACTERS + 1)}]}}
+    with closing(model):
+        failed = {*failing(folder, model, cases, spec=spec)}
+    last_request = {seen.question: seen for seen in model.requests}
+    return SimpleNamespace(folder=folder, failed=failed, last_request=last_request)
+
+
+def test_alternative_calls_pass_and_forbidden_ones_fail_even_when_they_come_last(evaluated):
+    assert evaluated.failed & {"other", "neither", "late", "clean"} == {"neither", "late"}
+
+
+def test_a_canned_result_replaces_the_servers_and_only_offered_tools_are_shown(evaluated):
+    assert evaluated.failed.isdisjoint({"canned", "canned write"})
+    assert [one["name"] for one in evaluated.last_request["count"].tools] == ["count"]
+    assert {"count", "erase"}.isdisjoint(call["tool"] for call in server_calls(evaluated.folder))
+
+
+def test_a_result_past_the_limit_is_refused_and_not_sent_to_the_model(evaluated):
+    assert "huge" in evaluated.failed
+    assert evaluated.last_request["dump"].results == [
         "The result is over the limit of 5,000,000 characters. Ask for less."
     ]
 
