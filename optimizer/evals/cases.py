@@ -44,7 +44,7 @@ class CallPattern(BaseModel, extra="forbid", frozen=True):
         return Call(self.tool, _example(self.arguments))
 
 
-class ExpectedCall(CallPattern, serialize_by_alias=True):
+class ExpectedCall(CallPattern, frozen=True, serialize_by_alias=True):
     others: tuple[CallPattern, ...] | None = Field(default=None, alias="or")
     """Calls that are accepted in place of this one."""
 
@@ -53,7 +53,7 @@ class ExpectedCall(CallPattern, serialize_by_alias=True):
         return self, *(self.others or ())
 
 
-class CannedResult(CallPattern):
+class CannedResult(CallPattern, frozen=True):
     result: Any
     is_error: bool = False
 
