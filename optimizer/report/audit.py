@@ -28,7 +28,7 @@ class Finding(BaseModel):
     hits: int
     results: int
     tokens: int
-    """At stake over all hits, estimated."""
+    """Wasted or misleading tokens over all hits, estimated."""
     example: Example
     idea: str | None
     """The path of the idea file, where an edit can make the fix."""
@@ -47,7 +47,7 @@ def lines(audit: Audit) -> Iterator[tuple[str, str]]:
     """Each with its style."""
     for tool, group in groupby(audit.findings, key=lambda finding: finding.tool):
         findings = list(group)
-        yield f"{tool}: {count(sum(f.tokens for f in findings), 'token')} at stake", "bold"
+        yield f"{tool}: {count(sum(f.tokens for f in findings), 'token')} affected", "bold"
         for found in findings:
             share = f"{found.hits:,} of {count(found.results, 'result')}"
             yield f"  {found.rule} ({share}, {count(found.tokens, 'token')}): {found.why}", "yellow"
