@@ -1,4 +1,4 @@
-"""What the rules look at, and what they answer."""
+"""An audit rule, its inputs (`Sample`, `Context`) and its output (`Hit`)."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,9 +14,13 @@ from optimizer.surface.schema import subschemas
 from optimizer.surface.surface import Tool, estimate_tokens
 from optimizer.trace import Call
 
+_SQL = re.compile(r"\s*(?:select|with)\b", re.I)
+
 
 @dataclass(frozen=True)
 class Sample:
+    """One tool call with its result."""
+
     tool: str
     arguments: dict[str, Any]
     output: ToolResult
@@ -39,11 +43,6 @@ class Sample:
     def failed(self) -> bool:
         return self.output.is_error or looks_like_error(self.text)
 
-    @property
-    def is_query(self) -> bool:
-        """Then the caller chose the fields, and can pass any of them back."""
-        return any(re.match(r"\s*(?:select|with)\b", str(v), re.I) for v in self.arguments.values())
-
     @cached_property
     def data(self) -> json_data.Data | None:
         structured = self.output.structured
@@ -55,10 +54,17 @@ class Sample:
     def records(self) -> list[dict[str, Any]]:
         return json_data.records(self.data)
 
+    @property
+    def first_record(self) -> dict[str, Any] | None:
+        """None for a SQL query, whose caller picks the fields and can pass any of them back."""
+        is_sql = any(_SQL.match(str(value)) for value in self.arguments.values())
+        record = self.records[0] if self.records else self.data
+        return record if isinstance(record, dict) and not is_sql else None
+
 
 @dataclass(frozen=True)
 class Context:
-    """All that is known of the tools. Logs bring no schemas."""
+    """Every sample, and the tools' definitions where they are known. Logs have none."""
 
     samples: Sequence[Sample]
     tools: Mapping[str, Tool] = field(default_factory=dict)
@@ -80,7 +86,7 @@ class Context:
         return {str(value) for one in objects for value in one.values()}
 
     @cached_property
-    def ever_answers(self) -> set[str]:
+    def tools_with_results(self) -> set[str]:
         answers = (one for one in self.samples if not (one.failed or is_empty(one.text, one.data)))
         return {sample.tool for sample in answers}
 
@@ -89,15 +95,23 @@ class Context:
 class Hit:
     why: str
     tokens: int
-    """At stake in this one result."""
+    """The tokens of this one result that are wasted or misleading."""
     edit: dict[str, Any] | None = None
-    """As an idea file has it."""
+    """The fix, in the form of an idea file's `edit`."""
     settings: dict[str, Any] = field(default_factory=dict)
+
+
+Check = Callable[[Sample, Context], Hit | None]
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
     fix: str
-    check: Callable[[Sample, Context], Hit | None]
-    on_errors: bool = False
+    check: Check
+    on_errors: bool
+
+
+def rule(name: str, fix: str, on_errors: bool = False) -> Callable[[Check], Rule]:
+    """Makes a rule of a function. It sees only failed calls if `on_errors`, else only the rest."""
+    return lambda check: Rule(name, fix, check, on_errors)

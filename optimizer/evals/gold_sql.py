@@ -1,23 +1,19 @@
-"""An answer computed from `gold_sql`, on a SQLite database that is only read."""
+"""Computes a case's answer by running its `gold_sql` on a read-only SQLite database."""
 
 import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from sqlite3 import SQLITE_FUNCTION, SQLITE_READ, SQLITE_RECURSIVE, SQLITE_SELECT
 from typing import Any
 
 MAX_ROWS, MAX_SECONDS = 1000, 30  # No agent's reply states more rows.
 _SUFFIXES = ("", ".sqlite", ".db", ".sqlite3")
-_READS = (
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-)
+_READS = (SQLITE_SELECT, SQLITE_READ, SQLITE_FUNCTION, SQLITE_RECURSIVE)
 
 
 def gold_answer(sql: str, database: Path | None, name: object) -> Any:
-    """`name` picks a database where `database` is a folder. Raises ValueError."""
+    """Returns one value or rows. `name` picks a file of a `database` folder. Raises ValueError."""
     if database is None:
         raise ValueError('gold_sql needs its database. Name it in [eval]: database = "data.sqlite"')
     if database.is_dir():
@@ -35,9 +31,7 @@ def gold_answer(sql: str, database: Path | None, name: object) -> Any:
             rows = db.execute(sql).fetchmany(MAX_ROWS + 1)
     except sqlite3.Error as error:
         cause = f"it takes over {MAX_SECONDS} s" if time.monotonic() > deadline else error
-        raise ValueError(
-            f"gold_sql fails on {database} ({cause}). Give one SELECT that runs there"
-        ) from None
+        raise ValueError(f"gold_sql fails on {database} ({cause}). Give one valid SELECT") from None
     if len(rows) > MAX_ROWS or any(isinstance(cell, bytes) for row in rows for cell in row):
         raise ValueError(f"gold_sql gives binary data, or over {MAX_ROWS:,} rows. Narrow it")
     if len(rows) == 1 and len(rows[0]) == 1 and rows[0][0] not in (None, ""):
