@@ -1,1 +1,1 @@
-"""Finding where the surface's text is written, and the patch that changes it there."""
+"""Finds the surface's text in the user's source files, and makes the patch that changes it."""

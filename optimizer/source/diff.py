@@ -21,10 +21,7 @@ def relative(path: Path, folder: Path) -> str:
 
 
 def unified(changes: Sequence[FileChange], folder: Path) -> bytes:
-    """With no `diff --git` lines.
-
-    Git reads their paths from the top of a repository, and in a subfolder skips them in silence.
-    """
+    """Omits `diff --git` lines: in a subfolder of a repository, git silently skips their paths."""
     names = [relative(change.path, folder) for change in changes]
     lines = []
     if any(name.startswith("../") for name in names):

@@ -1,4 +1,4 @@
-"""A source file as UTF-8, which the parsers count in, and its way back to its own bytes."""
+"""A source file, read as UTF-8 for the parsers and written back in its own encoding."""
 
 import io
 import re
@@ -11,12 +11,14 @@ from pathlib import Path
 MAX_SOURCE_BYTES = 5_000_000  # Larger files are bundles or data, and take seconds to parse.
 
 
-class Unplaceable(Exception):
-    """Why a change is left for a person."""
+class CannotPatch(Exception):
+    """A change must be made by hand. The message says why, as a clause."""
 
 
 @dataclass(frozen=True, order=True)
 class Splice:
+    """Replaces the bytes from `start` to `end` with `text`."""
+
     start: int
     end: int
     text: str = ""
@@ -28,10 +30,10 @@ class SourceFile:
     raw: bytes
     encoding: str
     data: bytes
-    """As UTF-8 with no byte order mark. Every offset is one into this."""
+    """The content as UTF-8 with no byte order mark. All offsets count bytes of this."""
 
     @classmethod
-    def of(cls, path: Path, raw: bytes) -> "SourceFile":
+    def decode(cls, path: Path, raw: bytes) -> "SourceFile":
         try:
             encoding = "utf-8"
             if path.suffix == ".py":
@@ -39,22 +41,22 @@ class SourceFile:
             encoding = encoding.removesuffix("-sig")
             return cls(path, raw, encoding, raw.decode(encoding).removeprefix("\ufeff").encode())
         except (SyntaxError, UnicodeError, LookupError):
-            raise Unplaceable(f"{path.name} is not UTF-8, nor in an encoding it declares") from None
+            raise CannotPatch(f"{path.name} is not in UTF-8 or in a declared encoding") from None
 
     @classmethod
     def read(cls, path: Path) -> "SourceFile":
         try:
             if not path.is_file():
-                raise Unplaceable(f"there is no file {path.name}")
+                raise CannotPatch(f"there is no file {path.name}")
             if path.stat().st_size > MAX_SOURCE_BYTES:
-                raise Unplaceable(f"{path.name} is over {MAX_SOURCE_BYTES:,} bytes")
-            return cls.of(path.resolve(), path.read_bytes())
+                raise CannotPatch(f"{path.name} is over {MAX_SOURCE_BYTES:,} bytes")
+            return cls.decode(path.resolve(), path.read_bytes())
         except OSError as error:
-            raise Unplaceable(f"{path.name} cannot be read ({error.strerror})") from None
+            raise CannotPatch(f"{path.name} cannot be read ({error.strerror})") from None
 
     @cached_property
-    def folded(self) -> bytes:
-        return fold(self.data)
+    def folded(self) -> str:
+        return fold_name(self.data.decode())
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         return re.sub(r"\r\n?", "\n", self.data[start:end].decode())
@@ -63,7 +65,7 @@ class SourceFile:
         return self.data.rfind(b"\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
-        """After the line break."""
+        """Returns the offset after the line break."""
         return self.data.find(b"\n", offset) + 1 or len(self.data)
 
     def indent(self, offset: int) -> str:
@@ -77,22 +79,29 @@ class SourceFile:
         line = self.data.count(b"\n", 0, offset) + 1
         return f"{self.path.parent.name}/{self.path.name}:{line}"
 
+    def deletion(self, start: int, end: int) -> Splice:
+        """Returns a splice that deletes this range, and its line if nothing else is on it."""
+        rest = self.data[end : self.line_end(end)]
+        if self.starts_line(start) and not rest.strip():
+            return Splice(self.line_start(start), end + len(rest))
+        return Splice(start, end + len(rest) - len(rest.lstrip(b" \t")))
+
     def spliced(self, splices: Iterable[Splice]) -> bytes:
+        """Returns the changed file, with its own encoding and line ends."""
         parts, position = [("\ufeff" if self.raw.startswith("\ufeff".encode()) else "")], 0
         for splice in sorted(set(splices)):
             if splice.start < position:
-                raise Unplaceable(f"two changes overlap at {self.where(splice.start)}")
+                raise CannotPatch(f"two changes overlap at {self.where(splice.start)}")
             end = self.data.find(b"\n", splice.start)
             end = self.data.rfind(b"\n") if end < 0 else end
             newline = "\r\n" if self.data[max(end - 1, 0) : end] == b"\r" else "\n"
-            parts += [self.data[position : splice.start].decode()]
-            parts += [splice.text.replace("\n", newline)]
+            parts += self.data[position : splice.start].decode(), splice.text.replace("\n", newline)
             position = splice.end
         parts.append(self.data[position:].decode())
         # Only Python declares an encoding, and it reads these escapes back as the same text.
         return "".join(parts).encode(self.encoding, "backslashreplace")
 
 
-def fold(name: bytes) -> bytes:
-    """`getOrder`, `get_order` and `get-order` are one name to the frameworks that convert them."""
-    return name.translate(None, b"_-").lower()
+def fold_name(name: str) -> str:
+    """Makes `getOrder`, `get_order` and `get-order` equal, as frameworks convert between them."""
+    return name.encode(errors="replace").translate(None, b"_-").lower().decode()

@@ -1,47 +1,36 @@
-"""What a reader makes of a file, in the same form for every language."""
+"""The tree that every language's reader builds from a file: tools, schemas, names and texts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
-from optimizer.source.file import SourceFile, fold
-from optimizer.source.pending_edits import Draft
+from optimizer.source.editor import FileEditor
+from optimizer.source.file import SourceFile, fold_name
 from optimizer.surface.schema import PROSE_KEYWORDS
 
 _KEYWORDS = {word: word for word in (*PROSE_KEYWORDS, "instructions")} | {"summary": "description"}
-NAME_KEYS = ("name", "operationid")
 INPUT_KEYS = ("inputschema", "parameters", "argsschema", "paramsjsonschema", "requestbody")
 OUTPUT_KEYS = ("outputschema", "responses")
 
-
-def folded(name: str) -> str:
-    return fold(name.encode(errors="replace")).decode()
+Remover = Callable[[], None]
 
 
-def keyword_of(key: str) -> str | None:
-    return _KEYWORDS.get(key.lower())
+class Writable(Protocol):
+    """Text in a source file. `listed` is the same text as the running server lists it."""
 
-
-class Text(Protocol):
-    """Somewhere that text is written, or could be."""
-
-    @property
-    def draft(self) -> Draft: ...
-
-    def says(self, listed: str) -> bool: ...
+    def matches(self, listed: str) -> bool: ...
 
     def write(self, listed: str, new: str) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Opening:
-    """Where a description can be added."""
+class InsertionPoint:
+    """Where text can be added to something that has none."""
 
-    draft: Draft
     add: Callable[[str], None]
 
-    def says(self, listed: str) -> bool:
+    def matches(self, listed: str) -> bool:
         return not listed
 
     def write(self, listed: str, new: str) -> None:
@@ -49,12 +38,12 @@ class Opening:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
-    """A keyword that holds prose, such as `description=`."""
+class TextField:
+    """A key that holds prose, such as `description=`. Without removers it cannot be deleted."""
 
     keyword: str
     value: "Node"
-    remove: Callable[[], None] | None
+    removers: list[Remover]
 
 
 @dataclass(eq=False)
@@ -64,25 +53,24 @@ class Node:
     module: "Module"
     start: int
     key: str = ""
-    """Under which its parent holds it."""
+    """The key under which its parent holds it."""
     is_property: bool = False
-    """If not set, its key and where it stands decide."""
+    """Known to be a schema's property. Otherwise its key and its position decide."""
     names: list["Node"] = field(default_factory=list)
-    """What it calls itself. Each is a string, or leads to one."""
+    """Its possible names as a tool. Each is a string, or refers to one."""
     model: str = ""
-    """The name that it has under `$defs`."""
-    declared: bool = False
+    """Its name under `$defs`."""
+    is_tool: bool = False
     """It is registered as a tool, and not only named like one."""
-    function: str = ""
-    """Its name in the code, if it is a function that nothing marks as a tool."""
+    plain_function: str = ""
+    """Its name in the code, if it is a function that no decorator registers."""
     children: list["Node"] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
-    openings: dict[str, Opening] = field(default_factory=dict)
-    """By keyword."""
+    fields: list[TextField] = field(default_factory=list)
+    insertion_points: dict[str, InsertionPoint] = field(default_factory=dict)
     refers_to: str = ""
-    text: Text | None = None
+    text: Writable | None = None
     value: str | None = None
-    """Of a string."""
+    """Its value, if it is a string."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,50 +78,55 @@ class Definition:
     name: str
     node: Node
     top_level: bool
-    remove: Callable[[], None] | None = None
+    remove: Remover | None = None
 
 
 class Module:
-    """A file, read. Each language fills one in."""
+    """A parsed source file. Each language has a subclass, whose `__init__` builds the nodes."""
 
     refuses_unused_names = False
 
     def __init__(self, file: SourceFile) -> None:
-        self.file, self.draft = file, Draft(file)
+        self.file, self.editor = file, FileEditor(file)
         self.nodes: list[Node] = []
         self.definitions: dict[str, list[Definition]] = defaultdict(list)
-        self.uses: Counter[str] = Counter()
-        """How often each name is read."""
+        self.uses: Counter[str] = Counter()  # How often each name is read, calls included.
         self.calls: Counter[str] = Counter()
-        """How many of those are calls."""
-        self.faults = 0
-        """Syntax errors. A patch must add none."""
+        self.syntax_errors = 0
 
-    def node(self, start: int) -> Node:
+    @classmethod
+    def parse(cls, file: SourceFile) -> Self | None:
+        try:
+            return cls(file)
+        except (RecursionError, ValueError):  # A bundle, or a broken escape.
+            return None
+
+    def new_node(self, start: int) -> Node:
+        """Returns a node that is also listed in `nodes`, where tools are looked for."""
         self.nodes.append(Node(self, start))
         return self.nodes[-1]
 
-    def called(self, name: str) -> Node:
+    def name_node(self, name: str) -> Node:
         return Node(self, 0, value=name)
 
-    def under(self, key: str, *values: Node, is_property: bool = False) -> Node:
-        node = self.node(values[0].start if values else 0)
+    def keyed(self, key: str, *values: Node, is_property: bool = False) -> Node:
+        node = self.new_node(values[0].start if values else 0)
         node.key, node.is_property, node.children = key, is_property, list(values)
-        node.names.append(self.called(key))
+        node.names.append(self.name_node(key))
         return node
 
-    def hold(self, parent: Node, key: str, value: Node, remove: Callable[[], None] | None) -> None:
-        """A key and its value, in an object or a call."""
-        if keyword := keyword_of(key):
-            parent.entries.append(Entry(keyword, value, remove))
-        if folded(key) in NAME_KEYS:
+    def add_pair(self, parent: Node, key: str, value: Node, *removers: Remover) -> None:
+        """Adds a key and its value to an object or a call."""
+        if keyword := _KEYWORDS.get(key.lower()):
+            parent.fields.append(TextField(keyword, value, list(removers)))
+        if fold_name(key) in ("name", "operationid"):
             parent.names.append(value)
-        parent.declared |= folded(key) in (*INPUT_KEYS, "operationid")
+        parent.is_tool |= fold_name(key) in (*INPUT_KEYS, "operationid")
         if value.value is None:
-            parent.children.append(self.under(key, value))
+            parent.children.append(self.keyed(key, value))
 
-    def hold_all(self, parent: Node, values: dict[str, Node]) -> None:
-        """What JSON Schema and OpenAPI say with several keys together."""
+    def read_schema_keys(self, parent: Node, values: dict[str, Node]) -> None:
+        """Reads the references, parameters and definitions of a JSON Schema or OpenAPI object."""
         if "$ref" in values and (pointer := values["$ref"].value):
             parent.refers_to = pointer.rpartition("/")[2]
         if "in" in values and "name" in values and (name := values["name"].value):
@@ -144,11 +137,11 @@ class Module:
                     child.children[0].model = child.key
                     self.define(child.key, child.children[0], top_level=True)
 
-    def define(
-        self, name: str, node: Node, top_level: bool, remove: Callable[[], None] | None = None
-    ) -> None:
+    def define(self, name: str, node: Node, top_level: bool, remove: Remover | None = None) -> None:
         self.definitions[name].append(Definition(name, node, top_level, remove))
 
-    def offer(self, node: Node, add: Callable[[str], None], keyword: str = "description") -> None:
-        if all(entry.keyword != keyword for entry in node.entries):
-            node.openings[keyword] = Opening(self.draft, add)
+    def allow_insert(
+        self, node: Node, add: Callable[[str], None], keyword: str = "description"
+    ) -> None:
+        if all(one.keyword != keyword for one in node.fields):
+            node.insertion_points[keyword] = InsertionPoint(add)

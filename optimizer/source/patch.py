@@ -1,27 +1,19 @@
-"""A candidate as changes to the files in which its text is written."""
+"""Turns a candidate into a patch of the source files, prompts and skills that hold its text."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from hashlib import sha256
 
 from optimizer.config import Config
 from optimizer.source.diff import FileChange as FileChange
 from optimizer.source.diff import relative, unified
-from optimizer.source.file import SourceFile, Unplaceable
-from optimizer.source.languages import prompt_files
-from optimizer.source.locate import Placer, Want, wants_of
-from optimizer.source.pending_edits import Draft
+from optimizer.source.file import CannotPatch, SourceFile
+from optimizer.source.locate import Locator, TextChange, server_changes
+from optimizer.source.nodes import Module
+from optimizer.source.prompt_files import rewrite_prompt
 from optimizer.source.rewrite import write_all
-from optimizer.source.source_tree import Sources, parse
+from optimizer.source.source_tree import SourceTree
 from optimizer.surface.edits import Candidate, Place
 from optimizer.surface.stripping import Outline
-
-
-@dataclass(frozen=True)
-class Unplaced:
-    place: Place
-    before: str
-    after: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -32,81 +24,60 @@ class Patch:
     seen: dict[str, str]
     """The SHA-256 of each file that holds text of the surface, by path from the config's folder."""
     placed: tuple[Place, ...]
-    unplaced: tuple[Unplaced, ...]
-    """For a person."""
+    unplaced: tuple[TextChange, ...]
     generated: tuple[Place, ...] = ()
     """Titles that a framework makes from names. No source has them, so they stay."""
 
 
 def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
     before, after = outline.texts(outline.original), outline.texts(candidate)
-    sources, wants = Sources(config), wants_of(outline, before, after)
-    Placer(sources).place(wants)
-    write_all(wants, sources)
-    drafts = {
-        want: {s.start.module.draft for s in want.sites}
-        | {s.text.draft for s in want.sites if s.text}
-        for want in wants
-    }
+    tree = SourceTree(config)
+    lookups = Locator(tree).locate(server_changes(outline, before, after))
+    located = {change: [] if isinstance(found, str) else found for change, found in lookups.items()}
+    reasons = {change: found for change, found in lookups.items() if isinstance(found, str)}
+    reasons |= write_all(located, tree)
+    modules = {change: {m for at in own for m in at.modules} for change, own in located.items()}
     for place in outline.slots:
         if not (place.tool or place.target == "server"):
-            want = Want(place, before.get(place, ""), after.get(place, ""))
-            drafts[want] = _in_prompt(want, config, outline)
-    touched = sorted(set().union(*drafts.values()), key=lambda draft: draft.file.path)
-    files = []
-    for draft in touched:
+            change = TextChange(place, before.get(place, ""), after.get(place, ""))
+            try:
+                modules[change] = {rewrite_prompt(config, outline.surface, change)}
+            except CannotPatch as error:
+                modules[change], reasons[change] = set(), str(error)
+    files, seen = [], {}
+    for module in sorted(set().union(*modules.values()), key=lambda one: one.file.path):
+        seen[relative(module.file.path, config.folder)] = sha256(module.file.raw).hexdigest()
         try:
-            files += _changes(draft, sources)
-        except Unplaceable as problem:
-            for want in (want for want, own in drafts.items() if draft in own):
-                want.problem = str(problem)
-    changed = [want for want in drafts if want.old != want.new]
-    missing = [want for want in changed if not (drafts[want] or want.problem)]
-    generated = {want: None for want in missing if want.keyword == "title" and want.side}
-    for want in missing:
-        want.problem = _not_found(want, sources)
-    return Patch(
-        unified(files, config.folder),
-        tuple(files),
-        {
-            relative(draft.file.path, config.folder): hashlib.sha256(draft.file.raw).hexdigest()
-            for draft in touched
-        },
-        tuple(want.place for want in changed if not want.problem),
-        tuple(
-            Unplaced(want.place, want.old, want.new, want.problem)
-            for want in changed
-            if want.problem and want not in generated
-        ),
-        tuple(want.place for want in generated),
-    )
+            files += _file_changes(module)
+        except CannotPatch as error:
+            reasons |= {change: str(error) for change, own in modules.items() if module in own}
+    placed, unplaced, generated = [], [], []
+    for change in (one for one in modules if one.before != one.after):
+        if change in reasons:
+            unplaced.append(replace(change, reason=reasons[change]))
+        elif modules[change]:
+            placed.append(change.place)
+        elif change.keyword == "title" and change.side:
+            generated.append(change.place)
+        else:
+            unplaced.append(replace(change, reason=_why_not_found(change, tree)))
+    diff = unified(files, config.folder)
+    return Patch(diff, tuple(files), seen, tuple(placed), tuple(unplaced), tuple(generated))
 
 
-def _in_prompt(want: Want, config: Config, outline: Outline) -> set[Draft]:
-    try:
-        draft = Draft(SourceFile.read(prompt_files.prompt_file(config, want.place)))
-    except Unplaceable as problem:
-        want.problem = str(problem)
-        return set()
-    if want.old != want.new:
-        header = outline.surface.skill_headers.get(want.place.target.partition(":")[2], "")
-        draft.splices += prompt_files.rewrite(draft.file, header, want.new)
-    return {draft}
-
-
-def _changes(draft: Draft, sources: Sources) -> list[FileChange]:
-    file = draft.file
-    if (written := draft.written()) == file.raw:
+def _file_changes(module: Module) -> list[FileChange]:
+    """Returns the file's change, if it has one. Refuses a change that adds a syntax error."""
+    file, result = module.file, module.editor.result()
+    if result == file.raw:
         return []
-    for module in (module for module in sources.modules if module.draft is draft):
-        again = parse(SourceFile.of(file.path, written))
-        if again is None or again.faults > module.faults:
-            raise Unplaceable(f"the changes would break the syntax of {file.path.name}")
-    return [FileChange(file.path, file.raw, written)]
+    patched = module.parse(SourceFile.decode(file.path, result))
+    if patched is None or patched.syntax_errors > module.syntax_errors:
+        raise CannotPatch(f"the changes would break the syntax of {file.path.name}")
+    return [FileChange(file.path, file.raw, result)]
 
 
-def _not_found(want: Want, sources: Sources) -> str:
-    if not (any(sources.by_server.values()) or sources.problems):
+def _why_not_found(change: TextChange, tree: SourceTree) -> str:
+    if not (any(tree.by_server.values()) or tree.errors):
         return 'the config names no source. Add source = "src" to the server, and apply the run'
-    what = "it is computed, or not in the source" if want.old else "no place for it was found"
-    return f"{what} ({sources.problems[0]})" if sources.problems else what
+    why = "it is computed, or not in the source" if change.before else "no place for it was found"
+    return f"{why} ({tree.errors[0]})" if tree.errors else why

@@ -1,49 +1,46 @@
-"""From where a tool is declared to each text that it reaches, through schemas and constants."""
+"""Follows schemas and constants from a tool's declaration to each text that belongs to it."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from optimizer.source.nodes import (
-    INPUT_KEYS,
-    OUTPUT_KEYS,
-    Definition,
-    Entry,
-    Node,
-    Text,
-    folded,
-)
-from optimizer.source.source_tree import Sources
+from optimizer.source import nodes
+from optimizer.source.file import fold_name
+from optimizer.source.nodes import Definition, Module, Node, TextField, Writable
+from optimizer.source.source_tree import SourceTree
 
-Path = tuple[str, ...]
+PropertyPath = tuple[str, ...]
+References = tuple[tuple[Node, Definition], ...]
+"""Each name on the way to a string, with its definition."""
+
 _NAMES_PROPERTIES = ("properties", "$defs", "definitions")
 _STRUCTURE = {"items", "prefixitems", "anyof", "oneof", "allof", "additionalproperties", "not"}
 _STRUCTURE |= {"schema", "content", "<<", "jsonschemaextra", "modelconfig", "default"}
-_MOST_LINKS = 5  # From a name, through other names, to a string.
+_MAX_REFERENCES = 5
 
 
 @dataclass(frozen=True)
-class Spot:
-    """Where in a tool."""
+class ToolPosition:
+    """The part of a tool that a node describes."""
 
     side: str = ""
-    """`inputSchema`, `outputSchema`, or nothing for the tool itself."""
-    path: Path = ()
-    in_model: Path = ()
+    """`inputSchema`, `outputSchema`, or empty for the tool itself."""
+    path: PropertyPath = ()
+    in_model: PropertyPath = ()
     """The path from the nearest class, as `$defs` has it."""
     in_properties: bool = False
 
-    def enter(self, node: Node) -> "Spot":
-        spot, key = self, folded(node.key)
+    def enter(self, node: Node) -> "ToolPosition":
+        at, key = self, fold_name(node.key)
         if key and (node.is_property or self.in_properties or self._names_a_property(key)):
             inner = (*self.in_model, key) if self.in_model else ()
-            spot = Spot(self.side or "inputSchema", (*self.path, key), inner)
+            at = ToolPosition(self.side or "inputSchema", (*self.path, key), inner)
         elif key in _NAMES_PROPERTIES:
-            spot = replace(self, side=self.side or "inputSchema", in_properties=True)
-        elif not self.side and key in (*INPUT_KEYS, *OUTPUT_KEYS, "schema"):
-            spot = Spot("outputSchema" if key in OUTPUT_KEYS else "inputSchema")
-        if node.model and len(spot.in_model) != 1:  # A base class is none.
-            spot = replace(spot, side=spot.side or "inputSchema", in_model=(folded(node.model),))
-        return spot
+            at = replace(self, side=self.side or "inputSchema", in_properties=True)
+        elif not self.side and key in (*nodes.INPUT_KEYS, *nodes.OUTPUT_KEYS, "schema"):
+            at = ToolPosition("outputSchema" if key in nodes.OUTPUT_KEYS else "inputSchema")
+        if node.model and len(at.in_model) != 1:  # A base class starts no model of its own.
+            at = replace(at, side=at.side or "inputSchema", in_model=(fold_name(node.model),))
+        return at
 
     def _names_a_property(self, key: str) -> bool:
         is_structure = key in _STRUCTURE or key in _NAMES_PROPERTIES or "/" in key or key.isdigit()
@@ -51,52 +48,59 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Site:
+class Location:
+    """Where the source has the text of a keyword, or could have it."""
+
     keyword: str
-    start: Node
-    text: Text | None
-    """None where it is computed, or is no string."""
-    entry: Entry | None = None
-    links: tuple[tuple[Node, Definition], ...] = ()
-    """Each name on the way to the text, and what it stands for."""
-    spot: Spot = Spot()
+    node: Node
+    text: Writable | None
+    """None if the value is computed, or is not a string."""
+    field: TextField | None = None
+    references: References = ()
+    position: ToolPosition = ToolPosition()
     depth: int = 0
 
+    @property
+    def modules(self) -> set[Module]:
+        """The file of the field, and that of its text if the text is a constant."""
+        constant = self.references[-1][1].node if self.text and self.references else self.node
+        return {self.node.module, constant.module}
 
-def strings(
-    node: Node, sources: Sources, links: tuple[tuple[Node, Definition], ...] = ()
-) -> Iterator[tuple[Node, tuple[tuple[Node, Definition], ...]]]:
-    """What it may stand for."""
-    definitions = sources.definitions(node) if len(links) < _MOST_LINKS else []
+    @property
+    def where(self) -> str:
+        return self.node.module.file.where(self.node.start)
+
+
+def values(node: Node, tree: SourceTree, via: References = ()) -> Iterator[tuple[Node, References]]:
+    """Yields each value that the node may refer to, or else the node itself."""
+    definitions = tree.definitions(node) if len(via) < _MAX_REFERENCES else []
     if not definitions:
-        yield node, links
+        yield node, via
     for definition in definitions:
-        yield from strings(definition.node, sources, (*links, (node, definition)))
+        yield from values(definition.node, tree, (*via, (node, definition)))
 
 
-def own_sites(node: Node, sources: Sources) -> Iterator[Site]:
-    for entry in node.entries:
-        for value, links in strings(entry.value, sources):
-            yield Site(entry.keyword, entry.value, value.text, entry, links)
-    for keyword, opening in node.openings.items():
-        yield Site(keyword, node, opening)
+def locations_in(node: Node, tree: SourceTree) -> Iterator[Location]:
+    for field in node.fields:
+        for value, references in values(field.value, tree):
+            yield Location(field.keyword, field.value, value.text, field, references)
+    for keyword, point in node.insertion_points.items():
+        yield Location(keyword, node, point)
 
 
-def sites(declared: Node, paths: Collection[Path], sources: Sources) -> Iterator[Site]:
-    """Breadth first. `paths` are those of the tool's schemas, beyond which any is like another."""
-    level, seen, depth = [(declared, Spot())], set(), 0
+def reachable(tool: Node, paths: Collection[PropertyPath], tree: SourceTree) -> Iterator[Location]:
+    """Walks breadth first. Paths outside the tool's own `paths` count as one, so cycles end."""
+    level, seen, depth = [(tool, ToolPosition())], set(), 0
     while level:
         deeper = []
-        for node, spot in level:
-            spot = spot.enter(node) if depth else spot.enter(replace(node, key=""))
-            known = [path if path in paths else None for path in (spot.path, spot.in_model)]
-            if (mark := (node, spot.side, spot.in_properties, *known)) in seen:
+        for node, at in level:
+            at = at.enter(node if depth else replace(node, key=""))
+            known = [path if path in paths else None for path in (at.path, at.in_model)]
+            if (state := (node, at.side, at.in_properties, *known)) in seen:
                 continue
-            seen.add(mark)
-            if not spot.in_properties:
-                yield from (
-                    replace(one, spot=spot, depth=depth) for one in own_sites(node, sources)
-                )
-            inner = [*node.children, *(found.node for found in sources.definitions(node))]
-            deeper += [(one, spot) for one in inner]
+            seen.add(state)
+            for location in () if at.in_properties else locations_in(node, tree):
+                yield replace(location, position=at, depth=depth)
+            inner = [*node.children, *(found.node for found in tree.definitions(node))]
+            deeper += [(one, at) for one in inner]
         level, depth = deeper, depth + 1

@@ -1,13 +1,13 @@
-"""String literals: reading them, and writing other text into them in their own style."""
+"""Reads string literals, and writes new text into them in their own style."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from optimizer.source.pending_edits import Draft
+from optimizer.source.editor import FileEditor
 
-_SHORT = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _ESCAPE = re.compile(
     r"\\(?:x(H{2})|u\{(H{1,6})\}|u(H{4})|U(000H{5})|(.))".replace("H", "[0-9a-fA-F]"), re.S
 )
@@ -16,22 +16,21 @@ _WORD = re.compile(r"\S+\s*|\s+")
 
 
 def unescaped(body: str) -> str:
-    """As JavaScript, JSON and Go read it. Raises ValueError for an escape that is broken."""
+    """Decodes the escapes of JavaScript, JSON and Go. Raises ValueError for a broken one."""
 
     def character(match: re.Match[str]) -> str:
         digits = next(filter(None, match.groups()[:4]), None)
-        return chr(int(digits, 16)) if digits else _SHORT.get(match[5], match[5])
+        return chr(int(digits, 16)) if digits else _ESCAPES.get(match[5], match[5])
 
-    halves = _ESCAPE.sub(character, body).encode("utf-16", "surrogatepass")
-    return halves.decode("utf-16", "surrogatepass")
+    utf16 = _ESCAPE.sub(character, body).encode("utf-16", "surrogatepass")
+    return utf16.decode("utf-16", "surrogatepass")
 
 
 def quoted(text: str, quote: str = '"') -> str:
-    """With escapes that Python, JavaScript, JSON and Go share."""
+    """Returns a literal that uses only the escapes that Python, JavaScript, JSON and Go share."""
     body = text.replace("\\", "\\\\")
     if len(quote) == 3:
-        mark = quote[0]
-        body = re.sub(rf"{mark}(?={mark}{mark}|{mark}?\Z)", rf"\\{mark}", body)
+        body = re.sub(rf"{quote[0]}(?={quote[:2]}|{quote[0]}?\Z)", rf"\\{quote[0]}", body)
     elif quote == "`":
         body = body.replace("`", "\\`").replace("${", "\\${")
     else:
@@ -43,13 +42,13 @@ def is_printable(text: str) -> bool:
     return not _UNPRINTABLE.search(text)
 
 
-def alike(one: str, other: str) -> bool:
-    """Frameworks dedent and strip what they list."""
+def same_text(one: str, other: str) -> bool:
+    """Ignores white space, because frameworks dedent and strip the text that they list."""
     return one.split() == other.split()
 
 
-def refitted(written: str, listed: str, new: str, indent: str = "") -> str:
-    """What to write so that `new` is listed, given that `written` is listed as `listed`."""
+def reindented(written: str, listed: str, new: str, indent: str = "") -> str:
+    """Gives `new` the white space that a framework removes when it lists `written` as `listed`."""
     if written == listed:
         return new
     lead = written[: len(written) - len(written.lstrip())]
@@ -61,53 +60,53 @@ def refitted(written: str, listed: str, new: str, indent: str = "") -> str:
 
 
 def _margin(text: str) -> str | None:
-    """The least indentation after the first line."""
+    """Returns the least indentation after the first line."""
     return min(re.findall(r"\n([ \t]*)\S", text), key=len, default=None)
 
 
 @dataclass(frozen=True)
-class Piece:
+class StringToken:
     start: int
     end: int
     value: str
-    spell: Callable[[str], str]
-    """Another value as a literal of this style."""
+    render: Callable[[str], str]
+    """Writes another value as a literal of the same style."""
 
 
 @dataclass(frozen=True, eq=False)
-class Literal:
-    """One string, or several that are adjacent or added together."""
+class StringExpression:
+    """One string literal, or several that are adjacent or joined by `+`."""
 
-    draft: Draft
-    pieces: Sequence[Piece]
+    editor: FileEditor
+    tokens: Sequence[StringToken]
 
     @property
     def value(self) -> str:
-        return "".join(piece.value for piece in self.pieces)
+        return "".join(token.value for token in self.tokens)
 
-    def says(self, listed: str) -> bool:
-        return alike(self.value, listed)
+    def matches(self, listed: str) -> bool:
+        return same_text(self.value, listed)
 
     def write(self, listed: str, new: str) -> None:
-        pieces = self.pieces
-        values = _spread([piece.value for piece in pieces], refitted(self.value, listed, new))
-        for index, (piece, value) in enumerate(zip(pieces, values, strict=True)):
-            if value == piece.value:
+        tokens = self.tokens
+        values = _distribute([token.value for token in tokens], reindented(self.value, listed, new))
+        for index, (token, value) in enumerate(zip(tokens, values, strict=True)):
+            if value == token.value:
                 continue
             if value or not any(values):
-                self.draft.replace(piece.start, piece.end, piece.spell(value))
+                self.editor.replace(token.start, token.end, token.render(value))
             elif any(values[:index]):
-                self.draft.replace(pieces[index - 1].end, piece.end)
+                self.editor.replace(tokens[index - 1].end, token.end)
             else:
-                self.draft.replace(piece.start, pieces[index + 1].start)
+                self.editor.replace(token.start, tokens[index + 1].start)
 
 
-def _spread(pieces: list[str], new: str) -> list[str]:
-    """Each word that stays keeps its piece, so that the lines which stay are not in the diff."""
-    if len(pieces) == 1 or not any(pieces):
-        return [new, *[""] * (len(pieces) - 1)]
-    old = [(word, index) for index, piece in enumerate(pieces) for word in _WORD.findall(piece)]
-    words, spread = _WORD.findall(new), [""] * len(pieces)
+def _distribute(tokens: list[str], new: str) -> list[str]:
+    """Spreads `new` over the tokens. A kept word stays in its token, so the diff is small."""
+    if len(tokens) == 1 or not any(tokens):
+        return [new, *[""] * (len(tokens) - 1)]
+    old = [(word, index) for index, token in enumerate(tokens) for word in _WORD.findall(token)]
+    words, spread = _WORD.findall(new), [""] * len(tokens)
     matcher = SequenceMatcher(None, [w.strip() for w, _ in old], [w.strip() for w in words], False)
     for tag, first, _, start, end in matcher.get_opcodes():
         for offset, word in enumerate(words[start:end]):

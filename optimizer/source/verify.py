@@ -1,10 +1,10 @@
-"""Whether the patched servers list what was measured."""
+"""Checks that the patched servers list the surface that was measured."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from optimizer.source.nodes import folded
-from optimizer.source.string_literals import alike
+from optimizer.source.file import fold_name
+from optimizer.source.string_literals import same_text
 from optimizer.surface.edits import BARE, Candidate, Place
 from optimizer.surface.stripping import Outline
 
@@ -12,9 +12,9 @@ from optimizer.surface.stripping import Outline
 @dataclass(frozen=True)
 class Verification:
     stale: list[Place]
-    """They say what they said before the patch: the server needs a build or a deployment."""
+    """Places that still have their old text: the server needs a build or a deployment."""
     wrong: list[str]
-    """The targets that are neither as they were nor as they should be."""
+    """Targets that match neither the original nor the candidate."""
     remade: list[Place]
     """Titles that are gone from the source, and that the framework now makes from names."""
 
@@ -22,16 +22,16 @@ class Verification:
 def verify(
     outline: Outline, candidate: Candidate, placed: Collection[Place], today: Outline
 ) -> Verification:
-    """White space is not compared, as frameworks differ in what they dedent and strip."""
+    """Compares what the servers list `today` with the candidate, ignoring white space."""
     before, after = outline.texts(outline.original), outline.texts(candidate)
     listed, stale, wrong, remade = today.texts(today.original), [], [], []
     for place in before | after | listed:
         was, now = before.get(place, ""), listed.get(place, "")
-        if alike(now, after.get(place, "") if place in placed else was):
+        if same_text(now, after.get(place, "") if place in placed else was):
             continue
-        if place not in after and _is_made_from_a_name(place, now):
+        if place not in after and _is_generated_title(place, now):
             remade.append(place)
-        elif alike(now, was):
+        elif same_text(now, was):
             stale.append(place)
         else:
             wrong.append(place.target)
@@ -40,6 +40,6 @@ def verify(
     return Verification(stale, list(dict.fromkeys(wrong)), remade)
 
 
-def _is_made_from_a_name(place: Place, text: str) -> bool:
-    names = {folded(str(step)) for step in place.pointer[1:-1]}
-    return place.pointer[-1] == "title" and folded("".join(text.split())) in names
+def _is_generated_title(place: Place, text: str) -> bool:
+    names = {fold_name(str(step)) for step in place.pointer[1:-1]}
+    return place.pointer[-1] == "title" and fold_name("".join(text.split())) in names

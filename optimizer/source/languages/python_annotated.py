@@ -1,14 +1,14 @@
-"""Python's `Annotated`: reading it, and the imports that it takes to write it."""
+"""Reads Python's `Annotated[...]`, and adds the imports that a new one needs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping
 
-from optimizer.source.file import SourceFile, Splice, Unplaceable
+from optimizer.source.file import CannotPatch, SourceFile, Splice
 from optimizer.source.languages.tree_sitter_base import Syntax, part, parts
 
 
 def annotations(hint: Syntax) -> list[Syntax]:
-    """What stands in the brackets of `Annotated`."""
+    """Returns the type and the metadata inside `Annotated[...]`, or nothing for another hint."""
     inner = parts(hint)[0] if parts(hint) else hint
     if not re.match(rb"(?:\w+\.)?Annotated\[", inner.text or b""):
         return []
@@ -17,13 +17,10 @@ def annotations(hint: Syntax) -> list[Syntax]:
 
 
 def imports_for(
-    user: Syntax,
-    needs: Mapping[str, str],
-    imports: Mapping[str, Sequence[Syntax]],
-    file: SourceFile,
+    hint: Syntax, imports: Mapping[str, list[Syntax]], defined: Container[str], file: SourceFile
 ) -> list[Splice]:
-    """`needs` has the module of each name, and `imports` the statements that import a name."""
-    root = user
+    """Imports `Annotated` and `Field` before `hint`. `imports` has the file's own, by name."""
+    root = hint
     while root.parent:
         root = root.parent
     statements = [one for one in parts(root) if one.children[0].type != "string"]
@@ -31,12 +28,11 @@ def imports_for(
     first = (futures or statements[:1])[-1]
     at = file.line_end(first.end_byte) if "import" in first.type else first.start_byte
     splices = []
-    for name, module in needs.items():
+    for name, module in [("Annotated", "typing"), ("Field", "pydantic")]:
         given = imports.get(name, ())
-        if any(
-            not (part(one, "module_name").text or b"").startswith(module.encode()) for one in given
-        ):
-            raise Unplaceable(f"it needs {module}'s {name}, and the file imports another")
-        if not any(one.parent == root and one.end_byte < user.start_byte for one in given):
+        origins = (part(one, "module_name").text or b"" for one in given)
+        if name in defined or not all(origin.startswith(module.encode()) for origin in origins):
+            raise CannotPatch(f"it needs {module}.{name}, and {file.path.name} has another {name}")
+        if not any(one.parent == root and one.end_byte < hint.start_byte for one in given):
             splices.append(Splice(at, at, f"from {module} import {name}\n"))
     return splices

@@ -1,4 +1,4 @@
-"""A Python docstring, which a framework lists whole, or cuts into a description and parameters."""
+"""Edits a docstring, which a framework lists whole or splits into description and parameters."""
 
 import re
 import textwrap
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import docstring_parser
 
+from optimizer.source.editor import FileEditor
 from optimizer.source.file import Splice
-from optimizer.source.pending_edits import Draft
-from optimizer.source.string_literals import Piece, alike, refitted
+from optimizer.source.string_literals import StringToken, reindented, same_text
 
 _ARGS = r"(?:Args|Arguments|Parameters|Params)"
 _HEADING = re.compile(rf"^([ \t]*){_ARGS}(?::[ \t]*|[ \t]*\n\1-{{3,}}[ \t]*)\n", re.M)
@@ -25,51 +25,48 @@ _SPHINX = re.compile(rf"^(?P<indent>[ \t]*):param (?:[^:]* )?(?P<name>\w+):[ \t]
 
 
 class Docstring:
-    def __init__(self, draft: Draft, piece: Piece) -> None:
-        self.draft, self.start, self._piece = draft, piece.start, piece
-        self._indent, text = draft.file.indent(piece.start), piece.value
+    def __init__(self, editor: FileEditor, token: StringToken) -> None:
+        self.editor, self.start, self._token = editor, token.start, token
+        self._indent, text = editor.file.indent(token.start), token.value
         section = _SECTION.search(text)
         self._prose = text[: section.start()] if section else text
         self._heading = _HEADING.search(text)
-        self.parameters = {found["name"]: Parameter(self, found) for found in self._entries()}
+        self.parameters = {found["name"]: DocParameter(self, found) for found in self._entries()}
         self._listed = ""
-        """The description that it was found to give."""
+        """The last description that matched. It shows how the framework reads the docstring."""
         self._description: str | None = None
         self._changes: dict[str, str] = {}
 
-    def says(self, listed: str) -> bool:
-        readings = [
-            self._piece.value,
-            self._prose,
-            *([self._flattened()] if self.parameters else []),
-        ]
-        if found := any(alike(reading, listed) for reading in readings):
+    def matches(self, listed: str) -> bool:
+        flattened = [self._flattened()] if self.parameters else []
+        readings = [self._token.value, self._prose, *flattened]
+        if found := any(same_text(reading, listed) for reading in readings):
             self._listed = listed
         return found
 
     def write(self, listed: str, new: str) -> None:
         self._listed, self._description = listed, new
-        self.draft.groups.add(self)
+        self.editor.deferred.add(self.splices)
 
     def change(self, name: str, new: str) -> None:
         self._changes[name] = new
-        self.draft.groups.add(self)
+        self.editor.deferred.add(self.splices)
 
     def splices(self) -> Iterator[Splice]:
-        text, new = self._piece.value, self._description
-        if not alike(text, self._listed):
-            spelled = self._piece.spell(self._in_sections())
+        text, new = self._token.value, self._description
+        if not same_text(text, self._listed):
+            source = self._token.render(self._rewrite_sections())
         elif new is None:
             return
         else:
-            # Where the indentation may be listed too, a new line goes in as an escape.
-            spelled = self._piece.spell(refitted(text, self._listed, new, self._indent))
-            if not spelled.lower().startswith("r"):
-                spelled = re.sub(rf"\n(?!{self._indent}|\n)", r"\\n", spelled)
-        yield Splice(self.start, self._piece.end, spelled)
+            # The framework may list the indentation too, so a new line is written as an escape.
+            source = self._token.render(reindented(text, self._listed, new, self._indent))
+            if not source.lower().startswith("r"):
+                source = re.sub(rf"\n(?!{self._indent}|\n)", r"\\n", source)
+        yield Splice(self.start, self._token.end, source)
 
     def _entries(self) -> Iterator[re.Match[str]]:
-        text = self._piece.value
+        text = self._token.value
         if not (heading := self._heading):
             yield from _SPHINX.finditer(text)
             return
@@ -81,31 +78,31 @@ class Docstring:
             at = found.end()
 
     def _flattened(self) -> str:
-        """As Stripback lists a plain function."""
-        doc = docstring_parser.parse(self._piece.value)
+        """Returns the description that Stripback lists for a plain function."""
+        doc = docstring_parser.parse(self._token.value)
         others = (part.description for part in doc.meta if part not in doc.params)
         return " ".join(filter(None, [doc.description, *others]))
 
-    def _in_sections(self) -> str:
-        text, found = self._piece.value, [one.found for one in self.parameters.values()]
-        entries = "".join(map(self._entry, found))
+    def _rewrite_sections(self) -> str:
+        text, found = self._token.value, [one.found for one in self.parameters.values()]
+        entries = "".join(map(self._rewrite_entry, found))
         heading = self._heading[0] if self._heading and entries else ""
         start = self._heading.start() if self._heading else found[0].start() if found else len(text)
         before, after = text[len(self._prose) : start], text[found[-1].end() :] if found else ""
         if not self._heading:  # Other fields may lie between Sphinx's.
             after = _SPHINX.sub("", text[start:])
-        # Other sections go where they are part of the description, or would become that.
-        flattened = self._description is not None and not alike(self._prose, self._listed)
+        # Drop the other sections if they are part of the description, or would become part of it.
+        flattened = self._description is not None and not same_text(self._prose, self._listed)
         if flattened or (self._listed and found and not entries):
             before = after = ""
         prose = self._prose
         if new := self._description or ("" if entries else self._listed):
-            prose = refitted(prose, self._listed, new, self._indent)
+            prose = reindented(prose, self._listed, new, self._indent)
         sections = (before + heading + entries + after).strip("\n").rstrip()
         whole = prose.rstrip() + (f"\n\n{sections}" if sections else "")
         return f"{whole}\n{self._indent}" if "\n" in whole else whole
 
-    def _entry(self, found: re.Match[str]) -> str:
+    def _rewrite_entry(self, found: re.Match[str]) -> str:
         if (new := self._changes.get(found["name"])) is None:
             return found[0]
         first, _, rest = new.strip().partition("\n")
@@ -115,20 +112,12 @@ class Docstring:
 
 
 @dataclass(frozen=True, eq=False)
-class Parameter:
+class DocParameter:
     docstring: Docstring
     found: re.Match[str]
 
-    @property
-    def draft(self) -> Draft:
-        return self.docstring.draft
-
-    @property
-    def start(self) -> int:
-        return self.docstring.start
-
-    def says(self, listed: str) -> bool:
-        return alike(self.found["text"], listed)
+    def matches(self, listed: str) -> bool:
+        return same_text(self.found["text"], listed)
 
     def write(self, listed: str = "", new: str = "") -> None:
         self.docstring.change(self.found["name"], new)

@@ -1,71 +1,72 @@
-"""What the readers that use tree-sitter share."""
+"""The base class of the readers that parse with tree-sitter."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
 import tree_sitter
 
+from optimizer.source.editor import CommaList
 from optimizer.source.file import SourceFile
-from optimizer.source.nodes import Module, Node
-from optimizer.source.pending_edits import CommaList, cut
-from optimizer.source.string_literals import Literal, Piece
+from optimizer.source.nodes import Module, Node, Remover
+from optimizer.source.string_literals import StringExpression, StringToken
 
 Syntax = tree_sitter.Node
 
 
 def parts(syntax: Syntax) -> list[Syntax]:
+    """Returns the named children, without comments."""
     return [child for child in syntax.named_children if not child.is_extra]
 
 
 def part(syntax: Syntax, name: str) -> Syntax:
-    """One that the grammar requires. Where a syntax error left it out, something empty."""
+    """Returns a field that the grammar requires, or the last child if a syntax error lost it."""
     return syntax.child_by_field_name(name) or syntax.children[-1]
 
 
-class SyntaxModule(Module):
-    """A method `on_TYPE` reads the syntax of that type. Any other is the sum of its parts."""
+class TreeSitterModule(Module):
+    """A visitor: `on_TYPE` reads syntax of that type, and `visit_children` reads the rest."""
 
     wrappers: ClassVar[Sequence[str]] = ("parenthesized_expression",)
-    """They leave the value of their first part as it is."""
+    """Syntax types whose value is that of their first child."""
 
     def __init__(self, file: SourceFile, grammar: object) -> None:
         super().__init__(file)
-        self.root = tree_sitter.Parser(tree_sitter.Language(grammar)).parse(file.data).root_node
-        self.faults = sum(1 for _ in _faults(self.root))
-        self.visit(self.root)
+        root = tree_sitter.Parser(tree_sitter.Language(grammar)).parse(file.data).root_node
+        self.syntax_errors = _count_errors(root)
+        self.visit(root)
 
-    def spelled(self, syntax: Syntax) -> str:
+    def source(self, syntax: Syntax) -> str:
         return self.file.text(syntax.start_byte, syntax.end_byte)
 
-    def piece(self, syntax: Syntax) -> Piece | None:
-        """If this is one string with nothing computed in it."""
+    def token(self, syntax: Syntax) -> StringToken | None:
+        """Reads a string literal. Returns None for other syntax, and for an interpolated string."""
         raise NotImplementedError
 
     def visit(self, syntax: Syntax) -> Node:
         while syntax.type in self.wrappers and parts(syntax):
             syntax = parts(syntax)[0]
-        if pieces := self._pieces(syntax):
-            literal = Literal(self.draft, pieces)
+        if tokens := self._concatenated(syntax):
+            literal = StringExpression(self.editor, tokens)
             return Node(self, syntax.start_byte, text=literal, value=literal.value)
-        read: Callable[[Syntax], Node] = getattr(self, f"on_{syntax.type}", self.whole)
+        read: Callable[[Syntax], Node] = getattr(self, f"on_{syntax.type}", self.visit_children)
         return read(syntax)
 
-    def whole(self, syntax: Syntax) -> Node:
+    def visit_children(self, syntax: Syntax) -> Node:
         return Node(self, syntax.start_byte, children=[*map(self.visit, parts(syntax))])
 
-    def aside(self, syntax: Syntax) -> Node:
-        """A body may register tools, but says nothing of the one that it belongs to."""
-        self.whole(syntax)
+    def visit_body(self, syntax: Syntax) -> Node:
+        """Reads a function's body, which may register tools but does not describe the function."""
+        self.visit_children(syntax)
         return Node(self, syntax.start_byte)
 
     def on_identifier(self, syntax: Syntax) -> Node:
-        name = self.spelled(syntax)
+        name = self.source(syntax)
         self.uses[name] += 1
         return Node(self, syntax.start_byte, refers_to=name)
 
     def member(self, owner: Syntax, name: Syntax) -> Node:
-        if self.spelled(name) == "value":  # Of an enum.
+        if self.source(name) == "value":  # Of an enum.
             return self.visit(owner)
         node = self.on_identifier(name)
         node.children.append(self.visit(owner))
@@ -74,26 +75,28 @@ class SyntaxModule(Module):
     def comma_list(self, syntax: Syntax) -> CommaList:
         items = [(item.start_byte, item.end_byte) for item in parts(syntax)]
         commas = [child.start_byte for child in syntax.children if child.type == ","]
-        return CommaList(self.draft, syntax.start_byte + 1, items, commas)
+        return CommaList(self.editor, syntax.start_byte + 1, items, commas)
 
-    def remover(self, syntax: Syntax) -> Callable[[], None]:
-        return partial(self.draft.splices.append, cut(self.file, *syntax.byte_range))
+    def remover(self, syntax: Syntax) -> Remover:
+        return partial(self.editor.splices.append, self.file.deletion(*syntax.byte_range))
 
-    def _pieces(self, syntax: Syntax) -> list[Piece] | None:
-        pieces, waiting = [], [syntax]
-        while waiting:
-            one = waiting.pop()
+    def define_alias(self, name: str, alias: str, start: int) -> None:
+        self.uses[name] += 1
+        self.define(alias, Node(self, start, refers_to=name), top_level=False)
+
+    def _concatenated(self, syntax: Syntax) -> list[StringToken] | None:
+        tokens, stack = [], [syntax]
+        while stack:
+            one = stack.pop()
             if one.type == "concatenated_string" or any(c.type == "+" for c in one.children[1:2]):
-                waiting += reversed(parts(one))
-            elif piece := self.piece(one):
-                pieces.append(piece)
+                stack += reversed(parts(one))
+            elif token := self.token(one):
+                tokens.append(token)
             else:
                 return None
-        return pieces
+        return tokens
 
 
-def _faults(syntax: Syntax) -> Iterator[Syntax]:
-    if syntax.is_error or syntax.is_missing:
-        yield syntax
-    for child in syntax.children if syntax.has_error else ():
-        yield from _faults(child)
+def _count_errors(syntax: Syntax) -> int:
+    inner = sum(map(_count_errors, syntax.children)) if syntax.has_error else 0
+    return (syntax.is_error or syntax.is_missing) + inner

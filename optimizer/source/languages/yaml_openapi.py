@@ -1,4 +1,4 @@
-"""YAML, and with it OpenAPI."""
+"""Reads YAML, including OpenAPI documents."""
 
 import re
 import textwrap
@@ -10,46 +10,41 @@ from itertools import accumulate
 
 import yaml
 
+from optimizer.source.editor import CommaList, FileEditor, Span
 from optimizer.source.file import SourceFile, Splice
 from optimizer.source.nodes import Module, Node
-from optimizer.source.pending_edits import CommaList, Draft, Span, cut
-from optimizer.source.string_literals import alike, is_printable, quoted
+from optimizer.source.string_literals import is_printable, quoted, same_text
 
-_LEAST_WIDTH = 60
+_MIN_WIDTH = 60
 
 
 @dataclass(frozen=True, eq=False)
 class _Scalar:
-    draft: Draft
+    editor: FileEditor
     start: int
     end: int
     node: yaml.ScalarNode
     in_flow: bool
 
-    def says(self, listed: str) -> bool:
-        return alike(self.node.value, listed)
+    def matches(self, listed: str) -> bool:
+        return same_text(self.node.value, listed)
 
     def write(self, listed: str, new: str) -> None:
         if self.node.value != listed:
             new = new.strip() + ("\n" if self.node.value.endswith("\n") else "")
-        spelled, style = self.draft.file.text(self.start, self.end), self.node.style
-        if style in ("|", ">") and (indent := re.search(r"\n( +)\S", spelled)):
-            width = max(_LEAST_WIDTH, *(len(line.strip()) for line in spelled.splitlines()))
-            wrap = partial(
-                textwrap.fill, width=width, break_long_words=False, break_on_hyphens=False
-            )
-            folded = "\n\n".join(map(wrap, new.rstrip("\n").split("\n")))
+        source, style = self.editor.file.text(self.start, self.end), self.node.style
+        if style in ("|", ">") and (indent := re.search(r"\n( +)\S", source)):
+            width = max(_MIN_WIDTH, *(len(line.strip()) for line in source.splitlines()))
+            wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+            folded = "\n\n".join(map(wrapper.fill, new.rstrip("\n").split("\n")))
             bodies = ([(">", folded)] if style == ">" else []) + [("|", new.rstrip("\n"))]
             chomp = "" if new.endswith("\n") else "-"
-            comment = re.sub(r"^\S*", "", spelled.partition("\n")[0])
-            forms = [
-                f"{mark}{chomp}{comment}\n{textwrap.indent(body, indent[1])}"
-                for mark, body in bodies
-            ]
+            comment = re.sub(r"^\S*", "", source.partition("\n")[0])
+            forms = [f"{s}{chomp}{comment}\n{textwrap.indent(b, indent[1])}" for s, b in bodies]
         else:
             single = "'" + new.replace("'", "''") + "'"
             forms = [single] if style == "'" else [] if style or self.in_flow else [new]
-        self.draft.replace(self.start, self.end, _first_that_reads_as(new, forms))
+        self.editor.replace(self.start, self.end, _first_that_reads_as(new, forms))
 
 
 def _first_that_reads_as(text: str, forms: list[str]) -> str:
@@ -60,21 +55,21 @@ def _first_that_reads_as(text: str, forms: list[str]) -> str:
     return quoted(text)
 
 
-class _Block(CommaList):
-    """A mapping with an entry a line."""
+class _BlockMapping(CommaList):
+    """A block mapping, with one entry on each line."""
 
     def splices(self) -> Iterator[Splice]:
-        file, items = self.draft.file, self.items
+        file, items = self.editor.file, self.items
         indent = " " * len(file.text(file.line_start(items[0][0]), items[0][0]))
-        staying = [index for index in range(len(items)) if index not in self.removed]
-        if not staying:
+        kept = [index for index in range(len(items)) if index not in self.removed]
+        if not kept:
             yield Splice(items[0][0], items[-1][1], f"\n{indent}".join(self.added) or "{}")
             return
-        first = staying[0]
-        follows_a_dash = not file.starts_line(items[0][0])
-        if follows_a_dash:
+        first = kept[0]
+        after_dash = not file.starts_line(items[0][0])
+        if after_dash:
             yield Splice(items[0][0], items[first][0])
-        yield from (cut(file, *items[n]) for n in self.removed if n > first or not follows_a_dash)
+        yield from (file.deletion(*items[n]) for n in self.removed if n > first or not after_dash)
         end = items[first][1]
         end += len(file.data[end : file.line_end(end)].rstrip(b"\r\n"))  # After any comment.
         yield Splice(end, end, "".join(f"\n{indent}{text}" for text in self.added))
@@ -89,12 +84,12 @@ class Yaml(Module):
         try:
             documents = list(yaml.compose_all(text, yaml.SafeLoader))
         except yaml.YAMLError:
-            documents, self.faults = [], 1
+            documents, self.syntax_errors = [], 1
         for document in documents:
             self._visit(document, in_flow=False)
 
     def _span(self, one: yaml.Node) -> Span:
-        """Without the blank lines and comments that follow it."""
+        """Returns a node's byte range, without the blank lines and comments after it."""
         start, end = self._offsets[one.start_mark.index], self._offsets[one.end_mark.index]
         if isinstance(one, yaml.CollectionNode) and one.value and not one.flow_style:
             last = one.value[-1][1] if isinstance(one, yaml.MappingNode) else one.value[-1]
@@ -106,7 +101,7 @@ class Yaml(Module):
         if id(one) in self._read:
             return self._read[id(one)]
         start, end = self._span(one)
-        node = self._read[id(one)] = self.node(start)
+        node = self._read[id(one)] = self.new_node(start)
         if isinstance(one, yaml.MappingNode):
             self._mapping(node, one)
         elif isinstance(one, yaml.SequenceNode):
@@ -114,23 +109,21 @@ class Yaml(Module):
         elif isinstance(one, yaml.ScalarNode):
             node.value = one.value
             if self.file.data[start : start + 1] not in b"&!":  # An anchor may be used anywhere.
-                node.text = _Scalar(self.draft, start, end, one, in_flow)
+                node.text = _Scalar(self.editor, start, end, one, in_flow)
         return node
 
     def _mapping(self, node: Node, one: yaml.MappingNode) -> None:
         spans = [(self._span(key)[0], self._span(value)[1]) for key, value in one.value]
         has_aliases, values = any(end < start for start, end in spans), {}
         commas = [self.file.data.find(b",", end, self._span(one)[1]) for _, end in spans]
-        kind = CommaList if one.flow_style else _Block
-        items = kind(self.draft, node.start + 1, spans, [at for at in commas if at >= 0])
+        kind = CommaList if one.flow_style else _BlockMapping
+        items = kind(self.editor, node.start + 1, spans, [at for at in commas if at >= 0])
         for index, (key, value) in enumerate(one.value):
             values[str(key.value)] = child = self._visit(value, bool(one.flow_style))
-            can_go = not (has_aliases and (one.flow_style or spans[index][1] < spans[index][0]))
-            self.hold(node, str(key.value), child, partial(items.remove, index) if can_go else None)
-        self.hold_all(node, values)
-        if one.flow_style and not has_aliases:
-            self.offer(node, lambda new: items.add(f"description: {quoted(new)}"))
-        elif not has_aliases:
-            self.offer(
-                node, lambda new: items.add(f"description: {_first_that_reads_as(new, [new])}")
-            )
+            is_fixed = has_aliases and (one.flow_style or spans[index][1] < spans[index][0])
+            removers = [] if is_fixed else [partial(items.remove, index)]
+            self.add_pair(node, str(key.value), child, *removers)
+        self.read_schema_keys(node, values)
+        render = quoted if one.flow_style else lambda new: _first_that_reads_as(new, [new])
+        if not has_aliases:
+            self.allow_insert(node, lambda new: items.add(f"description: {render(new)}"))

@@ -1,4 +1,4 @@
-"""Prompts and skills: files that are one text, after any front matter."""
+"""Rewrites system prompts and skills: files that are one text, after any front matter."""
 
 import io
 from difflib import SequenceMatcher
@@ -6,24 +6,36 @@ from itertools import accumulate
 from pathlib import Path
 
 from optimizer.config import Config
-from optimizer.source.file import SourceFile, Splice, Unplaceable
+from optimizer.source.file import CannotPatch, SourceFile, Splice
+from optimizer.source.locate import TextChange
+from optimizer.source.nodes import Module
 from optimizer.surface.edits import Place
+from optimizer.surface.surface import Surface
 
 
-def prompt_file(config: Config, place: Place) -> Path:
+def rewrite_prompt(config: Config, surface: Surface, change: TextChange) -> Module:
+    """Returns the file of a prompt or skill, with the change queued in its editor."""
+    module = Module(SourceFile.read(_path(config, change.place)))
+    if change.before != change.after:
+        header = surface.skill_headers.get(change.place.target.partition(":")[2], "")
+        module.editor.splices += _splices(module.file, header, change.after)
+    return module
+
+
+def _path(config: Config, place: Place) -> Path:
     agent = config.any_agent
     if place.target == "system":
         if not (agent and agent.system_prompt):
-            raise Unplaceable("the config names no system_prompt file")
+            raise CannotPatch("the config names no system_prompt file")
         return agent.system_prompt
     for name, file in agent.skill_files if agent else ():
         if name == place.pointer[1]:
             return file
-    raise Unplaceable("the config no longer names this skill")
+    raise CannotPatch("the config no longer names this skill")
 
 
-def rewrite(file: SourceFile, header: str, text: str) -> list[Splice]:
-    """Line by line, so that each line which stays keeps its own line end."""
+def _splices(file: SourceFile, header: str, text: str) -> list[Splice]:
+    """Replaces only the lines that differ, so that the others keep their line ends."""
     body = file.text().removeprefix(header)
     if text and body.startswith("\n") and header and not text.startswith("\n"):
         text = "\n" + text
