@@ -7,6 +7,7 @@ from typing import Protocol, Self
 
 from optimizer.source.editor import FileEditor
 from optimizer.source.file import SourceFile, fold_name
+from optimizer.source.string_literals import same_text
 from optimizer.surface.schema import PROSE_KEYWORDS
 
 _KEYWORDS = {word: word for word in (*PROSE_KEYWORDS, "instructions")} | {"summary": "description"}
@@ -14,6 +15,7 @@ INPUT_KEYS = ("inputschema", "parameters", "argsschema", "paramsjsonschema", "re
 OUTPUT_KEYS = ("outputschema", "responses")
 
 Remover = Callable[[], None]
+Writer = Callable[[str], None]
 
 
 class Writable(Protocol):
@@ -25,16 +27,17 @@ class Writable(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class InsertionPoint:
-    """Where text can be added to something that has none."""
+class PlainText:
+    """Text that a callback replaces. With no value, it is a point where text can be added."""
 
-    add: Callable[[str], None]
+    value: str
+    replace: Writer
 
     def matches(self, listed: str) -> bool:
-        return not listed
+        return same_text(self.value, listed) if self.value else not listed
 
-    def write(self, listed: str, new: str) -> None:
-        self.add(new)
+    def write(self, listed: str = "", new: str = "") -> None:
+        self.replace(new)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,7 @@ class Node:
     """Its name in the code, if it is a function that no decorator registers."""
     children: list["Node"] = field(default_factory=list)
     fields: list[TextField] = field(default_factory=list)
-    insertion_points: dict[str, InsertionPoint] = field(default_factory=dict)
+    insertion_points: dict[str, PlainText] = field(default_factory=dict)
     refers_to: str = ""
     text: Writable | None = None
     value: str | None = None
@@ -140,8 +143,6 @@ class Module:
     def define(self, name: str, node: Node, top_level: bool, remove: Remover | None = None) -> None:
         self.definitions[name].append(Definition(name, node, top_level, remove))
 
-    def allow_insert(
-        self, node: Node, add: Callable[[str], None], keyword: str = "description"
-    ) -> None:
+    def allow_insert(self, node: Node, add: Writer, keyword: str = "description") -> None:
         if all(one.keyword != keyword for one in node.fields):
-            node.insertion_points[keyword] = InsertionPoint(add)
+            node.insertion_points[keyword] = PlainText("", add)

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from optimizer.config import Config, ServerConfig
 from optimizer.source.file import CannotPatch, SourceFile, fold_name
-from optimizer.source.languages.registry import DEFAULT_READER, READERS
+from optimizer.source.languages.registry import READERS, parse
 from optimizer.source.nodes import Definition, Module, Node
 
 MAX_FILES = 20_000
@@ -18,8 +19,7 @@ _GENERATED_FOLDER_FILES = {"pyvenv.cfg", "store.sqlite"}  # Of a virtualenv, and
 class SourceTree:
     def __init__(self, config: Config) -> None:
         self._files: dict[Path, SourceFile] = {}
-        self._modules: dict[Path, Module | None] = {}
-        self._mentions: dict[str, list[Module]] = {}
+        self._parse, self.mentioning = cache(parse), cache(self._mentioning)
         self.by_server: dict[str, set[Path]] = {name: set() for name in config.servers}
         self.copies: set[Path] = set()
         """Built files and tests. They are patched only where no other file matches as well."""
@@ -44,12 +44,10 @@ class SourceTree:
             if _COPIES & set(path.relative_to(root).parts[:-1]):
                 self.copies.add(file.path)
 
-    def mentioning(self, word: str) -> list[Module]:
-        if word not in self._mentions:
-            folded = fold_name(word)
-            files = (file for file in self._files.values() if folded in file.folded)
-            self._mentions[word] = list(filter(None, map(self._parsed, files)))
-        return self._mentions[word]
+    def _mentioning(self, word: str) -> list[Module]:
+        folded = fold_name(word)
+        files = (file for file in self._files.values() if folded in file.folded)
+        return list(filter(None, map(self._parse, files)))
 
     def definitions(self, node: Node) -> list[Definition]:
         """Looks up the name that the node refers to: in its file, or else at the top of others."""
@@ -70,11 +68,6 @@ class SourceTree:
             if all(own.node.refers_to == name for own in module.definitions.get(name, ()))
         )
         return home.uses[name] + sum(module.uses[name] for module in importers)
-
-    def _parsed(self, file: SourceFile) -> Module | None:
-        if file.path not in self._modules:
-            self._modules[file.path] = READERS.get(file.path.suffix, DEFAULT_READER).parse(file)
-        return self._modules[file.path]
 
 
 def _roots(server: ServerConfig, folder: Path) -> list[Path]:

@@ -1,16 +1,14 @@
 """Reads Go that uses the official SDK or mcp-go: struct literals, options and struct tags."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 
 import tree_sitter_go
 
-from optimizer.source.editor import CommaList, FileEditor
 from optimizer.source.file import CannotPatch, SourceFile
 from optimizer.source.languages.tree_sitter_base import Syntax, TreeSitterModule, part, parts
-from optimizer.source.nodes import Node, TextField
-from optimizer.source.string_literals import StringToken, is_printable, quoted, same_text, unescaped
+from optimizer.source.nodes import Node, PlainText, TextField
+from optimizer.source.string_literals import StringToken, is_printable, quoted, unescaped
 
 _OPTIONS = {
     "WithDescription": "description",
@@ -25,27 +23,6 @@ _TAG = re.compile(r' ?\b(json|jsonschema|jsonschema_description):"((?:[^"\\]|\\.
 
 def _raw(text: str) -> str:
     return f"`{text}`" if "`" not in text and is_printable(text) else quoted(text)
-
-
-@dataclass(frozen=True, eq=False)
-class _Tag:
-    """The description among a struct field's tags."""
-
-    editor: FileEditor
-    tags: StringToken
-    found: re.Match[str]
-
-    def matches(self, listed: str) -> bool:
-        return same_text(unescaped(self.found[2]), listed)
-
-    def write(self, listed: str = "", new: str = "") -> None:
-        before, after = self.tags.value[: self.found.start()], self.tags.value[self.found.end() :]
-        value = before + _tag(self.found[1], new) + after
-        self.editor.replace(self.tags.start, self.tags.end, self.tags.render(value.strip()))
-
-
-def _add_pair(items: CommaList, key: str, text: str) -> None:
-    items.add(f"{key}: {quoted(text)}")
 
 
 def _tag(key: str, text: str) -> str:
@@ -119,7 +96,7 @@ class Go(TreeSitterModule):
         key = found["json"][2].partition(",")[0] if "json" in found else ""
         node = self.keyed(key or self.source(name), inner, is_property=True)
         if described := found.get("jsonschema_description") or found.get("jsonschema"):
-            text = _Tag(self.editor, tags, described)
+            text = PlainText(unescaped(described[2]), partial(self._replace_tag, tags, described))
             value = Node(self, tags.start, text=text)
             node.fields.append(TextField("description", value, [text.write]))
         label = "jsonschema_description" if b"mcp-go" in self.file.data else "jsonschema"
@@ -142,12 +119,12 @@ class Go(TreeSitterModule):
             self.add_pair(node, key, self.visit(value), partial(items.remove, index))
         kind = self.source(syntax.prev_sibling) if syntax.prev_sibling else ""
         node.is_tool |= kind.endswith("Tool")
-        add = partial(_add_pair, items)
+        add = partial(self.add_item, items)
         if kind == "mcp.ServerOptions":
-            self.allow_insert(node, partial(add, "Instructions"), "instructions")
+            self.allow_insert(node, partial(add, "Instructions: {}"), "instructions")
         elif kind.endswith("Tool") or keys & {"Type", '"type"'}:
             label = '"description"' if '"type"' in keys else "Description"
-            self.allow_insert(node, partial(add, label))
+            self.allow_insert(node, partial(add, label + ": {}"))
         return node
 
     def on_call_expression(self, syntax: Syntax) -> Node:
@@ -185,6 +162,10 @@ class Go(TreeSitterModule):
             node.key, node.is_property = first[0].value, True
             self.allow_insert(node, partial(add, "Description"))
         return node
+
+    def _replace_tag(self, tags: StringToken, old: re.Match[str], new: str) -> None:
+        value = tags.value[: old.start()] + _tag(old[1], new) + tags.value[old.end() :]
+        self.editor.replace(tags.start, tags.end, tags.render(value.strip()))
 
     def _replace_nil(self, nil: Syntax, new: str) -> None:
         self.editor.replace(*nil.byte_range, f"&mcp.ServerOptions{{Instructions: {quoted(new)}}}")

@@ -9,7 +9,6 @@ from functools import partial
 
 import tree_sitter_python
 
-from optimizer.source.editor import CommaList
 from optimizer.source.file import SourceFile
 from optimizer.source.languages.python_annotated import annotations, imports_for
 from optimizer.source.languages.python_docstrings import Docstring
@@ -26,7 +25,7 @@ class Python(TreeSitterModule):
 
     def __init__(self, file: SourceFile) -> None:
         single = file.data.count(b"'") > len(re.findall(rb'(?<!")"(?!")', file.data))
-        self._quoted = partial(quoted, quote="'" if single else '"')
+        self.quote = "'" if single else '"'
         self._imports: dict[str, list[Syntax]] = defaultdict(list)
         # The official SDK lists a docstring whole. Other frameworks parse its parameters.
         self._reads_args = not re.search(rb"^\s*from mcp\.server\b", file.data, re.M)
@@ -86,7 +85,8 @@ class Python(TreeSitterModule):
                 node.children.append(self.visit(item))
         self.read_schema_keys(node, values)
         if node.is_tool or values.keys() & {"type", "anyOf", "enum", "$ref"}:
-            self.allow_insert(node, partial(self._add, items, f"{self._quoted('description')}: "))
+            label = quoted("description", self.quote)
+            self.allow_insert(node, partial(self.add_item, items, label + ": {}"))
         return node
 
     def on_call(self, syntax: Syntax) -> Node:
@@ -109,12 +109,13 @@ class Python(TreeSitterModule):
         if re.search("tool$", name, re.I) and "call" not in name:
             node.names, node.is_tool = node.names or node.children[1:2], True
         if node.is_tool or name == "Field":
-            self.allow_insert(node, partial(self._add, items, "description="))
+            self.allow_insert(node, partial(self.add_item, items, "description={}"))
         elif name in self._servers and any(
             "mcp" in self.source(one)
             for one in self._imports[self.source(callee).split(".")[0]] or [callee]
         ):
-            self.allow_insert(node, partial(self._add, items, "instructions="), "instructions")
+            add = partial(self.add_item, items, "instructions={}")
+            self.allow_insert(node, add, "instructions")
         return node
 
     def on_class_definition(self, syntax: Syntax) -> Node:
@@ -171,7 +172,7 @@ class Python(TreeSitterModule):
         for one in parts(syntax):
             name = self.source(next(iter(parts(one)), one))
             node = self._property(name, one, one.child_by_field_name("value"))
-            if docstring and (documented := docstring.parameters.get(name)):
+            if docstring and (documented := docstring.parameter(name)):
                 own = [f for n in _walk(node) for f in n.fields if f.keyword == "description"]
                 if not own:
                     text = Node(self, docstring.start, text=documented)
@@ -218,11 +219,8 @@ class Python(TreeSitterModule):
 
     def _annotate(self, hint: Syntax, new: str) -> None:
         self.editor.splices += imports_for(hint, self._imports, self.definitions, self.file)
-        source = f"Annotated[{self.source(hint)}, Field(description={self._quoted(new)})]"
+        source = f"Annotated[{self.source(hint)}, Field(description={quoted(new, self.quote)})]"
         self.editor.replace(*hint.byte_range, source)
-
-    def _add(self, items: CommaList, label: str, new: str) -> None:
-        items.add(label + self._quoted(new))
 
 
 def _walk(node: Node) -> Iterator[Node]:

@@ -3,12 +3,13 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 import docstring_parser
 
 from optimizer.source.editor import FileEditor
 from optimizer.source.file import Splice
+from optimizer.source.nodes import PlainText
 from optimizer.source.string_literals import StringToken, reindented, same_text
 
 _ARGS = r"(?:Args|Arguments|Parameters|Params)"
@@ -31,14 +32,14 @@ class Docstring:
         section = _SECTION.search(text)
         self._prose = text[: section.start()] if section else text
         self._heading = _HEADING.search(text)
-        self.parameters = {found["name"]: DocParameter(self, found) for found in self._entries()}
+        self._found = {found["name"]: found for found in self._entries()}
         self._listed = ""
         """The last description that matched. It shows how the framework reads the docstring."""
         self._description: str | None = None
         self._changes: dict[str, str] = {}
 
     def matches(self, listed: str) -> bool:
-        flattened = [self._flattened()] if self.parameters else []
+        flattened = [self._flattened()] if self._found else []
         readings = [self._token.value, self._prose, *flattened]
         if found := any(same_text(reading, listed) for reading in readings):
             self._listed = listed
@@ -48,7 +49,11 @@ class Docstring:
         self._listed, self._description = listed, new
         self.editor.deferred.add(self.splices)
 
-    def change(self, name: str, new: str) -> None:
+    def parameter(self, name: str) -> PlainText | None:
+        found = self._found.get(name)
+        return PlainText(found["text"], partial(self._change, name)) if found else None
+
+    def _change(self, name: str, new: str) -> None:
         self._changes[name] = new
         self.editor.deferred.add(self.splices)
 
@@ -84,7 +89,7 @@ class Docstring:
         return " ".join(filter(None, [doc.description, *others]))
 
     def _rewrite_sections(self) -> str:
-        text, found = self._token.value, [one.found for one in self.parameters.values()]
+        text, found = self._token.value, list(self._found.values())
         entries = "".join(map(self._rewrite_entry, found))
         heading = self._heading[0] if self._heading and entries else ""
         start = self._heading.start() if self._heading else found[0].start() if found else len(text)
@@ -109,15 +114,3 @@ class Docstring:
         rest = textwrap.indent(rest, found["indent"] + "    ")
         label = found.string[found.start() : found.start("text")]
         return f"{label}{first}\n{rest}".rstrip() + "\n" if new else ""
-
-
-@dataclass(frozen=True, eq=False)
-class DocParameter:
-    docstring: Docstring
-    found: re.Match[str]
-
-    def matches(self, listed: str) -> bool:
-        return same_text(self.found["text"], listed)
-
-    def write(self, listed: str = "", new: str = "") -> None:
-        self.docstring.change(self.found["name"], new)

@@ -1,5 +1,6 @@
 """The reader of each file suffix. To add a language, subclass `Module` and list it here."""
 
+from optimizer.source.file import SourceFile
 from optimizer.source.languages.go import Go
 from optimizer.source.languages.python import Python
 from optimizer.source.languages.typescript import TypeScript
@@ -13,4 +14,8 @@ READERS: dict[str, type[Module]] = {
     ".json": TypeScript,
     **dict.fromkeys((".yaml", ".yml"), Yaml),
 }
-DEFAULT_READER = TypeScript  # For a file that the config names, with any other suffix.
+
+
+def parse(file: SourceFile) -> Module | None:
+    """The config may name a tool file with any suffix. It is then read as JavaScript or JSON."""
+    return READERS.get(file.path.suffix, TypeScript).parse(file)

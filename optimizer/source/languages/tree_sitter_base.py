@@ -9,7 +9,7 @@ import tree_sitter
 from optimizer.source.editor import CommaList
 from optimizer.source.file import SourceFile
 from optimizer.source.nodes import Module, Node, Remover
-from optimizer.source.string_literals import StringExpression, StringToken
+from optimizer.source.string_literals import StringExpression, StringToken, quoted
 
 Syntax = tree_sitter.Node
 
@@ -29,6 +29,7 @@ class TreeSitterModule(Module):
 
     wrappers: ClassVar[Sequence[str]] = ("parenthesized_expression",)
     """Syntax types whose value is that of their first child."""
+    quote = '"'
 
     def __init__(self, file: SourceFile, grammar: object) -> None:
         super().__init__(file)
@@ -76,6 +77,10 @@ class TreeSitterModule(Module):
         items = [(item.start_byte, item.end_byte) for item in parts(syntax)]
         commas = [child.start_byte for child in syntax.children if child.type == ","]
         return CommaList(self.editor, syntax.start_byte + 1, items, commas)
+
+    def add_item(self, items: CommaList, form: str, new: str) -> None:
+        """Adds `form` to the list, with `new` as a string literal in place of its `{}`."""
+        items.add(form.format(quoted(new, self.quote)))
 
     def remover(self, syntax: Syntax) -> Remover:
         return partial(self.editor.splices.append, self.file.deletion(*syntax.byte_range))

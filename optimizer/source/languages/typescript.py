@@ -6,7 +6,6 @@ from functools import partial
 import tree_sitter_json
 import tree_sitter_typescript
 
-from optimizer.source.editor import CommaList
 from optimizer.source.file import SourceFile, Splice, fold_name
 from optimizer.source.languages.tree_sitter_base import Syntax, TreeSitterModule, part, parts
 from optimizer.source.nodes import INPUT_KEYS, OUTPUT_KEYS, Node, TextField
@@ -25,7 +24,7 @@ class TypeScript(TreeSitterModule):
     def __init__(self, file: SourceFile) -> None:
         self._is_json = file.path.suffix == ".json"
         singles, doubles = file.data.count(b"'"), file.data.count(b'"')
-        self._quote = "'" if singles > doubles and not self._is_json else '"'
+        self.quote = "'" if singles > doubles and not self._is_json else '"'
         self._servers = ["McpServer", *(["Server"] if _IMPORTS_SERVER.search(file.data) else [])]
         self._can_describe = not _WITHOUT_DESCRIBE.search(file.data)
         has_markup = file.path.suffix in (".tsx", ".jsx")
@@ -101,7 +100,7 @@ class TypeScript(TreeSitterModule):
         keys = {fold_name(key) for key in values}
         if self._is_json or keys & {"type", "anyof", "enum", "$ref", "title", *INPUT_KEYS}:
             label = '"description"' if quoted_keys else "description"
-            self.allow_insert(node, partial(self._add, items, f"{label}: {{}}"))
+            self.allow_insert(node, partial(self.add_item, items, f"{label}: {{}}"))
         return node
 
     def on_call_expression(self, syntax: Syntax) -> Node:
@@ -132,10 +131,10 @@ class TypeScript(TreeSitterModule):
             elif name == "tool" and len(arguments) > 1:
                 self.allow_insert(node, partial(self._insert, parts(listed)[0].end_byte, ", {}"))
         elif is_server and len(arguments) == 1:
-            add = partial(self._add, items, "{{ instructions: {} }}")
+            add = partial(self.add_item, items, "{{ instructions: {} }}")
             self.allow_insert(node, add, "instructions")
         elif is_server and arguments and parts(listed)[1].type == "object":
-            add = partial(self._add, self.comma_list(parts(listed)[1]), "instructions: {}")
+            add = partial(self.add_item, self.comma_list(parts(listed)[1]), "instructions: {}")
             self.allow_insert(arguments[1], add, "instructions")
         return node
 
@@ -163,8 +162,5 @@ class TypeScript(TreeSitterModule):
             self.allow_insert(node, partial(self._insert, value.end_byte, form))
         return node
 
-    def _add(self, items: CommaList, form: str, new: str) -> None:
-        items.add(form.format(quoted(new, self._quote)))
-
     def _insert(self, at: int, form: str, new: str) -> None:
-        self.editor.replace(at, at, form.format(quoted(new, self._quote)))
+        self.editor.replace(at, at, form.format(quoted(new, self.quote)))
