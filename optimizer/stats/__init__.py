@@ -1,1 +1,1 @@
-"""Intervals, sequential tests and a sparse regression. They know nothing of agents."""
+"""Confidence intervals, a sequential test and a sparse regression. None knows about agents."""

@@ -1,4 +1,4 @@
-"""95% intervals. Trials of one case are not independent, so the number of cases is n."""
+"""95% confidence intervals. Trials of one case are not independent, so n counts cases."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def wilson(score: float, cases: int) -> tuple[float, float]:
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """Student's, for paired differences."""
+    """Returns Student's t interval for the mean."""
     from scipy.special import stdtrit
 
     if len(values) < 2:
@@ -26,9 +26,9 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
-    """For differences in score. Where none or few differ, Student's alone would claim certainty.
+    """Returns a t interval for paired differences in score, with one pseudo-case added.
 
-    So one imagined case is added, half of it won and half lost.
+    It is half won and half lost. Without it, few or no differences would give a width near zero.
     """
     from scipy.special import stdtrit
 
@@ -39,7 +39,7 @@ def paired_interval(differences: Sequence[float]) -> tuple[float, float]:
 
 
 def detectable_loss(differences: Sequence[float], deterministic: bool = False) -> float:
-    """The smallest loss of score that this eval would show four times in five.
+    """Returns the smallest loss of score that this eval detects with 80% power.
 
     It is the larger of two limits: the noise of the paired trials, and the chance that a fault
     which touches some share of real tasks touches none of these cases.
@@ -48,6 +48,6 @@ def detectable_loss(differences: Sequence[float], deterministic: bool = False) -
     if cases < 2:
         return 1.0
     noise = (_Z + NormalDist().inv_cdf(_POWER)) * stdev(differences) / math.sqrt(cases)
-    # A deterministic agent must lose two cases. Four times in five, three expected gives two.
+    # A deterministic agent must lose two cases, which has 80% probability if three are expected.
     unseen = 3 / cases if deterministic else 1 - (1 - _POWER) ** (1 / cases)
     return min(1.0, max(noise, unseen))

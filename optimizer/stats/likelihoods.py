@@ -1,4 +1,8 @@
-"""How likely some measurements are, when effects multiply a base level that is not known."""
+"""Likelihoods of scores and costs, where effects multiply an unknown base level.
+
+An outcome is one measured quantity, a treatment is a setting under which it is measured, and a
+column is a possible cause of an effect. "By outcome and cell" gives an array's axes.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -7,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-_LARGEST_LOG = 40.0  # Keeps products of ratios inside float32.
+_MAX_LOG = 40.0  # Keeps products of ratios inside float32.
 
 
 @dataclass(frozen=True)
 class Cells:
-    """By outcome and cell. A cell holds all measurements of one outcome under one treatment."""
+    """Sufficient statistics by outcome and cell. A cell is one outcome under one treatment."""
 
     counts: Array
     sums: Array
@@ -20,13 +24,13 @@ class Cells:
     hits: Array
     """By outcome, cell and column: 1 where that column's effect would apply."""
 
-    def of(self, rows: Array) -> "Cells":
+    def select(self, rows: Array) -> "Cells":
         return Cells(self.counts[rows], self.sums[rows], self.squares[rows], self.hits[rows])
 
 
 @dataclass(frozen=True)
 class Design:
-    """All measurements. It spells out the cells only for the columns that are asked for."""
+    """All measurements, with the design matrix `hits` stored once for each treatment."""
 
     moments: Array
     """Counts, sums and squares, each by outcome and cell."""
@@ -36,72 +40,73 @@ class Design:
     """By treatment and column."""
 
     def cells(self, columns: Array) -> Cells:
-        """`columns` are by outcome."""
+        """Expands the design matrix for these columns, which are given by outcome."""
         counts, sums, squares = self.moments
         return Cells(counts, sums, squares, self.hits[self.treatments[..., None], columns[:, None]])
 
     def totals(self, values: Array) -> Array:
-        """By outcome and column, the sum of the values of the cells that it hits."""
+        """Sums `values` over the cells that each column hits, by outcome and column."""
         by_treatment = np.zeros((len(values), len(self.hits)), np.float32)
         np.add.at(by_treatment, (np.arange(len(values))[:, None], self.treatments), values)
         return np.asarray(by_treatment @ self.hits)
 
 
 @dataclass(frozen=True)
-class Ratios:
-    """Of one more effect, by outcome, factor and column."""
+class LikelihoodRatios:
+    """The likelihood ratio of one more effect against none, by outcome, factor and column."""
 
     ratio: Array
     level: Array
-    """The expected base level with that effect."""
-    plain_level: Array
-    """By outcome, with no further effect."""
+    """The posterior mean of the base level, given that effect."""
+    null_level: Array
+    """The same without it, by outcome."""
 
 
 class Likelihood(Protocol):
     factors: Array
 
-    def ratios(self, cells: Cells, logs: Array) -> Ratios:
+    def ratios(self, cells: Cells, logs: Array) -> LikelihoodRatios:
         """`logs` has the sum of the known effects' log factors, by outcome and cell."""
 
-    def learn(self, cells: Cells, logs: Array) -> None:
-        """Updates what all outcomes share."""
+    def fit_prior(self, cells: Cells, logs: Array) -> None:
+        """Estimates the prior that all outcomes share (empirical Bayes)."""
 
     def residuals(self, cells: Cells, logs: Array) -> Array:
-        """Each cell's sum, in standard deviations. One more effect would make it positive."""
+        """Returns each cell's standardized residual. One more effect would make it positive."""
 
     def information(self, mean: Array, variance: Array) -> Array:
-        """In nats, from one measurement whose expectation is that uncertain."""
+        """Returns the nats gained from one measurement whose expectation has this variance."""
 
 
 class PassRate:
     """Scores from 0 to 1. A fraction counts as that share of a pass."""
 
     factors = np.array([0.08, 0.5, 0.8], np.float32)
-    _BASES = np.array([0.015, 0.25, 0.5, 0.75, 0.93, 0.985], np.float32)
-    _USUAL = np.array([1.0, 0.4, 0.5, 0.5, 1.0, 3.0])  # Most cases always pass, or never.
-    _FLOOR = 0.05  # Of the base. A case that is broken twice is no more broken.
+    _RATES = np.array([0.015, 0.25, 0.5, 0.75, 0.93, 0.985], np.float32)
+    _PRIOR_COUNTS = np.array([1.0, 0.4, 0.5, 0.5, 1.0, 3.0])  # Most cases always pass, or never.
+    _FLOOR = 0.05  # The least share of the base rate. A second fault breaks a case no further.
 
     def __init__(self) -> None:
-        self._log_shares = np.log(self._USUAL / self._USUAL.sum()).astype(np.float32)
+        self._log_prior = np.log(self._PRIOR_COUNTS / self._PRIOR_COUNTS.sum()).astype(np.float32)
 
-    def ratios(self, cells: Cells, logs: Array) -> Ratios:
-        fit = self._fit(cells, logs[..., None] + np.log(np.append(np.float32(1), self.factors)))
-        weights = self._log_weights(fit[:, :, 0].sum(1))
+    def ratios(self, cells: Cells, logs: Array) -> LikelihoodRatios:
+        log_factors = np.log(np.append(np.float32(1), self.factors))  # The first is no effect.
+        fit = self._log_likelihood(cells, logs[..., None] + log_factors)
+        weights = self._log_posterior(fit[:, :, 0].sum(1))
         change = (fit[:, :, 1:] - fit[:, :, :1]).reshape(*logs.shape, -1)
         joint = (change.transpose(0, 2, 1) @ cells.hits).reshape(
-            len(logs), len(self.factors), len(self._BASES), -1
+            len(logs), len(self.factors), len(self._RATES), -1
         )
         joint += weights[:, None, :, None]
-        np.exp(joint.clip(-_LARGEST_LOG, _LARGEST_LOG, out=joint), out=joint)
-        moments = np.stack([np.ones_like(self._BASES), self._BASES]) @ joint
+        np.exp(joint.clip(-_MAX_LOG, _MAX_LOG, out=joint), out=joint)
+        moments = np.stack([np.ones_like(self._RATES), self._RATES]) @ joint
         ratio = moments[:, :, 0]
-        return Ratios(ratio, moments[:, :, 1] / ratio, np.exp(weights) @ self._BASES)
+        return LikelihoodRatios(ratio, moments[:, :, 1] / ratio, np.exp(weights) @ self._RATES)
 
-    def learn(self, cells: Cells, logs: Array) -> None:
-        weights = np.exp(self._log_weights(self._fit(cells, logs).sum(1)))
-        counts = weights[cells.counts.any(1)].sum(0) + self._USUAL
-        self._log_shares = np.log(counts / counts.sum()).astype(np.float32)
+    def fit_prior(self, cells: Cells, logs: Array) -> None:
+        weights = np.exp(self._log_posterior(self._log_likelihood(cells, logs).sum(1)))
+        counts = weights[cells.counts.any(1)].sum(0) + self._PRIOR_COUNTS
+        self._log_prior = np.log(counts / counts.sum()).astype(np.float32)
 
     def residuals(self, cells: Cells, logs: Array) -> Array:
         full = cells.counts * np.maximum(np.exp(logs), self._FLOOR)
@@ -110,42 +115,38 @@ class PassRate:
         return np.asarray((base * full - cells.sums) / np.sqrt(usual * (1 - usual)))
 
     def log_evidence(self, cells: Cells, logs: Array) -> Array:
-        """Of all the cells, for each of the treatments along the last axis of `logs`."""
-        fit = self._fit(cells, logs).sum(1) + self._log_shares
-        found: Array = np.logaddexp.reduce(fit, axis=-1).sum(0, dtype=np.float64)
-        return found
+        """Returns the log marginal likelihood for each hypothesis on the last axis of `logs`."""
+        fit = self._log_likelihood(cells, logs).sum(1) + self._log_prior
+        return np.asarray(np.logaddexp.reduce(fit, axis=-1).sum(0, dtype=np.float64))
 
     def information(self, mean: Array, variance: Array) -> Array:
         rate = mean.clip(0.01, 0.99)
         entropy = -rate * np.log(rate) - (1 - rate) * np.log(1 - rate)
-        found: Array = entropy * variance / (rate * (1 - rate))
-        return found
+        return np.asarray(entropy * variance / (rate * (1 - rate)))
 
-    def _fit(self, cells: Cells, logs: Array) -> Array:
-        """With a last axis for the base rate."""
-        rate = np.maximum(np.exp(logs), self._FLOOR)[..., None] * self._BASES
+    def _log_likelihood(self, cells: Cells, logs: Array) -> Array:
+        """Returns each cell's binomial log likelihood, with a last axis for the base rate."""
+        rate = np.maximum(np.exp(logs), self._FLOOR)[..., None] * self._RATES
         shape = (*cells.sums.shape, *[1] * (rate.ndim - 2))
         passes, failures = cells.sums.reshape(shape), (cells.counts - cells.sums).reshape(shape)
-        found: Array = passes * np.log(rate) + failures * np.log(1 - rate)
-        return found
+        return np.asarray(passes * np.log(rate) + failures * np.log(1 - rate))
 
-    def _log_weights(self, fit: Array) -> Array:
-        joint = fit + self._log_shares
-        found: Array = joint - np.logaddexp.reduce(joint, axis=1, keepdims=True)
-        return found
+    def _log_posterior(self, fit: Array) -> Array:
+        joint = fit + self._log_prior
+        return np.asarray(joint - np.logaddexp.reduce(joint, axis=1, keepdims=True))
 
 
 class LogNormal:
-    """Costs or times, given as their logarithms. Each outcome has its own level and spread."""
+    """Costs or times, given as their logarithms. Each outcome has its own mean and variance."""
 
     factors = np.array([1.1, 1.35, 2.0, 3.0, 10.0], np.float32)
-    _PRIOR_DEGREES = 6  # How far an outcome's spread is drawn to that of all.
-    _LEAST_VARIANCE = 0.03**2  # A prompt's tokens are known no better than this.
+    _PRIOR_DEGREES = 6  # Shrinks an outcome's variance towards the pooled variance.
+    _MIN_VARIANCE = 0.03**2  # A prompt's tokens are known no better than this.
 
     def __init__(self) -> None:
         self._variance = 0.2**2
 
-    def ratios(self, cells: Cells, logs: Array) -> Ratios:
+    def ratios(self, cells: Cells, logs: Array) -> LikelihoodRatios:
         count, mean, residuals, squares = self._residuals(cells, logs)
         sums = np.stack([cells.counts, residuals], 1) @ cells.hits
         hit, moved = sums[:, :1], sums[:, 1:]
@@ -154,21 +155,21 @@ class LogNormal:
         after = before - 2 * size * moved + size**2 * hit * (1 - hit / total)
         power = (self._PRIOR_DEGREES + total - 1) / 2
         log_ratio = power * np.log(before / np.maximum(after, 1e-6))
-        ratio = np.exp(log_ratio.clip(-_LARGEST_LOG, _LARGEST_LOG))
-        return Ratios(ratio, np.exp(mean[:, None, None] - size * hit / total), np.exp(mean))
+        ratio = np.exp(log_ratio.clip(-_MAX_LOG, _MAX_LOG))
+        level = np.exp(mean[:, None, None] - size * hit / total)
+        return LikelihoodRatios(ratio, level, np.exp(mean))
 
-    def learn(self, cells: Cells, logs: Array) -> None:
+    def fit_prior(self, cells: Cells, logs: Array) -> None:
         count, _, _, squares = self._residuals(cells, logs)
-        self._variance = max(self._LEAST_VARIANCE, float(squares.sum() / max(1, (count - 1).sum())))
+        self._variance = max(self._MIN_VARIANCE, float(squares.sum() / max(1, (count - 1).sum())))
 
     def residuals(self, cells: Cells, logs: Array) -> Array:
         return np.asarray(self._residuals(cells, logs)[2] / self._variance**0.5)
 
     def information(self, mean: Array, variance: Array) -> Array:
-        # Nearly always one of two levels is in question, which is at most one bit.
+        # The choice is nearly always between two levels, so the gain is at most one bit.
         signal = variance / (self._variance * np.maximum(mean, 1e-6) ** 2)
-        found: Array = np.minimum(0.5 * np.log1p(signal), np.log(2) * signal / (1 + signal))
-        return found
+        return np.asarray(np.minimum(0.5 * np.log1p(signal), np.log(2) * signal / (1 + signal)))
 
     def _residuals(self, cells: Cells, logs: Array) -> tuple[Array, Array, Array, Array]:
         count = np.maximum(cells.counts.sum(1), 1)

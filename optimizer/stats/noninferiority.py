@@ -1,4 +1,4 @@
-"""A sequential test that one arm scores no worse than another, by more than a margin.
+"""A group sequential test of non-inferiority: one arm loses at most a margin to another.
 
 An arm is measured in rounds. A round runs every case at least once, and noisy cases more often.
 How often is fixed before the round begins, so each round's mean is unbiased.
@@ -15,8 +15,9 @@ Round = Mapping[str, Sequence[float]]
 # Pocock's boundary: the same number of standard errors at every look. docs/benchmarks.md gives the
 # share of runs that ship a loss all the same.
 BOUNDARY = 2.2
-_MOST_REPEATS = 3
-_USUAL_VARIANCE, _PRIOR_TRIALS = 0.05, 2  # A case is taken to be this noisy until it shows more.
+_Z_POWER = 0.84  # The normal quantile for 80% power.
+_MAX_REPEATS = 3
+_PRIOR_VARIANCE, _PRIOR_TRIALS = 0.05, 2  # The prior on a case's variance, and its weight.
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,18 @@ class Estimate:
     error: float
     """The standard error over repeated trials of these same cases."""
     least_error: float
-    """That which a loss of the whole margin would bring. Trials that all agree show no less."""
+    """A floor for trials that all agree: the standard error if the whole margin were lost."""
 
     @property
     def at_most(self) -> float:
+        """The upper confidence bound of the loss."""
         return self.loss + BOUNDARY * max(self.error, self.least_error)
 
 
 def estimate(
     control: Sequence[Round], treated: Sequence[Round], weights: Mapping[str, float], margin: float
 ) -> Estimate:
-    """Over the cases in `weights`, each of which has a score in both arms."""
+    """Estimates the loss over the cases in `weights`. Each needs a score in both arms."""
     total, loss, variance, least = sum(weights.values()), 0.0, 0.0, 0.0
     for case, weight in weights.items():
         (before, a), (after, b) = _mean(control, case), _mean(treated, case)
@@ -47,31 +49,31 @@ def estimate(
 
 
 def repeats(arms: Sequence[Sequence[Round]], cases: Sequence[str]) -> dict[str, int]:
-    """For the next round, in proportion to each case's noise (Neyman's allocation)."""
+    """Returns each case's trials in the next round, in proportion to its noise (Neyman)."""
 
     def noise(case: str) -> float:
         degrees = [max(0, sum(len(one.get(case, ())) for one in arm) - 1) for arm in arms]
         squares = sum(n * _variance(arm, case) for n, arm in zip(degrees, arms, strict=True) if n)
-        prior = _PRIOR_TRIALS * _USUAL_VARIANCE
+        prior = _PRIOR_TRIALS * _PRIOR_VARIANCE
         return math.sqrt((squares + prior) / (sum(degrees) + _PRIOR_TRIALS))
 
     by_case = {case: noise(case) for case in cases}
     usual = median(by_case.values())
-    return {case: min(_MOST_REPEATS, max(1, int(own / usual))) for case, own in by_case.items()}
+    return {case: min(_MAX_REPEATS, max(1, int(own / usual))) for case, own in by_case.items()}
 
 
-def rounds_needed(error_of_one: float, room: float) -> int:
-    """To show four times in five that a loss which lies `room` inside the margin does so."""
-    return math.ceil(((BOUNDARY + 0.84) * error_of_one / room) ** 2)
+def rounds_needed(round_error: float, room: float) -> int:
+    """Returns the rounds that give 80% power, if the true loss is `room` below the margin."""
+    return math.ceil(((BOUNDARY + _Z_POWER) * round_error / room) ** 2)
 
 
-def margin_supported(error_of_one: float, rounds: int) -> float:
-    """The narrowest that so many rounds show four times in five, when nothing is lost."""
-    return (BOUNDARY + 0.84) * error_of_one / math.sqrt(rounds)
+def margin_supported(round_error: float, rounds: int) -> float:
+    """Returns the narrowest margin at which these rounds have 80% power, if nothing is lost."""
+    return (BOUNDARY + _Z_POWER) * round_error / math.sqrt(rounds)
 
 
 def _mean(arm: Sequence[Round], case: str) -> tuple[float, float]:
-    """With its variance, as a multiple of that of one trial."""
+    """Returns a case's mean score, and that mean's variance as a multiple of one trial's."""
     scored = [one[case] for one in arm if one.get(case)]
     means = [sum(scores) / len(scores) for scores in scored]
     return sum(means) / len(means), sum(1 / len(scores) for scores in scored) / len(scored) ** 2

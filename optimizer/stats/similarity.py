@@ -1,4 +1,4 @@
-"""Texts as TF-IDF vectors, for clustering traces, matching ideas and finding near-copies."""
+"""TF-IDF similarity of texts, for clustering traces, matching ideas and finding near-copies."""
 
 import math
 import re
@@ -10,26 +10,25 @@ import numpy as np
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.surface import name_in_words
 
-_STEM_LETTERS = 6  # Crude, but "timezones" meets "timezone" in any language that has suffixes.
+_STEM_LETTERS = 6  # Crude, but "timezones" matches "timezone", in any language with suffixes.
 _STOP_WORDS = set(re.findall(r"\w+", "a an and are as at be by for in is it of on or the to with"))
 
 
 def similarities(texts: Sequence[str], others: Sequence[str]) -> Array:
-    """From 0 to 1, by text and other text."""
+    """Returns cosine similarities from 0 to 1, with a row for each of `texts`."""
     from scipy.sparse import csr_array
 
     counts = [Counter(_stems(text)) for text in (*texts, *others)]
-    spread = Counter(word for count in counts for word in count)
-    column = {word: number for number, word in enumerate(spread)}
+    df = Counter(word for count in counts for word in count)  # Document frequency.
+    column = {word: number for number, word in enumerate(df)}
     values, columns, starts = list[float](), list[int](), [0]
     for count in counts:
-        own = [(1 + math.log(n)) * math.log(1 + len(counts) / spread[w]) for w, n in count.items()]
+        own = [(1 + math.log(n)) * math.log(1 + len(counts) / df[w]) for w, n in count.items()]
         values += [value / math.hypot(*own) for value in own]
         columns += [column[word] for word in count]
         starts.append(len(values))
     vectors = csr_array((values, columns, starts), (len(counts), len(column) + 1), np.float32)
-    found: Array = (vectors[: len(texts)] @ vectors[len(texts) :].T).toarray()
-    return found
+    return np.asarray((vectors[: len(texts)] @ vectors[len(texts) :].T).toarray())
 
 
 def _stems(text: str) -> list[str]:

@@ -1,8 +1,8 @@
 """A sparse regression as a sum of single effects, after SuSiE (Wang and others, 2020).
 
-Outcomes come in groups. An effect has a column, a factor, and a share of one group's outcomes that
-it reaches. An outcome's expectation is its base level times the factor of each effect that reaches
-it and whose column is hit.
+Outcomes come in groups. An effect has a column, a factor, and a reach: the share of one group's
+outcomes that it applies to. An outcome's expectation is its base level times the factor of each
+effect that reaches it and whose column is hit. `likelihoods` defines the terms.
 
 A Gibbs sampler takes one effect out of each group, and draws it again from all columns at once, so
 columns that the data cannot tell apart share their probability. The posterior averages those
@@ -21,9 +21,9 @@ import numpy as np
 from optimizer.stats.likelihoods import Array, Cells, Design, Likelihood
 
 REACHES = np.array([0.15, 0.5, 0.9], np.float32)
-MOST_EFFECTS = 8  # In one group.
+MAX_EFFECTS = 8  # In one group.
 _MANY_COLUMNS, _SHORTLIST = 256, 40
-_SPREADS = 0.25  # Further groups that a column is expected to affect, for each that it does.
+_SPILLOVER = 0.25  # Further groups that a column is expected to affect, for each that it does.
 _FAMILY_PRIOR = 0.5  # The shape of a family's gamma prior. Its members mostly agree.
 
 
@@ -69,12 +69,11 @@ class Posterior:
     _scans: int
 
     def predict(self, hits: Array, columns: Array | slice = slice(None)) -> Array:
-        """By treatment and outcome. `hits` is by treatment and column, for these columns."""
-        found: Array = self.level * np.exp(hits @ self._log_factors[columns])
-        return found
+        """Returns expectations by treatment and outcome. `hits` is by treatment and `columns`."""
+        return np.asarray(self.level * np.exp(hits @ self._log_factors[columns]))
 
     def information(self, hits: Array, of_interest: Array) -> Array:
-        """What a measurement would tell of these columns, by treatment and outcome."""
+        """Returns a measurement's information gain on these columns, by treatment and outcome."""
         total, asked = np.zeros((len(hits), len(self.level)), np.float32), hits * of_interest
         for one in self._over_all_columns:
             others = np.exp((hits[:, one.other_columns] * one.other_logs).sum(2))
@@ -93,8 +92,8 @@ class Posterior:
             replace(
                 one,
                 other_columns=np.take_along_axis(own, one.other_columns, 1),
-                drop=_widened(one.drop, own, len(self.chance)),
-                drop_squared=_widened(one.drop_squared, own, len(self.chance)),
+                drop=_scatter(one.drop, own, len(self.chance)),
+                drop_squared=_scatter(one.drop_squared, own, len(self.chance)),
             )
             for one in self._conditionals
             for own in [self._shortlists[one.rows]]
@@ -102,13 +101,13 @@ class Posterior:
 
 
 class Sampler:
-    """Goes on from where it stood, for as long as the outcomes stay and columns are only added."""
+    """A Gibbs sampler whose chain continues across fits. Columns may be added, but not outcomes."""
 
     def __init__(self, likelihood: Likelihood, groups: Array, rng: np.random.Generator) -> None:
         self._likelihood, self._groups, self._rng = likelihood, groups, rng
         self._sizes = np.bincount(groups)
-        self._columns = np.full((len(self._sizes), MOST_EFFECTS), -1)
-        self._logs = np.zeros((len(groups), MOST_EFFECTS), np.float32)
+        self._columns = np.full((len(self._sizes), MAX_EFFECTS), -1)
+        self._logs = np.zeros((len(groups), MAX_EFFECTS), np.float32)
         """By outcome: the log factor of each of its group's effects, or 0 if that misses it."""
         self._counts: Array = np.zeros(0)
         self._expected: Array = np.zeros(0)
@@ -116,7 +115,7 @@ class Sampler:
         self._shapes = np.ones((len(REACHES), len(likelihood.factors)))
 
     def present(self, design: Design) -> tuple[Cells, Array]:
-        """The cells, and what the present effects do to each."""
+        """Returns the cells, and each one's log factor under the chain's current effects."""
         cells = design.cells(self._columns[self._groups])
         return cells, (cells.hits @ self._logs[..., None])[..., 0]
 
@@ -126,10 +125,9 @@ class Sampler:
         lists = self._shortlists(design, prior, offsets)
         cells = design.cells(own := lists[self._groups])
         # For the scans, an effect's column is its position in the shortlist.
-        self._columns = np.where(
-            self._columns < 0, -1, (self._columns[..., None] == lists[:, None]).argmax(2)
-        )
-        self._scan(cells, prior, offsets, lists)  # New measurements move the chain.
+        positions = (self._columns[..., None] == lists[:, None]).argmax(2)
+        self._columns = np.where(self._columns < 0, -1, positions)
+        self._scan(cells, prior, offsets, lists)  # Burn-in, as there are new measurements.
         done = [self._scan(cells, prior, offsets, lists) for _ in range(scans)]
         self._columns = np.where(self._columns < 0, -1, np.take_along_axis(lists, self._columns, 1))
 
@@ -143,8 +141,8 @@ class Sampler:
         level /= visits
         return Posterior(
             level,
-            _widened(np.minimum(drop / (scans * level[:, None]), 0.93), own, columns),
-            _widened(np.minimum(reach / scans, 1), own, columns),
+            _scatter(np.minimum(drop / (scans * level[:, None]), 0.93), own, columns),
+            _scatter(np.minimum(reach / scans, 1), own, columns),
             np.mean([chance for _, chance in done], 0),
             [one for draws, _ in done[-2:] for one, _ in draws],
             own,
@@ -153,7 +151,7 @@ class Sampler:
         )
 
     def _shortlists(self, design: Design, prior: Prior, offsets: Array) -> Array:
-        """By group. They hold the columns of its present effects."""
+        """Returns the columns that each group considers, including those of its current effects."""
         groups, columns = prior.rates.shape
         if columns <= _MANY_COLUMNS:
             return np.tile(np.arange(columns), (groups, 1))
@@ -176,13 +174,14 @@ class Sampler:
 
         Returns each draw with its reach, and by column the probability of any effect.
         """
-        self._likelihood.learn(cells, self._applied(cells, np.arange(len(offsets))) + offsets)
-        own = np.take_along_axis(prior.rates, lists, 1) * self._learned(prior)[lists]
-        rates, shapes = own + self._spread(prior.causes[lists]), self._shapes / self._shapes.sum()
-        self._shapes = np.ones_like(self._shapes)
+        self._likelihood.fit_prior(cells, self._sum_logs(cells, np.arange(len(offsets))) + offsets)
+        listed_rates = np.take_along_axis(prior.rates, lists, 1)
+        own = listed_rates * self._prior_factors(prior)[lists]
+        rates = own + self._spillover(prior.causes[lists])
+        shapes, self._shapes = self._shapes / self._shapes.sum(), np.ones_like(self._shapes)
         missed, drawn, draws = np.ones(rates.shape), np.zeros(rates.shape), []
         is_growing = np.ones(len(self._sizes), bool)
-        for slot in range(MOST_EFFECTS):
+        for slot in range(MAX_EFFECTS):
             if not (active := is_growing | (self._columns[:, slot] >= 0)).any():
                 break
             one, reached, odds, real = self._draw(cells, offsets, rates, shapes, active, slot)
@@ -192,25 +191,24 @@ class Sampler:
             draws.append((one, reached))
         columns, flat = len(prior.kinds), lists.ravel()
         self._counts = np.bincount(flat, (drawn * own / rates).ravel(), columns)
-        self._expected = np.bincount(
-            flat, np.take_along_axis(prior.rates, lists, 1).ravel(), columns
-        )
+        self._expected = np.bincount(flat, listed_rates.ravel(), columns)
         self._close_gaps()
         return draws, 1 - np.exp(np.bincount(flat, np.log(missed.clip(1e-12)).ravel(), columns))
 
     def _draw(
         self, cells: Cells, offsets: Array, rates: Array, shapes: Array, active: Array, slot: int
     ) -> tuple[_Conditional, Array, Array, Array]:
-        """Also returns the effect's probability by outcome and column, and by group and column.
+        """Redraws the effect in this slot of each active group, and returns its distribution.
 
-        The last leaves out effects that happen to reach no outcome.
+        Its probability follows: by outcome and column, by group and column, and the latter again
+        without effects that reach no outcome.
         """
         rows, sizes = np.flatnonzero(active[self._groups]), self._sizes[active]
         group, factors = np.repeat(np.arange(len(sizes)), sizes), self._likelihood.factors
         self._logs[rows, slot] = 0
         others = self._columns[self._groups[rows]], self._logs[rows]
-        own = cells if len(rows) == len(self._groups) else cells.of(rows)
-        found = self._likelihood.ratios(own, self._applied(own, rows) + offsets[rows])
+        own = cells if len(rows) == len(self._groups) else cells.select(rows)
+        found = self._likelihood.ratios(own, self._sum_logs(own, rows) + offsets[rows])
 
         # The axes are the outcome or the group, then the reach, the factor and the column.
         share = REACHES[:, None, None]
@@ -221,8 +219,8 @@ class Sampler:
         evidence = (members @ np.log(terms).reshape(len(rows), -1)).reshape(-1, *terms.shape[1:])
         top = evidence.max(axis=(1, 2, 3), keepdims=True).clip(0)
         prior = (shapes[:, :, None] * rates[active][:, None, None]).astype(np.float32)
-        odds, nothing = prior * np.exp(np.maximum(evidence - top, -60)), np.exp(-top.clip(0, 60))
-        total = odds.sum(axis=(1, 2, 3), keepdims=True) + nothing
+        odds, null = prior * np.exp(np.maximum(evidence - top, -60)), np.exp(-top.clip(0, 60))
+        total = odds.sum(axis=(1, 2, 3), keepdims=True) + null
         odds /= total
         self._shapes += odds.sum(axis=(0, 3))
 
@@ -237,7 +235,7 @@ class Sampler:
 
         reached *= odds[group]
         chance = reached.sum(1)
-        plain, weighted = found.plain_level, chance * found.level
+        plain, weighted = found.null_level, chance * found.level
         squared, unreached = weighted * found.level, 1 - chance.sum(axis=(1, 2))
         conditional = _Conditional(
             rows,
@@ -247,35 +245,33 @@ class Sampler:
             level_squared=unreached * plain**2 + squared.sum(axis=(1, 2)),
             drop_squared=(1 - factors**2) @ squared,
         )
-        missing_all = prior * (1 - share) ** sizes[:, None, None, None] * nothing / total
+        missing_all = prior * (1 - share) ** sizes[:, None, None, None] * null / total
         drawn = odds.sum(axis=(1, 2))
         return conditional, chance.sum(1), drawn, drawn - missing_all.sum(axis=(1, 2))
 
-    def _applied(self, cells: Cells, rows: Array) -> Array:
+    def _sum_logs(self, cells: Cells, rows: Array) -> Array:
         used = int(np.nonzero(self._columns >= 0)[1].max(initial=0)) + 1
         columns = self._columns[self._groups[rows], :used]
         hits = cells.hits[np.arange(len(rows))[:, None], :, columns]
-        found: Array = (self._logs[rows, None, :used] @ hits)[:, 0]
-        return found
+        return np.asarray((self._logs[rows, None, :used] @ hits)[:, 0])
 
-    def _learned(self, prior: Prior) -> Array:
-        """By column, a factor on the prior from what was found of the same kind and family."""
+    def _prior_factors(self, prior: Prior) -> Array:
+        """Returns a factor on each column's prior, from the effects in its kind and family."""
         new = (0, len(prior.kinds) - len(self._counts))
         counts, expected = np.pad(self._counts, new), np.pad(self._expected, new)
         kind = (1 + np.bincount(prior.kinds, counts)) / (1 + np.bincount(prior.kinds, expected))
         expected = expected * kind[prior.kinds]
-        found, due = (
-            np.bincount(prior.families, x)[prior.families] - x for x in (counts, expected)
-        )
-        return np.asarray(kind[prior.kinds] * (_FAMILY_PRIOR + found) / (_FAMILY_PRIOR + due))
+        found = np.bincount(prior.families, counts)[prior.families] - counts
+        predicted = np.bincount(prior.families, expected)[prior.families] - expected
+        return np.asarray(kind[prior.kinds] * (_FAMILY_PRIOR + found) / (_FAMILY_PRIOR + predicted))
 
-    def _spread(self, causes: Array) -> Array:
-        """A cause with an effect in one group is likelier to have one in the others."""
+    def _spillover(self, causes: Array) -> Array:
+        """Returns a further prior rate for causes that have an effect in another group."""
         present = np.zeros((len(causes), causes.max(initial=0) + 1), np.float32)
         groups, slots = np.nonzero(self._columns >= 0)
         present[groups, causes[groups, self._columns[groups, slots]]] = 1
         elsewhere = present.sum(0)[causes] - np.take_along_axis(present, causes, 1)
-        return np.asarray(_SPREADS * elsewhere / len(present))
+        return np.asarray(_SPILLOVER * elsewhere / len(present))
 
     def _close_gaps(self) -> None:
         order = np.argsort(self._columns < 0, axis=1, kind="stable")
@@ -283,7 +279,7 @@ class Sampler:
         self._logs = np.take_along_axis(self._logs, order[self._groups], 1)
 
 
-def _widened(values: Array, shortlists: Array, columns: int) -> Array:
+def _scatter(values: Array, shortlists: Array, columns: int) -> Array:
     found = np.zeros((len(values), columns), np.float32)
     np.put_along_axis(found, shortlists, values, 1)
     return found
