@@ -1,1 +1,1 @@
-"""Edits that are not text: of a tool's signature, its errors and its results. No I/O."""
+"""Edits that are not text: they change a tool's signature, errors or results. No I/O."""

@@ -1,4 +1,4 @@
-"""Edits of errors. They cost nothing until a call fails."""
+"""Edits of a tool's errors. They cost no tokens until a call fails."""
 
 from typing import ClassVar
 
@@ -16,11 +16,11 @@ NEXT_STEPS: dict[error_text.NextStep, str] = {
 class Execution(Action):
     channel: ClassVar[Channel] = "execution"
     match: Text | None = None
-    """Text that the error has, in any letter case. It is never a pattern."""
+    """Text that the error must contain, in any letter case. It is not a regular expression."""
 
     def applies(self, exchange: Exchange) -> bool:
-        said = exchange.output.shown.casefold()
-        return exchange.is_error and (self.match or "").casefold() in said
+        text = exchange.output.shown.casefold()
+        return exchange.is_error and (self.match or "").casefold() in text
 
     @property
     def errors(self) -> str:
@@ -32,12 +32,12 @@ class FlagError(Execution):
         how = f'starts with "{self.match}"' if self.match else "reads like one"
         return f"Flag a result as an error when it {how}."
 
-    async def shape(self, exchange: Exchange) -> None:
-        said = exchange.output.shown
+    async def edit_result(self, exchange: Exchange) -> None:
+        text = exchange.output.shown
         if self.match:
-            exchange.is_error |= said.lstrip().casefold().startswith(self.match.casefold())
+            exchange.is_error |= text.lstrip().casefold().startswith(self.match.casefold())
         else:
-            exchange.is_error |= error_text.looks_like_error(said)
+            exchange.is_error |= error_text.looks_like_error(text)
 
 
 class RewriteError(Execution):
@@ -48,18 +48,16 @@ class RewriteError(Execution):
         into = f": {self.say}" if self.say else " into one line that names the fix."
         return f"Rewrite {self.errors}{into}"
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if not self.applies(exchange):
             return
-        said, view = exchange.output.shown, exchange.view
-        step = self.next or error_text.right_step(said)
-        broken = step in (None, "fix") and error_text.broken_argument(
-            view.tool["inputSchema"], exchange.given
-        )
-        cause = (self.say or broken or error_text.cause(said)).rstrip(". ")
-        # Where the cause is not known, no next step is made up, and the server's own stands.
-        step = step or ("fix" if broken else error_text.advice(said))
-        exchange.say(f"{cause}. {NEXT_STEPS[step]}" if step else f"{cause}.")
+        text, schema = exchange.output.shown, exchange.view.tool["inputSchema"]
+        step = self.next or error_text.step_for_cause(text)
+        invalid = step in (None, "fix") and error_text.schema_violation(schema, exchange.given)
+        cause = (self.say or invalid or error_text.cause(text)).rstrip(". ")
+        # If the cause is unknown, keep the server's own advice and invent none.
+        step = step or ("fix" if invalid else error_text.advice(text))
+        exchange.set_text(f"{cause}. {NEXT_STEPS[step]}" if step else f"{cause}.")
         exchange.notes.clear()
 
 
@@ -69,6 +67,6 @@ class ErrorHint(Execution):
     def describe(self) -> str:
         return f"Add to {self.errors}: {self.say}"
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if self.applies(exchange):
             exchange.notes.append(self.say)

@@ -1,17 +1,17 @@
-"""What an error's text says: whether it is one, its cause, and what it tells the agent to do."""
+"""Reads an error's text: whether it is an error, its cause, and the next step for the agent."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 from optimizer.errors import some
-from optimizer.shaping.json_data import compact, objects, parse
+from optimizer.shaping.json_data import as_text, compact, objects, parse
 
 NextStep = Literal["fix", "retry", "ask"]
 
 MAX_CAUSE = 200  # Characters.
-MAX_ALLOWED, _LINES = 30, 5
-_READ = 4000  # Characters. An error says what it is near its start.
+_MAX_VALUES, _MAX_LINES = 30, 5
+_HEAD = 4000  # The characters that are searched. An error names its cause near its start.
 _OPENS_AS_ERROR = re.compile(
     r"\W{0,3}(?!(?:class|def|last|no|on) )(?:(?:\w+ ){0,2}\w*(?:error|exception)"
     r"(?: (?!handling)\w+ing [^:\n]{1,60})?(?: ?:|\]| \(?\d{3}\b)|an (?:\w+ )?error occurred"
@@ -20,7 +20,7 @@ _OPENS_AS_ERROR = re.compile(
     re.I,
 )
 _STATUS = r"(?:\A|\b(?:http|status|code|error)\W{0,3})"
-# In this order: what an error calls unknown or invalid may be named "timeout" or "permissions".
+# The first match wins: an invalid argument may itself be named "timeout" or "permissions".
 _CAUSES: list[tuple[NextStep, str]] = [
     ("ask", r"(?:invalid|missing|expired) (?:\w+ )?(?:api key|credentials?|access token)"),
     ("fix", r"invalid|not (?:a )?valid|malformed|validation|unknown (?!error)|not found|no such"),
@@ -49,51 +49,50 @@ _SCHEMA = re.compile(r"""["']properties\\?["']\s*:\s*\{|\bin schema\b.*:\s*\{"""
 
 
 def looks_like_error(text: str) -> bool:
-    if isinstance(data := parse(text) if len(text) < _READ else None, dict):
+    if isinstance(data := parse(text) if len(text) < _HEAD else None, dict):
         flags = [data.get("ok"), data.get("success")]
         status, code = str(data.get("status")).lower(), data.get("code", data.get("status"))
         # A record about something that failed, such as a job, has an id of its own.
         if "id" in data or len(data) > 5 or data.get("data") or True in flags or status == "ok":
             return False
-        said = any(
-            isinstance(x := data.get(k), str | list | dict) and x for k in ("error", "errors")
-        )
+        errors = (data.get("error"), data.get("errors"))
+        stated = any(isinstance(x, str | list | dict) and x for x in errors)
         coded = isinstance(code, int) and 400 <= code < 600 and "message" in data
-        return said or coded or any(x is False for x in flags) or status in ("error", "failed")
-    return bool(_OPENS_AS_ERROR.match(text.lstrip()[:_READ]))
+        return stated or coded or any(x is False for x in flags) or status in ("error", "failed")
+    return bool(_OPENS_AS_ERROR.match(text.lstrip()[:_HEAD]))
 
 
 def schema_starts_at(text: str) -> int | None:
-    found = _SCHEMA.search(text[: 10 * _READ])
+    found = _SCHEMA.search(text[: 10 * _HEAD])
     return found.start() if found else None
 
 
 def advice(text: str) -> NextStep | None:
-    """What the error tells the agent to do, other than to correct its call."""
-    return next((step for step, said in _ADVICE.items() if said.search(text[:_READ])), None)
+    """Returns the step that the error advises, if that is to retry or to ask a person."""
+    return next((step for step, words in _ADVICE.items() if words.search(text[:_HEAD])), None)
 
 
-def right_step(text: str) -> NextStep | None:
-    """What its cause calls for."""
-    return next((step for step, cause in _CAUSES if re.search(cause, text[:_READ], re.I)), None)
+def step_for_cause(text: str) -> NextStep | None:
+    """Returns the step that the error's cause calls for, whatever the error advises."""
+    return next((step for step, cause in _CAUSES if re.search(cause, text[:_HEAD], re.I)), None)
 
 
 def cause(text: str) -> str:
-    """One line, with no schema, no stack and no advice."""
+    """Returns the error as one line, without schema, stack trace or advice."""
     if isinstance(data := parse(text), dict):
-        text = "; ".join(_statements(data)) or compact(data)
+        text = "; ".join(_messages(data)) or compact(data)
     if (start := schema_starts_at(text)) is not None:
         text = text[:start].partition("{")[0]
     lines = [line.strip() for line in text.splitlines() if line.strip()] or ["The call failed"]
     lines = lines[-1:] if "Traceback (most" in text else lines
-    told = " ".join(line for line in lines[:_LINES] if not _STACK_LINE.match(line))
-    sentences = re.split(r"(?<=[.!?;]) +", re.sub(r" \[type=.*?\]", "", told))
+    joined = " ".join(line for line in lines[:_MAX_LINES] if not _STACK_LINE.match(line))
+    sentences = re.split(r"(?<=[.!?;]) +", re.sub(r" \[type=.*?\]", "", joined))
     line = " ".join(s for s in sentences if not advice(s)) or sentences[0]
     return (line if len(line) <= MAX_CAUSE else line[: MAX_CAUSE - 1] + "…").rstrip(".:; ")
 
 
-def _statements(data: dict[str, Any]) -> Iterator[str]:
-    """The messages in an error that is JSON, and any list of values that comes with them."""
+def _messages(data: dict[str, Any]) -> Iterator[str]:
+    """Yields the messages in a JSON error, and any list of values that comes with them."""
     for found in objects(data):
         if "properties" in found:
             return  # From here on it is a schema.
@@ -104,27 +103,25 @@ def _statements(data: dict[str, Any]) -> Iterator[str]:
                 yield f"{key}: {_some(value)}"
 
 
-def broken_argument(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
-    """How the arguments break the schema, if they do."""
+def schema_violation(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
+    """Returns how the arguments violate the schema, or None."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
     from referencing import Registry
 
     try:
-        # With a registry of its own it fetches no reference from the network.
-        fault = best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(arguments))
-    except Exception:  # A server's schema may be invalid in any way, and then it shows nothing.
+        # An empty registry keeps the validator from fetching references over the network.
+        error = best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(arguments))
+    except Exception:  # A server's schema may be invalid in any way.
         return None
-    if fault is None:
+    if error is None:
         return None
-    name = ".".join(map(str, fault.absolute_path))
-    if fault.validator == "enum":
-        return not_allowed(name, fault.instance, fault.schema["enum"])
-    if fault.validator in ("required", "additionalProperties") and fault.schema.get("properties"):
-        return (
-            f"{fault.message[:MAX_CAUSE]}; the parameters are: {_some(fault.schema['properties'])}"
-        )
-    return f"{name or 'the arguments'}: {fault.message[:MAX_CAUSE]}"
+    name, message = ".".join(map(str, error.absolute_path)), error.message[:MAX_CAUSE]
+    if error.validator == "enum":
+        return not_allowed(name, error.instance, error.schema["enum"])
+    if error.validator in ("required", "additionalProperties") and error.schema.get("properties"):
+        return f"{message}; the parameters are: {_some(error.schema['properties'])}"
+    return f"{name or 'the arguments'}: {message}"
 
 
 def not_allowed(name: str, value: Any, allowed: list[Any]) -> str:
@@ -132,4 +129,4 @@ def not_allowed(name: str, value: Any, allowed: list[Any]) -> str:
 
 
 def _some(values: Any) -> str:
-    return some([v if isinstance(v, str) else compact(v) for v in values], MAX_ALLOWED)
+    return some(list(map(as_text, values)), _MAX_VALUES)

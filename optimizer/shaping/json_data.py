@@ -1,4 +1,4 @@
-"""The data in a tool's result, and the records in that data."""
+"""Parses the JSON in a tool's result without loss, and finds the records in it."""
 
 import ast
 import json
@@ -9,18 +9,19 @@ from decimal import Decimal
 from typing import Any
 
 from optimizer.files import JSON, MAX_DEPTH
+from optimizer.surface.schema import Pointer
+from optimizer.surface.schema import at as at
 from optimizer.surface.surface import estimate_tokens
 
 Data = list[Any] | dict[str, Any]
-Path = tuple[str | int, ...]
 
 _MAX_LITERAL = 2_000_000  # Characters. Python's parser needs some hundred bytes for each.
-_BULK = 0.6  # A part with this share of a value is what the value is about.
+_PAYLOAD_SHARE = 0.6  # A child with this share of a value's size is its payload.
 _LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[\d.]{17})\d+\.\d+")
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can escape one, but UTF-8 cannot send it.
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # JSON can escape one, but UTF-8 cannot send it.
 
 
-def _exact(written: str) -> float:
+def _exact_float(written: str) -> float:
     number = float(written)
     if Decimal(written) not in (Decimal(repr(number)), Decimal(f"{number:.17g}")):
         raise ValueError("a float would round it")
@@ -29,12 +30,14 @@ def _exact(written: str) -> float:
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=JSON.object_pairs_hook, parse_constant=JSON.parse_constant, parse_float=_exact
+    object_pairs_hook=JSON.object_pairs_hook,
+    parse_constant=JSON.parse_constant,
+    parse_float=_exact_float,
 )
 
 
 def parse(text: str) -> Data | None:
-    """A list or an object, as JSON or as Python prints it. None if it would not survive whole."""
+    """Parses a list or an object, in JSON or Python syntax. Returns None if data would be lost."""
     text = text.strip()
     if not text.startswith(("[", "{")):
         return None
@@ -43,7 +46,7 @@ def parse(text: str) -> Data | None:
     except json.JSONDecodeError:
         try:
             for written in _LONG_DECIMAL.findall(text):
-                _exact(written)
+                _exact_float(written)
             value = ast.literal_eval(text) if len(text) < _MAX_LITERAL else None
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return None
@@ -58,36 +61,33 @@ def compact(value: Any) -> str:
     return repr(value) if is_number else _ENCODER.encode(value)
 
 
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
 def size(value: Any) -> int:
     return estimate_tokens(compact(value))
 
 
-def bulk(value: Data) -> Path:
-    """Where the items of a result lie: at its top, or inside an envelope or a single branch."""
+def items_path(value: Data) -> Pointer:
+    """Returns the path to a result's items: at its top, or inside an envelope or single branch."""
     if isinstance(value, list) and len(value) != 1:
         return ()
     children = value.items() if isinstance(value, dict) else enumerate(value)
-    sizes = {
-        key: size(child) for key, child in children if isinstance(child, list | dict) and child
-    }
+    sizes = {key: size(one) for key, one in children if isinstance(one, list | dict) and one}
     if sizes:
         key = max(sizes, key=sizes.__getitem__)
-        only_list = len(sizes) == 1 and is_records(at(value, (key,))) and len(at(value, (key,))) > 1
-        if only_list or sizes[key] >= _BULK * size(value):
-            path = (key, *bulk(at(value, (key,))))
+        child = at(value, (key,))
+        only_list = len(sizes) == 1 and is_records(child) and len(child) > 1
+        if only_list or sizes[key] >= _PAYLOAD_SHARE * size(value):
+            path = (key, *items_path(child))
             # One flat record in a list is an item, and not a list of fields.
             if isinstance(at(value, path), list) or isinstance(value, dict):
                 return path
     return ()
 
 
-def at(value: Any, path: Path) -> Any:
-    for step in path:
-        value = value[step]
-    return value
-
-
-def replaced(value: Any, path: Path, new: Any) -> Any:
+def replaced(value: Any, path: Pointer, new: Any) -> Any:
     if not path:
         return new
     copy = value.copy()
@@ -100,12 +100,12 @@ def is_records(value: Any) -> bool:
 
 
 def records(value: Data | None) -> list[dict[str, Any]]:
-    found = at(value, bulk(value)) if value else None
+    found = at(value, items_path(value)) if value else None
     return found if found and is_records(found) else []
 
 
 def objects(value: Any) -> Iterator[dict[str, Any]]:
-    """Every object in it, at any depth."""
+    """Yields every object in the value, at any depth."""
     if isinstance(value, dict):
         yield value
     if isinstance(value, list | dict):
@@ -113,18 +113,12 @@ def objects(value: Any) -> Iterator[dict[str, Any]]:
             yield from objects(child)
 
 
-def same(value: Any, written: str) -> bool:
-    """Whether an idea file means this value. It has only strings."""
-    return written == (value if isinstance(value, str) else compact(value))
-
-
 def _is_json(value: Any, depth: int) -> bool:
     if isinstance(value, dict):
-        return all(isinstance(key, str) for key in value) and _is_json(
-            [*value, *value.values()], depth
-        )
+        has_text_keys = all(isinstance(key, str) for key in value)
+        return has_text_keys and _is_json([*value, *value.values()], depth)
     if isinstance(value, list):
         return depth > 0 and all(_is_json(child, depth - 1) for child in value)
     if isinstance(value, str):
-        return not _HALF_A_CHARACTER.search(value)
+        return not _LONE_SURROGATE.search(value)
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | None)

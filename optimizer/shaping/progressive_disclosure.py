@@ -5,28 +5,27 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from optimizer.shaping import json_data
-from optimizer.shaping.action import Exchange, Text, View, Words, split_words
+from optimizer.shaping.action import Exchange, Text, ToolView, UntypedList, split_commas
 from optimizer.shaping.error_text import not_allowed
 from optimizer.shaping.result_edits import DataEdit
 from optimizer.shaping.size_limit import whole_number
 
-Directions = Annotated[
-    tuple[Literal["breadth", "depth", "purpose"], ...], BeforeValidator(split_words)
-]
+Direction = Literal["breadth", "depth", "purpose"]
+Directions = Annotated[tuple[Direction, ...], BeforeValidator(split_commas)]
 
 
 class Disclose(DataEdit):
-    """Each direction is a parameter: `branch` for breadth, `depth` and `purpose`."""
+    """Each direction adds a parameter: `branch` (for breadth), `depth` or `purpose`."""
 
     directions: Directions = Field(default=("breadth", "depth"), min_length=1)
     depth: int = Field(default=1, gt=0)
     """The levels of objects in an overview."""
     label: Text = "name"
     """The field that names an item of a list."""
-    purposes: dict[str, Words] = Field(default={})
+    purposes: dict[str, UntypedList] = Field(default={})
     """The fields that each purpose needs."""
     over: int = Field(default=500, ge=0)
-    """A result of up to so many tokens comes whole."""
+    """A result of up to this many tokens is sent whole."""
 
     def describe(self) -> str:
         return f"Give an overview {self.depth} deep, and more by {' or '.join(self._directions)}."
@@ -34,47 +33,47 @@ class Disclose(DataEdit):
     def calls_again(self) -> bool:
         return True
 
-    def misfit(self, view: View) -> str | None:
+    def misfit(self, view: ToolView) -> str | None:
         if self._directions == ["purpose"] and not self.purposes:
-            return "purpose is a direction, but there are no purposes. List the fields of each."
+            return 'directions has "purpose", but purposes is empty. List the fields of each.'
         return super().misfit(view)
 
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         if "breadth" in self.directions:
             view.add_parameter("branch", {"type": "string"})
         if "depth" in self.directions:
             view.add_parameter("depth", {"type": "integer"})
         if self.purposes:
             view.add_parameter("purpose", {"type": "string", "enum": list(self.purposes)})
-        return super().present(view)
+        return super().edit_tool(view)
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if (data := exchange.data) is None:
             return
-        branch, purpose = (str(exchange.own_argument(n) or "") for n in ("branch", "purpose"))
+        branch, purpose = (str(exchange.added_argument(n) or "") for n in ("branch", "purpose"))
         try:
             data = self._follow(data, branch)
             if purpose and purpose not in self.purposes:
                 raise LookupError(not_allowed("purpose", purpose, list(self.purposes)))
         except LookupError as error:
             exchange.is_error = True
-            exchange.say(f"{error}.")
+            exchange.set_text(f"{error}.")
             return
         data = self._for_purpose(data, self.purposes[purpose]) if purpose else data
-        asked = whole_number(exchange.own_argument("depth"))
-        # Where no direction leads further, what is left out now could never be reached.
-        last_word = purpose and self._directions == ["purpose"]
-        whole = last_word or (not asked and json_data.size(data) <= self.over)
+        asked = whole_number(exchange.added_argument("depth"))
+        # With no other direction, the agent could never reach what an overview leaves out.
+        is_final = purpose and self._directions == ["purpose"]
+        whole = is_final or (not asked and json_data.size(data) <= self.over)
         shown = data if whole else _overview(data, asked or self.depth)
-        exchange.change(shown)
+        exchange.set_data(shown)
         if shown != data:
-            own = exchange.view.own
+            added = exchange.view.added
             ways = {
-                "branch": f'{own.get("branch")}="{branch}{"/" * bool(branch)}NAME"',
-                "depth": f"{own.get('depth')}={(asked or self.depth) + 1}",
-                "purpose": f"a {own.get('purpose')}",
+                "branch": f'{added.get("branch")}="{branch}{"/" * bool(branch)}NAME"',
+                "depth": f"{added.get('depth')}={(asked or self.depth) + 1}",
+                "purpose": f"a {added.get('purpose')}",
             }
-            more = " or ".join(way for name, way in ways.items() if name in own)
+            more = " or ".join(way for name, way in ways.items() if name in added)
             exchange.notes.append(f"This is an overview. For more, call again with {more}.")
 
     @property
@@ -82,21 +81,21 @@ class Disclose(DataEdit):
         return list(dict.fromkeys([*self.directions, *(["purpose"] if self.purposes else [])]))
 
     def _follow(self, data: Any, branch: str) -> Any:
-        """A name may itself have slashes, so the longest one that fits is taken."""
+        """Returns the data at a path. A name may contain slashes, so the longest match wins."""
         while branch:
             children = self._children(data)
-            fitting = [name for name in children if f"{branch}/".startswith(f"{name}/")]
-            if not fitting and branch.startswith("/"):
+            matching = [name for name in children if f"{branch}/".startswith(f"{name}/")]
+            if not matching and branch.startswith("/"):
                 branch = branch[1:]
                 continue
-            if not fitting:
+            if not matching:
                 raise LookupError(not_allowed("branch", branch.partition("/")[0], list(children)))
-            name = max(fitting, key=len)
+            name = max(matching, key=len)
             data, branch = children[name], branch[len(name) + 1 :]
         return data if isinstance(data, list | dict) else [data]
 
     def _children(self, data: Any) -> dict[str, Any]:
-        """By key, label or position. The items of an object's lists count as its own children."""
+        """Returns children by key, label or index. An object's include the items of its lists."""
         if isinstance(data, dict):
             lists = [inner for inner in data.values() if isinstance(inner, list)]
             return {k: v for inner in lists for k, v in self._labelled(inner).items()} | data
@@ -123,7 +122,7 @@ def _overview(data: Any, depth: int, top: bool = True) -> Any:
     if isinstance(data, list) and (depth > 0 or not data):
         return [_overview(item, depth, top=False) for item in data]
     if isinstance(data, dict) and (depth > 0 or not data):
-        # The object at the top is only the frame around what was asked for.
+        # An envelope around a list does not count as a level.
         below = depth - (not top or not any(isinstance(x, list) for x in data.values()))
         return {key: _overview(inner, below, top=False) for key, inner in data.items()}
     if isinstance(data, list | dict):

@@ -1,4 +1,4 @@
-"""Every kind of edit that is not text, and the way between them and the search's edits."""
+"""Lists the kinds of edit that are not text, and converts between `Action` and `Edit`."""
 
 import json
 from collections.abc import Iterable
@@ -42,13 +42,13 @@ ToolAction = tuple[str, Action]
 
 
 def read_action(written: Any) -> Action:
-    """Raises a ValueError that names the fault and the fix."""
+    """Parses an idea's `edit` table. Raises a ValueError that names the mistake and the fix."""
     if not isinstance(written, dict):
         raise ValueError('should be lines of "key: value", starting with a kind')
     fields = {str(key).lower(): value for key, value in written.items()}
     kind = str(fields.get("kind", "")).lower().replace("_", "-")
     if kind not in KINDS:
-        problem = f'"{kind}" is no kind of edit' if kind else "it has no kind"
+        problem = f'"{kind}" is not a kind of edit' if kind else "it has no kind"
         raise ValueError(f"{problem}. {suggestion(kind, KINDS)}".rstrip("."))
     try:
         return KINDS[kind].model_validate(fields | {"kind": kind})

@@ -1,13 +1,14 @@
-"""Edits of what a successful call returns."""
+"""Edits of the result of a successful call."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from optimizer.shaping import json_data, result_formats
-from optimizer.shaping.action import Action, Exchange, Text, View, Words, Written
+from optimizer.shaping.action import Action, Exchange, Text, ToolView, Untyped, UntypedList
+from optimizer.shaping.json_data import Data, as_text, at, items_path, objects, records, replaced
 from optimizer.surface.edits import Channel
 
 _EPOCHS = {"epoch": 1, "epoch_ms": 1000}
@@ -16,48 +17,43 @@ _EPOCHS = {"epoch": 1, "epoch_ms": 1000}
 class DataEdit(Action):
     channel: ClassVar[Channel] = "data"
 
-    def present(self, view: View) -> list[View]:
-        view.tool.pop("outputSchema", None)  # The result will no longer be what that promises.
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
+        view.tool.pop("outputSchema", None)  # The edited result would not validate against it.
         return [view]
 
 
 class DropOwn(DataEdit):
-    where: dict[str, Words] = Field(min_length=1)
+    where: dict[str, UntypedList] = Field(min_length=1)
     """A record is the caller's own when each of these fields has one of these values."""
 
     def describe(self) -> str:
-        marks = (f"{name} is {' or '.join(said)}" for name, said in self.where.items())
-        return f"Drop the caller's own events, where {' and '.join(marks)}."
+        tests = (f"{name} is {' or '.join(values)}" for name, values in self.where.items())
+        return f"Drop the caller's own events, where {' and '.join(tests)}."
 
-    async def shape(self, exchange: Exchange) -> None:
-        listed = json_data.records(exchange.data)
+    async def edit_result(self, exchange: Exchange) -> None:
+        listed = records(exchange.data)
         others = [record for record in listed if not self._is_own(record)]
         if exchange.data and len(others) < len(listed):
-            exchange.change(
-                json_data.replaced(exchange.data, json_data.bulk(exchange.data), others)
-            )
+            exchange.set_data(replaced(exchange.data, items_path(exchange.data), others))
             exchange.notes.append(f"{len(listed) - len(others)} events of your own are left out.")
 
     def _is_own(self, record: dict[str, Any]) -> bool:
-        return all(
-            name in record and any(json_data.same(record[name], one) for one in said)
-            for name, said in self.where.items()
-        )
+        return all(k in record and as_text(record[k]) in values for k, values in self.where.items())
 
 
 class Fields(DataEdit):
-    keep: Words
+    keep: UntypedList
 
     def describe(self) -> str:
         return f"Keep only {', '.join(self.keep)}."
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if exchange.data:
-            exchange.change(with_only(exchange.data, self.keep))
+            exchange.set_data(_with_only(exchange.data, self.keep))
 
 
-def with_only(data: json_data.Data, keep: Collection[str]) -> json_data.Data:
-    """An envelope keeps its totals and cursors. Records that have none of the fields stay whole."""
+def _with_only(data: Data, keep: Collection[str]) -> Any:
+    """Picks fields. An envelope keeps its totals, and a record with none of them stays whole."""
 
     def pick(value: Any, names: Collection[str]) -> Any:
         if isinstance(value, list):
@@ -72,32 +68,29 @@ def with_only(data: json_data.Data, keep: Collection[str]) -> json_data.Data:
         return picked or value
 
     def matches(level: Any) -> int:
-        records = level if isinstance(level, list) else [level]
-        return len(
-            heads & {key for record in records if isinstance(record, dict) for key in record}
-        )
+        items = level if isinstance(level, list) else [level]
+        return len(heads & {key for item in items if isinstance(item, dict) for key in item})
 
-    bulk, heads = json_data.bulk(data), {name.partition(".")[0] for name in keep}
-    levels = [bulk[:length] for length in range(len(bulk), -1, -1)]
-    path = max(levels, key=lambda level: matches(json_data.at(data, level)))
-    result: json_data.Data = json_data.replaced(data, path, pick(json_data.at(data, path), keep))
-    return result
+    inner, heads = items_path(data), {name.partition(".")[0] for name in keep}
+    levels = [inner[:length] for length in range(len(inner), -1, -1)]
+    path = max(levels, key=lambda level: matches(at(data, level)))
+    return replaced(data, path, pick(at(data, path), keep))
 
 
 class Units(DataEdit):
     fields: dict[str, Text] = Field(min_length=1)
-    """A unit joins its field's name. `epoch` and `epoch_ms` turn a number into a date."""
+    """A unit is appended to its field's name. `epoch` and `epoch_ms` turn a number into a date."""
 
     def describe(self) -> str:
         return f"State units: {', '.join(f'{k} in {v}' for k, v in self.fields.items())}."
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if exchange.data:
-            exchange.change(self._explicit(exchange.data))
+            exchange.set_data(self._with_units(exchange.data))
 
-    def _explicit(self, value: Any) -> Any:
+    def _with_units(self, value: Any) -> Any:
         if isinstance(value, list):
-            return list(map(self._explicit, value))
+            return list(map(self._with_units, value))
         if not isinstance(value, dict):
             return value
         made = {}
@@ -107,21 +100,21 @@ class Units(DataEdit):
                 made[key] = _date(inner, _EPOCHS[unit])
             else:
                 named = unit and f"{key}_{unit}" not in value
-                made[f"{key}_{unit}" if named else key] = self._explicit(inner)
+                made[f"{key}_{unit}" if named else key] = self._with_units(inner)
         return made
 
 
-def _date(number: Any, a_second: int) -> Any:
+def _date(number: Any, per_second: int) -> Any:
     if isinstance(number, bool) or not isinstance(number, int | float):
         return number
     try:
-        return datetime.fromtimestamp(number / a_second, UTC).isoformat().replace("+00:00", "Z")
+        return datetime.fromtimestamp(number / per_second, UTC).isoformat().replace("+00:00", "Z")
     except (OverflowError, ValueError, OSError):
         return number
 
 
 class Empty(DataEdit):
-    filters: Words | None = None
+    filters: UntypedList | None = None
     """Parameters that narrow the result. The tool is called again without them, to count."""
     say: Text | None = None
 
@@ -134,53 +127,48 @@ class Empty(DataEdit):
     def calls_again(self) -> bool:
         return bool(self.filters)
 
-    async def shape(self, exchange: Exchange) -> None:
-        if len(exchange.output.texts) < len(exchange.output.blocks) or not _has_nothing(
-            exchange.text, exchange.data
-        ):
-            return
-        said = "The call succeeded, and found nothing."
-        if used := [name for name in self.filters or () if name in exchange.arguments]:
-            wider = await exchange.call(
-                {k: v for k, v in exchange.arguments.items() if k not in used}
-            )
-            names = " and ".join(map(exchange.view.shown_name, used))
-            if not wider.is_error and _has_nothing(wider.shown, wider.text_data):
-                said = f"The call succeeded. There is nothing, even without {names}."
-            elif not wider.is_error and (data := wider.text_data):
-                count = len(json_data.at(data, json_data.bulk(data)))
-                said = (
-                    f"The call succeeded. Nothing matches {names}; without that, {count} come back."
-                )
-        exchange.notes.append(f"{said} {self.say or ''}".strip())
+    async def edit_result(self, exchange: Exchange) -> None:
+        has_media = len(exchange.output.texts) < len(exchange.output.blocks)
+        if not has_media and _has_nothing(exchange.text, exchange.data):
+            note = await self._without_filters(exchange) or "The call succeeded, and found nothing."
+            exchange.notes.append(f"{note} {self.say or ''}".strip())
+
+    async def _without_filters(self, exchange: Exchange) -> str | None:
+        """Calls again without the filters, and returns a sentence on what comes back."""
+        if not (used := [name for name in self.filters or () if name in exchange.arguments]):
+            return None
+        wider = await exchange.call({k: v for k, v in exchange.arguments.items() if k not in used})
+        names = " and ".join(map(exchange.view.shown_name, used))
+        if not wider.is_error and _has_nothing(wider.shown, wider.text_data):
+            return f"The call succeeded. There is nothing, even without {names}."
+        if not wider.is_error and (data := wider.text_data):
+            count = len(at(data, items_path(data)))
+            return f"The call succeeded. Nothing matches {names}; without that, {count} come back."
+        return None
 
 
-def is_empty(text: str, data: json_data.Data | None) -> bool:
-    """Nothing, or only containers of nothing, with no word on why."""
+def is_empty(text: str, data: Data | None) -> bool:
+    """Returns whether a result is blank, or holds only nulls and empty containers."""
     if isinstance(data, dict):
-        return all(
-            x is None or (isinstance(x, list | dict) and is_empty("", x)) for x in data.values()
-        )
+        filled = (x for x in data.values() if x is not None)
+        return all(isinstance(x, list | dict) and is_empty("", x) for x in filled)
     return text.strip() in ("", "null", "None") if data is None else not data
 
 
-def _has_nothing(text: str, data: json_data.Data | None) -> bool:
-    """Also an empty list beside its count or its cursor."""
+def _has_nothing(text: str, data: Data | None) -> bool:
+    """Like `is_empty`, but also true for an empty list beside a count or a null cursor."""
     if isinstance(data, dict) and [] in data.values():
         return not any(inner for inner in data.values() if isinstance(inner, list | dict | str))
     return is_empty(text, data)
 
 
-class Condition(BaseModel):
-    """All that is given must hold."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Condition(BaseModel, extra="forbid", frozen=True):
+    """Every key that is given must hold. `more_than` counts records."""
 
     contains: Text | None = None
-    fields: dict[str, Written] = {}
-    arguments: dict[str, Written] = {}
+    fields: dict[str, Untyped] = {}
+    arguments: dict[str, Untyped] = {}
     more_than: int | None = None
-    """Records."""
 
 
 class Hint(DataEdit):
@@ -194,19 +182,16 @@ class Hint(DataEdit):
     def parameters(self) -> list[str]:
         return list(self.when.arguments)
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         def has(found: dict[str, Any], wanted: dict[str, str]) -> bool:
-            return all(k in found and json_data.same(found[k], v) for k, v in wanted.items())
+            return all(k in found and as_text(found[k]) == v for k, v in wanted.items())
 
         when = self.when
         if (
             (when.contains or "").casefold() in exchange.output.shown.casefold()
             and has(exchange.arguments, when.arguments)
-            and (
-                not when.fields
-                or any(has(o, when.fields) for o in json_data.objects(exchange.data))
-            )
-            and (when.more_than is None or len(json_data.records(exchange.data)) > when.more_than)
+            and (not when.fields or any(has(one, when.fields) for one in objects(exchange.data)))
+            and (when.more_than is None or len(records(exchange.data)) > when.more_than)
         ):
             exchange.notes.append(self.say)
 
@@ -217,7 +202,7 @@ class Format(DataEdit):
     def describe(self) -> str:
         return f"Render results as {self.format}."
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         if exchange.data:
             exchange.format = self.format
 
@@ -228,8 +213,8 @@ class Send(DataEdit):
     def describe(self) -> str:
         return f"Send only {'the text' if self.only == 'text' else 'structuredContent'}."
 
-    def present(self, view: View) -> list[View]:
-        return [view] if self.only == "structured" else super().present(view)
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
+        return [view] if self.only == "structured" else super().edit_tool(view)
 
-    async def shape(self, exchange: Exchange) -> None:
+    async def edit_result(self, exchange: Exchange) -> None:
         exchange.as_structured = self.only == "structured"

@@ -1,4 +1,4 @@
-"""Data as text, in six formats. Each can be read back with no value and no type lost."""
+"""Renders data in six text formats. Each can be read back with no value and no type lost."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, Literal
 import toon_format
 import yaml
 
-from optimizer.shaping.json_data import Data, at, bulk, compact, is_records
+from optimizer.shaping.json_data import Data, at, compact, is_records, items_path
 
 Format = Literal["table", "csv", "toon", "markdown", "yaml", "json"]
 Records = list[dict[str, Any]]
@@ -26,7 +26,7 @@ def render(value: Data, name: Format) -> str:
         return toon_format.dumps(value)
     if name == "yaml":
         return yaml.dump(value, Dumper=_Yaml, sort_keys=False, allow_unicode=True, width=2**30)
-    path = bulk(value) if name in _TABLES else None
+    path = items_path(value) if name in _TABLES else None
     if path is None or not _is_table(at(value, path)) or len(path) > isinstance(value, dict):
         return compact(value)
     table = _TABLES[name](at(value, path))
@@ -70,20 +70,19 @@ def _grid(rows: Records, columns: list[str], cell: Callable[[Any], str]) -> list
 
 
 def _table(rows: Records) -> str:
-    """Separated by tabs, with what all rows share said once."""
+    """Renders tab-separated rows. Fields that are equal in all rows are given once, above them."""
     shared = {
         key: value
         for key, value in list(rows[0].items())[1:]
         if len(rows) > 2 and all(key in row and compact(row[key]) == compact(value) for row in rows)
     }
     grid = _grid(rows, [key for key in _columns(rows) if key not in shared], _cell)
-    return "\n".join(
-        ([compact({"every row": shared})] if shared else []) + list(map("\t".join, grid))
-    )
+    heading = [compact({"every row": shared})] if shared else []
+    return "\n".join([*heading, *map("\t".join, grid)])
 
 
 def _csv(rows: Records) -> str:
-    """Quotes also mark a string that looks like a number. A list or an object is JSON."""
+    """Renders CSV. A string that looks like a number is quoted, and a list or object is JSON."""
 
     def cell(value: Any) -> str:
         plain = isinstance(value, str) and not value.startswith(('"', "[", "{"))

@@ -1,4 +1,4 @@
-"""Tools with edits in front of them. Rollouts and the proxy both call through this."""
+"""Applies edits to tools and to their calls. Rollouts and the proxy both call through it."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from optimizer.errors import suggestion
-from optimizer.shaping.action import Action, Arguments, Exchange, View
+from optimizer.shaping.action import Action, Arguments, Exchange, ToolView
 from optimizer.shaping.error_edits import NEXT_STEPS
 from optimizer.shaping.error_text import not_allowed
 from optimizer.shaping.registry import KINDS, ONE_A_TOOL, ToolAction
@@ -29,16 +29,16 @@ class Shaper:
         for name, action in sorted(actions, key=lambda pair: list(KINDS).index(pair[1].kind)):
             slot = action.kind if action.kind in ONE_A_TOOL else len(by_tool[name])
             by_tool[name].setdefault(slot, action)
-        self._views: dict[str, View] = {}
+        self._views: dict[str, ToolView] = {}
         self._actions: dict[str, list[Action]] = defaultdict(list)
         taken = {tool["name"] for tool in tools}
         for tool in tools:
             name = tool["name"]
-            views = [View(tool, tool, name in read_only)]
+            views = [ToolView(tool, tool, name in read_only)]
             for action in by_tool[name].values() if name in by_tool else ():
                 if any(action.misfit(view) for view in views):
                     continue
-                made = [new for view in views for new in action.present(_editable(view))]
+                made = [new for view in views for new in action.edit_tool(_editable(view))]
                 names = [view.tool["name"] for view in made]
                 if len(set(names) - (taken - {view.tool["name"] for view in views})) == len(names):
                     views = made
@@ -51,19 +51,18 @@ class Shaper:
         return self._views[name].tool["inputSchema"] if name in self._views else None
 
     def real_call(self, name: str, given: Arguments) -> tuple[str, Arguments]:
-        """The tool and the arguments as the server knows them."""
+        """Returns the tool's name and the arguments as the server knows them."""
         if (view := self._views.get(name)) is None:
             return name, given
-        own = view.own.values()
-        passed = {view.real_names.get(k, k): v for k, v in given.items() if k not in own}
+        added = view.added.values()
+        passed = {view.real_names.get(k, k): v for k, v in given.items() if k not in added}
         defaults = {k: v for k, v in view.defaults.items() if passed.get(k) is None}
         return view.real["name"], passed | defaults | view.fixed
 
     async def call(self, name: str, given: Arguments, upstream: Upstream) -> ToolResult:
         if (view := self._views.get(name)) is None:
-            return ToolResult.saying(
-                f'There is no tool "{name}". {suggestion(name, self._views)}', True
-            )
+            hint = suggestion(name, self._views)
+            return ToolResult.saying(f'There is no tool "{name}". {hint}', is_error=True)
         tool, arguments = self.real_call(name, given)
         if problem := _outside_enum(view, arguments):
             return ToolResult.saying(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
@@ -73,15 +72,15 @@ class Shaper:
             return output
         text_only = any(isinstance(action, Send) and action.only == "text" for action in actions)
         exchange = Exchange(view, given, arguments, partial(upstream, tool), text_only)
-        exchange.take(output)
+        exchange.load(output)
         return _result(await _shape(exchange, actions), actions)
 
 
-def _editable(view: View) -> View:
+def _editable(view: ToolView) -> ToolView:
     return replace(deepcopy(replace(view, real={})), real=view.real)
 
 
-def _outside_enum(view: View, arguments: Arguments) -> str | None:
+def _outside_enum(view: ToolView, arguments: Arguments) -> str | None:
     for name, allowed in view.allowed.items():
         given = None if name in view.fixed else arguments.get(name)
         for value in given if isinstance(given, list) else ([given] if given is not None else []):
@@ -94,14 +93,15 @@ async def _shape(exchange: Exchange, actions: Sequence[Action]) -> Exchange:
     for position, action in enumerate(actions):
         if action.channel == "data" and exchange.is_error:
             break
-        if isinstance(action, Limit) and (second := action.tightened(exchange)):
-            tighter = replace(exchange, arguments=second[0])
-            tighter.take(await exchange.call(tighter.arguments))
+        if isinstance(action, Limit) and (retry := action.tighter_call(exchange)):
+            arguments, note = retry
+            tighter = replace(exchange, arguments=arguments)
+            tighter.load(await exchange.call(arguments))
             tighter = await _shape(tighter, actions[:position])
-            # Pages are those of the full result, so a tighter one that is still too long is no use.
+            # `skip` pages through the full result, so a tighter result is used only if it fits.
             if not tighter.is_error and action.fits(tighter):
-                exchange = replace(tighter, notes=[*tighter.notes, second[1]])
-        await action.shape(exchange)
+                exchange = replace(tighter, notes=[*tighter.notes, note])
+        await action.edit_result(exchange)
     return exchange
 
 
@@ -113,8 +113,8 @@ def _result(exchange: Exchange, actions: Sequence[Action]) -> ToolResult:
     if exchange.as_structured and not exchange.is_error:
         structured = output.structured
         if structured is None or len(on_data) > 1:
-            said = {"notes": notes} if notes else {}
-            structured = {"result": body if exchange.data is None else exchange.data, **said}
+            extra = {"notes": notes} if notes else {}
+            structured = {"result": body if exchange.data is None else exchange.data, **extra}
         return replace(output, blocks=others, structured=structured)
     if not on_data and (not exchange.is_error or _is_untouched(exchange)):
         return output
@@ -126,5 +126,5 @@ def _result(exchange: Exchange, actions: Sequence[Action]) -> ToolResult:
 
 def _is_untouched(exchange: Exchange) -> bool:
     fresh = replace(exchange)
-    fresh.take(exchange.output)
+    fresh.load(exchange.output)
     return fresh == exchange

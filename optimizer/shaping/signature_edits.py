@@ -1,11 +1,11 @@
-"""Edits of a tool's signature."""
+"""Edits of a tool's signature: its name, its parameters, and whether the agent sees it."""
 
 from copy import deepcopy
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from optimizer.shaping.action import Action, Text, View, Words, Written
+from optimizer.shaping.action import Action, Text, ToolView, Untyped, UntypedList
 from optimizer.surface.edits import Channel
 from optimizer.surface.surface import name_in_words
 
@@ -20,29 +20,34 @@ class Hide(Structure):
     def describe(self) -> str:
         return "Hide the tool."
 
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         return []
 
 
-class Enum(Structure):
+class ParameterEdit(Structure):
     parameter: Text
-    values: Words
-
-    def describe(self) -> str:
-        return f"Narrow {self.parameter} to {', '.join(self.values)}."
 
     def parameters(self) -> list[str]:
         return [self.parameter]
 
-    def present(self, view: View) -> list[View]:
-        schema = _schema(view, self.parameter)
-        forms = view.forms(schema)
-        array = next((form for form in forms if "array" in form.get("type", ())), None)
-        values = [
-            view.as_schema_says(array.get("items") if array else schema, v) for v in self.values
-        ]
+    def _schema(self, view: ToolView) -> dict[str, Any]:
+        if not isinstance(schema := view.properties[self.parameter], dict):
+            schema = view.properties[self.parameter] = {}
+        return schema
+
+
+class Enum(ParameterEdit):
+    values: UntypedList
+
+    def describe(self) -> str:
+        return f"Narrow {self.parameter} to {', '.join(self.values)}."
+
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
+        schema = self._schema(view)
+        array = next((form for form in view.forms(schema) if "array" in form.get("type", ())), None)
+        values = [view.coerce(array.get("items") if array else schema, v) for v in self.values]
         if array:
-            # In place of its alternatives, one of which may be a definition that others share.
+            # Replace the alternatives: one may be a definition that other parameters share.
             for keyword in ("anyOf", "oneOf", "$ref"):
                 schema.pop(keyword, None)
             schema |= {"type": "array", "items": {"enum": values}}
@@ -52,19 +57,15 @@ class Enum(Structure):
         return [view]
 
 
-class Default(Structure):
-    parameter: Text
-    value: Written
+class Default(ParameterEdit):
+    value: Untyped
 
     def describe(self) -> str:
         return f"Default {self.parameter} to {self.value}."
 
-    def parameters(self) -> list[str]:
-        return [self.parameter]
-
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         value = view.defaults[self.parameter] = view.typed(self.parameter, self.value)
-        _schema(view, self.parameter)["default"] = value
+        self._schema(view)["default"] = value
         view.make_optional(self.parameter)
         return [view]
 
@@ -79,12 +80,12 @@ class Rename(Structure):
     def parameters(self) -> list[str]:
         return [self.parameter] if self.parameter else []
 
-    def misfit(self, view: View) -> str | None:
+    def misfit(self, view: ToolView) -> str | None:
         if self.parameter and self.to in view.properties:
             return f'{view.real["name"]} has a parameter "{self.to}" already. Choose another name.'
         return super().misfit(view)
 
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         if self.parameter is None:
             _rename(view, self.to)
         elif self.parameter in view.properties:
@@ -96,17 +97,15 @@ class Rename(Structure):
         return [view]
 
 
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class NarrowTool(BaseModel, extra="forbid", frozen=True):
     name: Name
-    arguments: dict[str, Written] = Field(min_length=1)
+    arguments: dict[str, Untyped] = Field(min_length=1)
 
 
 class Split(Structure):
-    views: tuple[Part, ...] = Field(min_length=1)
+    views: tuple[NarrowTool, ...] = Field(min_length=1)
     keep: bool = False
-    """Whether the broad tool stays beside them."""
+    """Whether the original tool stays beside the narrow ones."""
 
     def describe(self) -> str:
         parts = (f"{p.name} ({', '.join(map('='.join, p.arguments.items()))})" for p in self.views)
@@ -115,7 +114,7 @@ class Split(Structure):
     def parameters(self) -> list[str]:
         return [name for part in self.views for name in part.arguments]
 
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         views = [view] if self.keep else []
         for part in self.views:
             views.append(narrow := deepcopy(view))
@@ -136,14 +135,7 @@ class OtherServer(Structure):
         return f"Run `{' '.join(self.command)}` as the server."
 
 
-def _schema(view: View, parameter: str) -> dict[str, Any]:
-    if not isinstance(view.properties[parameter], dict):
-        view.properties[parameter] = {}
-    schema: dict[str, Any] = view.properties[parameter]
-    return schema
-
-
-def _rename(view: View, name: str) -> None:
+def _rename(view: ToolView, name: str) -> None:
     if view.tool.get("description") == name_in_words(view.tool["name"]):
         view.tool["description"] = name_in_words(name)
     view.tool["name"] = name

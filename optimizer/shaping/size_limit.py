@@ -1,14 +1,14 @@
-"""A graceful limit on a result's size."""
+"""Limits a result's size, by paging or by asking the server for less."""
 
 import json
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import Field
 
-from optimizer.shaping import json_data
-from optimizer.shaping.action import Exchange, View, Written
+from optimizer.shaping.action import Exchange, ToolView, Untyped
+from optimizer.shaping.json_data import Data, at, items_path, replaced, size
 from optimizer.shaping.result_edits import DataEdit
 from optimizer.shaping.result_formats import render
 from optimizer.surface.surface import estimate_tokens
@@ -18,7 +18,7 @@ class Limit(DataEdit):
     """Over the limit, the agent gets whole records or lines, and can page through the rest."""
 
     tokens: int = Field(gt=0)
-    tighter: dict[str, Written] = Field(default={})
+    tighter: dict[str, Untyped] = Field(default={})
     """Arguments that make the server return less, which is better than cutting."""
 
     def describe(self) -> str:
@@ -31,81 +31,72 @@ class Limit(DataEdit):
     def calls_again(self) -> bool:
         return True
 
-    def present(self, view: View) -> list[View]:
+    def edit_tool(self, view: ToolView) -> list[ToolView]:
         view.add_parameter("skip", {"type": "integer"})
-        return super().present(view)
+        return super().edit_tool(view)
 
     def fits(self, exchange: Exchange) -> bool:
         return estimate_tokens(exchange.body) <= self.tokens
 
-    def tightened(self, exchange: Exchange) -> tuple[dict[str, Any], str] | None:
-        """The arguments of a second call and the note that goes with it, if one is called for."""
+    def tighter_call(self, exchange: Exchange) -> tuple[dict[str, Any], str] | None:
+        """Returns the arguments of a second call and a note on it, if the result is too long."""
         view, tokens = exchange.view, estimate_tokens(exchange.body)
         tighter = {name: view.typed(name, value) for name, value in self.tighter.items()}
         arguments = exchange.arguments | tighter | view.fixed
-        paging = exchange.own_argument("skip") is not None
+        paging = exchange.added_argument("skip") is not None
         if paging or tokens <= self.tokens or arguments == exchange.arguments:
             return None
         return arguments, (
             f"The full result has about {tokens:,} tokens, so this is the one for "
             f"{_listed({view.shown_name(k): v for k, v in self.tighter.items()})}. "
-            f"To page through the full one, call again with {view.own['skip']}=0."
+            f"To page through the full one, call again with {view.added['skip']}=0."
         )
 
-    async def shape(self, exchange: Exchange) -> None:
-        skip = whole_number(exchange.own_argument("skip"))
+    async def edit_result(self, exchange: Exchange) -> None:
+        skip = whole_number(exchange.added_argument("skip"))
         if not skip and self.fits(exchange):
             return
         if (data := exchange.data) is not None:
             listed, noun, page = self._items(data)
             format_ = exchange.format or "json"
             end = self._end(skip, len(listed), lambda end: render(page(listed[skip:end]), format_))
-            exchange.change(page(listed[skip:end]))
+            exchange.set_data(page(listed[skip:end]))
         elif _is_json(exchange.text):
             return  # It holds a value that could not be written back exactly.
         else:
             listed, noun = self._lines(exchange.text), "lines"
             end = self._end(skip, len(listed), lambda end: "".join(listed[skip:end]))
-            exchange.say("".join(listed[skip:end]))
+            exchange.set_text("".join(listed[skip:end]))
         if skip >= len(listed):
             exchange.notes.append(f"There are only {len(listed)} {noun}.")
         elif skip or end < len(listed):
-            rest = f" For the rest, call again with {exchange.view.own['skip']}={end}."
-            said = f"These are {noun} {skip + 1} to {end} of {len(listed)}."
-            exchange.notes.append(said + rest if end < len(listed) else said)
+            rest = f" For the rest, call again with {exchange.view.added['skip']}={end}."
+            note = f"These are {noun} {skip + 1} to {end} of {len(listed)}."
+            exchange.notes.append(note + rest if end < len(listed) else note)
 
-    def _items(self, data: json_data.Data) -> tuple[list[Any], str, Callable[[list[Any]], Any]]:
-        """What pages are made of, what those are called, and the result with only some of them."""
-        path = json_data.bulk(data)
-        items = json_data.at(data, path)
-        frame_fits = path and json_data.size(json_data.replaced(data, path, [])) <= self.tokens / 2
-        lists = (
-            {k: v for k, v in data.items() if isinstance(v, list)} if isinstance(data, dict) else {}
-        )
-        if isinstance(data, dict) and len(lists) > 1 and not frame_fits:
-            # Such as the nodes and the edges of a graph. Each list is paged in its turn.
-            def page(some: list[Any]) -> Any:
-                return data | {key: [x for own, x in some if own == key] for key in lists}
-
-            return [(key, item) for key, own in lists.items() for item in own], "records", page
+    def _items(self, data: Data) -> tuple[list[Any], str, Callable[[list[Any]], Any]]:
+        """Returns the items to page, their plural noun, and a function that builds a page."""
+        path = items_path(data)
+        items = at(data, path)
+        envelope_fits = path and size(replaced(data, path, [])) <= self.tokens / 2
+        if isinstance(data, dict) and not envelope_fits:
+            lists = {key: value for key, value in data.items() if isinstance(value, list)}
+            if len(lists) > 1:  # Such as a graph's nodes and edges. They are paged in turn.
+                pairs = [(key, item) for key, own in lists.items() for item in own]
+                return pairs, "records", lambda some: data | _regrouped(some, lists)
         if isinstance(items, dict):
-            return (
-                [*items.items()],
-                "fields",
-                lambda some: json_data.replaced(data, path, dict(some)),
-            )
-        return items, "records", lambda some: json_data.replaced(data, path, some)
+            return [*items.items()], "fields", lambda some: replaced(data, path, dict(some))
+        return items, "records", lambda some: replaced(data, path, some)
 
     def _end(self, skip: int, count: int, text: Callable[[int], str]) -> int:
-        """Where the page ends. It has at least one item, however large."""
+        """Returns the index at which the page ends. A page has at least one item, however large."""
         # No item is under a byte, which bounds the work by the limit and not by the result.
         ends = range(skip + 1, min(count, skip + 4 * self.tokens) + 1)
-        return skip + max(
-            1, bisect_right(ends, self.tokens, key=lambda n: estimate_tokens(text(n)))
-        )
+        fitting = bisect_right(ends, self.tokens, key=lambda end: estimate_tokens(text(end)))
+        return skip + max(1, fitting)
 
     def _lines(self, text: str) -> list[str]:
-        """A line of prose that is over the limit by itself counts as several."""
+        """Splits text into lines, and cuts up any line of prose that is too long for a page."""
         parts = []
         for line in text.splitlines(keepends=True):
             width = len(line) if line.lstrip().startswith(("[", "{")) else 2 * self.tokens
@@ -114,9 +105,13 @@ class Limit(DataEdit):
 
 
 def whole_number(given: Any) -> int:
-    """Models often send a number as a string."""
+    """Reads a count, which models often send as a string. Anything else is 0."""
     written = str(given).removesuffix(".0")
     return int(written) if written.isdecimal() and len(written) < 16 else 0
+
+
+def _regrouped(pairs: list[tuple[str, Any]], keys: Iterable[str]) -> dict[str, list[Any]]:
+    return {key: [item for own, item in pairs if own == key] for key in keys}
 
 
 def _listed(arguments: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from optimizer.shaping.json_data import Data, compact, parse
 
-SHORT = 300  # Characters. A text up to this is about the data, and a longer one is the data.
+SHORT = 300  # Characters. A text up to this long is a summary of the data, not the data.
 
 
 @dataclass(frozen=True)
@@ -30,45 +30,48 @@ class ToolResult:
     def texts(self) -> list[str]:
         return [block["text"] for block in self.blocks if block["type"] == "text"]
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.texts)
+
     @cached_property
     def shown(self) -> str:
-        """As one text, for an agent that takes no other content."""
+        """The whole result as one text, for an agent that accepts no other content."""
         if not self.blocks and self.structured is not None:
             return compact(self.structured)
-        return "\n".join(map(_as_text, self.blocks))
+        return "\n".join(map(_block_as_text, self.blocks))
 
     @property
     def text_data(self) -> Data | None:
-        return self._read[1]
+        return self._parsed[1]
 
     @property
     def heading(self) -> str:
         """A line of prose before `text_data`."""
-        return self._read[0]
+        return self._parsed[0]
 
     @cached_property
-    def _read(self) -> tuple[str, Data | None]:
-        text = "\n".join(self.texts)
-        if (data := _in_parts(self.texts) or parse(text)) is not None:
+    def _parsed(self) -> tuple[str, Data | None]:
+        if (data := _parse_items(self.texts) or parse(self.text)) is not None:
             return "", data
-        first, _, rest = text.lstrip().partition("\n")
+        first, _, rest = self.text.lstrip().partition("\n")
         if first.startswith(("[", "{")):
-            return "", _in_parts([line for line in text.split("\n") if line.strip()])
+            return "", _parse_items([line for line in self.text.split("\n") if line.strip()])
         data = parse(rest) if len(first) <= SHORT else None
         return "" if data is None else first, data
 
     @property
     def is_duplicated(self) -> bool:
-        """Whether the structured half says nothing that the text does not."""
-        halves = [self.structured]
+        """Whether `structuredContent` only repeats the text."""
+        forms = [self.structured]
         if isinstance(self.structured, dict) and len(self.structured) == 1:
-            halves += self.structured.values()  # Frameworks wrap what is not an object.
-        same = [self.text_data, [self.text_data], "\n".join(self.texts), self.texts, [*self.blocks]]
-        return any(half is not None and half in same for half in halves)
+            forms += self.structured.values()  # Frameworks wrap what is not an object.
+        same = [self.text_data, [self.text_data], self.text, self.texts, [*self.blocks]]
+        return any(form is not None and form in same for form in forms)
 
 
-def _in_parts(texts: list[str]) -> Data | None:
-    """Some servers send a list as one block, or one line, for each item."""
+def _parse_items(texts: list[str]) -> Data | None:
+    """Parses a list that a server sent as one block, or one line, for each item."""
     parts = list(takewhile(lambda part: part is not None, map(parse, texts))) if texts[1:] else []
     return parts if parts and len(parts) == len(texts) else None
 
@@ -77,6 +80,6 @@ def text_block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def _as_text(block: dict[str, Any]) -> str:
+def _block_as_text(block: dict[str, Any]) -> str:
     text: str | None = block.get("resource", block).get("text")
     return f"[{block['type']} {block.get('uri', 'not shown')}]" if text is None else text

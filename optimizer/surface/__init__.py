@@ -1,1 +1,1 @@
-"""The surface, its instructions, and the edits that make candidates of it. No I/O."""
+"""The surface, its instructions, and the edits that turn it into candidates. No I/O."""

@@ -1,6 +1,6 @@
-"""Cutting a sentence into what a value is, and how to write it.
+"""Splits a parameter's sentence in two: what the value is, and how to write it.
 
-Stored runs name their clauses by text, so a sentence that is cut here must go on being cut so.
+Stored runs identify a clause by its text, so existing splits must not change.
 """
 
 import re
@@ -22,11 +22,11 @@ _UNFINISHED = re.compile(
     r"represented|returned|typically|usually)$",
     re.I,
 )
-_FEWEST_WORDS = 2
+_MIN_WORDS = 2
 
 
 def clauses(sentence: str) -> tuple[str, ...]:
-    """Two texts that each read as a description, or none where no such cut is known."""
+    """Returns two texts that each read as a description, or none if it cannot be split."""
     tail = _TAIL.search(sentence)
     if not tail or _CONDITION.search(sentence) or re.search(r"^\W|\n", sentence):
         return ()
@@ -39,7 +39,7 @@ def clauses(sentence: str) -> tuple[str, ...]:
     elif tail["example"] and re.search(r", (?!or\b|and\b)[a-z]+(?: [a-z]+){2}", rest):
         return ()  # The sentence goes on after its examples.
     is_open = head.count("(") != head.count(")") or head.count('"') % 2 or head.count("`") % 2
-    if is_open or len(head.split()) < _FEWEST_WORDS or _UNFINISHED.search(head):
+    if is_open or len(head.split()) < _MIN_WORDS or _UNFINISHED.search(head):
         return ()
     rest = re.sub(r"(?i)^such as", "for example,", rest)
     return head + stop, rest[0].upper() + rest[1:] + stop

@@ -1,4 +1,4 @@
-"""Edits, and the candidates that they make."""
+"""Places in the surface, the edits to them, and candidates, which are sets of edits."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from optimizer.surface.surface import estimate_tokens
 
 Channel = Literal["structure", "execution", "data", "text"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
-"""Between equals, the earlier is preferred."""
+"""Of two edits that do equally well, the one in the earlier channel is preferred."""
 ORIGINAL = "original"
 
 
@@ -31,7 +31,7 @@ class Place:
 
     @property
     def owner(self) -> str:
-        """The target, but that a parameter counts as its tool."""
+        """The target, or for a parameter the target of its tool."""
         return self.target if self.tool is None else f"tool:{self.tool}"
 
 
@@ -40,7 +40,7 @@ class Edit:
     """One change to the stripped surface: an original instruction, or an idea's."""
 
     text: str
-    """For an edit that is not text, a sentence on what it does. No agent sees that."""
+    """For an edit that is not text, this only describes it, and no agent sees it."""
     places: tuple[Place, ...]
     origin: str = ORIGINAL
     channel: Channel = "text"
@@ -74,13 +74,13 @@ class Edit:
 
     @cached_property
     def is_clause(self) -> bool:
-        """A part of one sentence of the original, which stands where that sentence stood."""
+        """Whether it is half of an original sentence. It then takes that sentence's place."""
         cut = len(self.sources) == 1 and self.origin == ORIGINAL
         return cut and self.text in clauses(self.sources[0])
 
     @property
     def is_original(self) -> bool:
-        """It says nothing that the original did not."""
+        """Whether all its text comes from the original."""
         return self.restores or self.is_clause
 
     @cached_property
@@ -100,9 +100,8 @@ class Candidate:
 
     @cached_property
     def id(self) -> str:
-        return digest(
-            [self.described, sorted(edit.id for edit in self.edits), *sorted(self.hidden)]
-        )
+        edit_ids = sorted(edit.id for edit in self.edits)
+        return digest([self.described, edit_ids, *sorted(self.hidden)])
 
     @cached_property
     def tokens(self) -> int:
@@ -120,4 +119,4 @@ class Candidate:
 
 
 BARE = Candidate(described=False)
-"""Names and schemas, and not a word more."""
+"""Only names and schemas: no tool gets even its name as a description."""

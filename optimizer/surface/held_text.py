@@ -1,4 +1,4 @@
-"""Text that stays outside the search, because an eval cannot vouch for what it never touches."""
+"""Decides which text is held out of the search: pinned, protected, or untested by the eval."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ from optimizer.surface.stripping import Outline, Slot
 from optimizer.trace import Call
 
 Parameter = tuple[bool, tuple[str, ...]]
-"""Whether it lies in a definition, and the names that lead to it."""
+"""Whether it is under `$defs`, and the names that lead to it."""
 Reason = Literal["pinned", "protected", "untested", "unproven"]
 
 _RISKY_ACT = (
@@ -27,7 +27,7 @@ _SENSITIVE = (
     r"production|(?:legal|medical|financial) advice"
 )
 _FORBIDS = r"\b(?:never|do not|don['\u2019]t|must not|should not|may not|not allowed to|avoid)\b"
-# Wording alone ("always", "must") marks ordinary usage notes too, so a rule needs a stake as well.
+# Ordinary usage notes say "always" and "must" too, so a safety rule must also name a risk.
 _SAFETY_RULE = re.compile(
     rf"{_FORBIDS}.{{0,80}}?(?:\b(?:{_RISKY_ACT})|{_SENSITIVE})"
     r"|\b(?:irreversibl[ey]|destructive|dangerous|confidential|prohibited|forbidden|unauthori[sz]ed)"
@@ -85,7 +85,7 @@ def hold(
     restored: Iterable[Edit] = (),
     failing_tools: Container[str | None] = (),
 ) -> tuple[list[Held], list[Edit]]:
-    """Part the instructions into those held and those that the search may drop.
+    """Returns the instructions that are held, and those that the search may drop.
 
     An instruction that many tools share may be both: held on the tools that nothing called.
     """
@@ -108,10 +108,7 @@ def hold(
 
 
 def is_pinned(pin: str, text: str, place: Place) -> bool:
-    """A pin is a target, or a phrase in any letter case and with any line breaks.
-
-    A tool's target takes in its parameters.
-    """
+    """A pin is a target (a tool's covers its parameters), or a phrase in any case and spacing."""
     return pin in (place.target, place.owner) or _flatten(pin) in _flatten(text)
 
 
@@ -133,7 +130,7 @@ def _flatten(text: str) -> str:
 
 
 def _through_references(paths: Iterable[tuple[str, ...]], schema: Any) -> set[Parameter]:
-    """The parameters that were passed, and those that they stand for behind each `$ref`."""
+    """Returns the parameters that were passed, and those that they reach through a `$ref`."""
     by_address: dict[str, Parameter] = {}
     references: list[tuple[Parameter, str]] = []
     for at, inner in subschemas(schema):
@@ -144,9 +141,9 @@ def _through_references(paths: Iterable[tuple[str, ...]], schema: Any) -> set[Pa
     passed = {(False, path) for path in paths}
     # A reference that leads back into itself would make ever longer paths.
     longest = max(len(names) for _, names in (*passed, *by_address.values())) * 2
-    waiting = list(passed)
-    while waiting:
-        defined, names = waiting.pop()
+    stack = list(passed)
+    while stack:
+        defined, names = stack.pop()
         for source, address in references:
             depth = len(source[1])
             if address in by_address and source == (defined, names[:depth]):
@@ -154,7 +151,7 @@ def _through_references(paths: Iterable[tuple[str, ...]], schema: Any) -> set[Pa
                 found = (in_definition, start + names[depth:])
                 if found not in passed and len(found[1]) <= longest:
                     passed.add(found)
-                    waiting.append(found)
+                    stack.append(found)
     return passed
 
 

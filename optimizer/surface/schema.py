@@ -1,21 +1,22 @@
-"""Where prose sits in a JSON Schema.
+"""Walks a JSON Schema by position, to find the keywords that hold prose.
 
-The walk goes by position. A key is prose only where a keyword stands, so a property named
-`description` and the contents of `default`, `const` and `enum` are left alone.
+A property named `description` is not such a keyword, nor is data in `default`, `const` or `enum`.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 PROSE_KEYWORDS = ("description", "title", "examples", "$comment")
+DEFINITIONS = ("$defs", "definitions")
 
 _HOLDS_SCHEMAS = frozenset(
     {"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"}
     | {"additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema"}
     | {"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 )
-_DEFINES_SCHEMAS = frozenset({"$defs", "definitions"})
 _NAMES_SCHEMAS = frozenset({"patternProperties", "dependentSchemas", "dependencies"})
 
 Pointer = tuple[str | int, ...]
@@ -33,34 +34,37 @@ class Position:
     """Whether this lies under `$defs`, where the names are not a path into the arguments."""
 
 
-def subschemas(
-    schema: Any, at: Position | None = None
-) -> Iterator[tuple[Position, dict[str, Any]]]:
-    """The schema and every schema inside it."""
+_ROOT = Position()
+
+
+def at(value: Any, pointer: Pointer) -> Any:
+    return reduce(getitem, pointer, value)
+
+
+def subschemas(schema: Any, start: Position = _ROOT) -> Iterator[tuple[Position, dict[str, Any]]]:
+    """Yields the schema and every schema inside it."""
     if not isinstance(schema, dict):
         return
-    at = at or Position()
-    yield at, schema
+    yield start, schema
     for keyword, value in schema.items():
-        here = (*at.pointer, keyword)
+        here = (*start.pointer, keyword)
         if keyword in _HOLDS_SCHEMAS and isinstance(value, list):
             for index, child in enumerate(value):
-                yield from subschemas(child, replace(at, pointer=(*here, index)))
+                yield from subschemas(child, replace(start, pointer=(*here, index)))
         elif keyword in _HOLDS_SCHEMAS:
-            yield from subschemas(value, replace(at, pointer=here))
+            yield from subschemas(value, replace(start, pointer=here))
         elif isinstance(value, dict):
             for name, child in value.items():
-                if inside := _named_position(schema, keyword, name, at):
+                if inside := _enter(schema, keyword, name, start):
                     yield from subschemas(child, replace(inside, pointer=(*here, name)))
 
 
-def _named_position(
-    schema: dict[str, Any], keyword: str, name: str, at: Position
-) -> Position | None:
+def _enter(schema: dict[str, Any], keyword: str, name: str, outer: Position) -> Position | None:
+    """Returns the position of `schema[keyword][name]`, or None if that is not a schema."""
     if keyword == "properties":
         required = schema.get("required")
-        optional = at.optional or not (isinstance(required, list) and name in required)
-        return replace(at, parameter=(*at.parameter, name), optional=optional)
-    if keyword in _DEFINES_SCHEMAS:
-        return replace(at, parameter=(*at.parameter, name), defined=True)
-    return at if keyword in _NAMES_SCHEMAS else None
+        optional = outer.optional or not (isinstance(required, list) and name in required)
+        return replace(outer, parameter=(*outer.parameter, name), optional=optional)
+    if keyword in DEFINITIONS:
+        return replace(outer, parameter=(*outer.parameter, name), defined=True)
+    return outer if keyword in _NAMES_SCHEMAS else None

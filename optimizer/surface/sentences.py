@@ -1,4 +1,4 @@
-"""Cutting text into sentences, bullets and code blocks, and joining a choice of them again."""
+"""Splits text into sentences, bullets and code blocks, and joins any subset of them again."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class Prose:
     """One before each piece, and one after the last."""
 
     def join(self, kept: Sequence[int]) -> str:
-        """The pieces at these indexes. With all of them, this is the original text."""
+        """Joins the pieces at these indexes. All of them give the original text."""
         if len(kept) == len(self.pieces):
             spaced = zip(self.gaps, (*self.pieces, ""), strict=True)
             return "".join(gap + piece for gap, piece in spaced)
@@ -61,7 +61,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _blocks(text: str, start: int, end: int) -> list[tuple[int, int]]:
-    """Paragraphs, bullets, headings and `name: …` entries, each with its wrapped lines."""
+    """Finds paragraphs, bullets, headings and `name: …` entries, each with its wrapped lines."""
     blocks: list[tuple[int, int]] = []
     previous = ""
     for line in _LINE.finditer(text, start, end):
@@ -89,10 +89,8 @@ def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         if token[0][0] in "`()" or following is None or (depth and token.end() <= last_close):
             continue
         before = text[max(start, token.start() - 8) : token.start()]
-        if _ABBREVIATION.search(before) or (
-            before.endswith(("etc", ".")) and following[1].islower()
-        ):
-            continue
-        yield start, token.end()
-        start = following.start(1)
+        continues = before.endswith(("etc", ".")) and following[1].islower()
+        if not (continues or _ABBREVIATION.search(before)):
+            yield start, token.end()
+            start = following.start(1)
     yield start, end

@@ -1,4 +1,4 @@
-"""A surface taken apart into instructions, and put together again for any candidate."""
+"""Splits a surface into instructions, and renders the surface of any candidate."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,7 +8,7 @@ from typing import Any
 
 from optimizer.surface.clauses import clauses
 from optimizer.surface.edits import Candidate, Edit, Place
-from optimizer.surface.schema import PROSE_KEYWORDS, Pointer, Position, subschemas
+from optimizer.surface.schema import PROSE_KEYWORDS, Position, at, subschemas
 from optimizer.surface.sentences import Prose, split
 from optimizer.surface.surface import Surface, Tool, name_in_words
 
@@ -20,37 +20,32 @@ class Slot:
     place: Place
     prose: Prose | None = None
     literal: bool = False
-    """The value is not a string (`examples`), and goes or stays whole."""
+    """The value is not a string (`examples`), so it is kept or removed whole."""
     position: Position | None = None
-    """For the prose of an input parameter."""
+    """Set only for the prose of an input parameter."""
 
 
 class Outline:
+    """A surface, with its text split into instructions."""
+
     def __init__(self, surface: Surface) -> None:
         self.surface = surface
         self.tools = {tool["name"]: tool for tool in surface.tools}
-        self._document: dict[str, Any] = {
-            "system_prompt": surface.system_prompt,
-            "server_instructions": surface.server_instructions,
-            "skills": surface.skills,
-            "skill_headers": surface.skill_headers,
-            "tools": self.tools,
-        }
         self.slots = {slot.place: slot for slot in _slots(surface)}
         self.instructions = self._instructions()
         self.original = Candidate(frozenset(self.instructions), described=False)
-        self._homes: dict[str, Place] = {}
+        self._descriptions: dict[str, Place] = {}
         for place in self.slots:
             if place.tool is None or place.pointer[-1] == "description":
-                self._homes.setdefault(place.target, place)
+                self._descriptions.setdefault(place.target, place)
 
     @property
     def targets(self) -> list[str]:
-        return list(self._homes)
+        return list(self._descriptions)
 
     @staticmethod
     def tokens_by_owner(edits: Iterable[Edit]) -> Counter[str]:
-        """By `tool:NAME` (with its parameters), `system`, `server` or `skill:NAME`."""
+        """Sums tokens by `tool:NAME` (with its parameters), `system`, `server` or `skill:NAME`."""
         tokens: Counter[str] = Counter()
         for edit in edits:
             for place in edit.places:
@@ -58,18 +53,18 @@ class Outline:
         return tokens
 
     def addition(self, text: str, target: str, origin: str) -> Edit:
-        """An edit that appends `text` to the description of `target`, one of `targets`."""
-        return Edit(text, (self._homes[target],), origin)
+        """Returns an edit that appends `text` to the description of `target`, one of `targets`."""
+        return Edit(text, (self._descriptions[target],), origin)
 
     def rewording(
         self, text: str, targets: Iterable[str], origin: str, sources: Iterable[str]
     ) -> Edit:
-        """An edit that says in other words what `sources` said."""
-        places = tuple(self._homes[target] for target in targets)
+        """Returns an edit whose `text` replaces the original texts in `sources`."""
+        places = tuple(self._descriptions[target] for target in targets)
         return Edit(text, places, origin, sources=tuple(sources))
 
     def clauses(self, instruction: Edit) -> list[Edit]:
-        """The two halves of a parameter's sentence, or none. Elsewhere a half lacks its subject."""
+        """Splits a parameter's sentence in two. In other text, a half would lack its subject."""
         slots = (self.slots[place] for place in instruction.places)
         if not all(slot.position and not slot.literal for slot in slots):
             return []
@@ -77,7 +72,7 @@ class Outline:
         return [Edit(clause, instruction.places, sources=(text,)) for clause in clauses(text)]
 
     def texts(self, candidate: Candidate) -> dict[Place, str]:
-        """What each place says under the candidate. Places that say nothing are left out."""
+        """Returns each place's text under the candidate. Places with no text are left out."""
         restored: dict[Place, dict[str, str]] = defaultdict(dict)
         added: dict[Place, list[str]] = defaultdict(list)
         for edit in sorted(candidate.edits, key=lambda edit: edit.id):
@@ -92,9 +87,9 @@ class Outline:
         for place, slot in self.slots.items():
             parts = added.get(place, [])
             if slot.prose and place in restored:
-                says, pieces = restored[place], slot.prose.pieces
-                prose = replace(slot.prose, pieces=tuple(says.get(one, one) for one in pieces))
-                parts = [prose.join([i for i, one in enumerate(pieces) if one in says]), *parts]
+                kept, pieces = restored[place], slot.prose.pieces
+                prose = replace(slot.prose, pieces=tuple(kept.get(one, one) for one in pieces))
+                parts = [prose.join([i for i, one in enumerate(pieces) if one in kept]), *parts]
             if parts:
                 texts[place] = "\n".join(parts)
             if candidate.described and _describes_tool(place) and not texts.get(place, "").strip():
@@ -102,17 +97,17 @@ class Outline:
         return texts
 
     def changed_places(self, candidate: Candidate) -> set[Place]:
-        """Where it differs from the original. A name in words, for no description, is no change."""
+        """Returns where it differs from the original. A name in words counts as no description."""
         before, after = (self.texts(replace(c, described=True)) for c in (self.original, candidate))
         texts = {place for place in self.slots if before.get(place) != after.get(place)}
         return texts | {edit.places[0] for edit in candidate.edits if edit.action}
 
     def render(self, candidate: Candidate) -> Surface:
         # Starting from the original keeps its key order, so that restoring is exact.
-        document = json.loads(json.dumps(self._document))
+        document = json.loads(json.dumps(vars(self.surface) | {"tools": self.tools}))
         texts = self.texts(candidate)
         for place, slot in self.slots.items():
-            parent, key = _follow(document, place.pointer[:-1]), place.pointer[-1]
+            parent, key = at(document, place.pointer[:-1]), place.pointer[-1]
             if place.tool is None:
                 parent[key] = texts.get(place, "")
             elif place not in texts:
@@ -137,20 +132,13 @@ def _describes_tool(place: Place) -> bool:
     return place.pointer == ("tools", place.tool, "description")
 
 
-def _follow(document: Any, pointer: Pointer) -> Any:
-    for step in pointer:
-        document = document[step]
-    return document
-
-
 def _slots(surface: Surface) -> Iterator[Slot]:
-    texts: list[tuple[str, Pointer, str]] = [("system", ("system_prompt",), surface.system_prompt)]
-    texts += [
-        ("server", ("server_instructions", n), t) for n, t in surface.server_instructions.items()
-    ]
-    texts += [(f"skill:{n}", ("skills", n), t) for n, t in surface.skills.items()]
-    for target, pointer, text in texts:
-        yield Slot(Place(target, pointer), split(text) if text else None)
+    texts = {Place("system", ("system_prompt",)): surface.system_prompt}
+    for name, text in surface.server_instructions.items():
+        texts[Place("server", ("server_instructions", name))] = text
+    for name, text in surface.skills.items():
+        texts[Place(f"skill:{name}", ("skills", name))] = text
+    yield from (Slot(place, split(text) if text else None) for place, text in texts.items())
     for tool in surface.tools:
         yield from _tool_slots(tool)
 

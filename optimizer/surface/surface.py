@@ -1,11 +1,11 @@
-"""All that the agent is told."""
+"""The surface: the system prompt, server instructions, skills and tools that an agent is given."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 Tool = dict[str, Any]
-"""A tool as MCP's `tools/list` has it on the wire."""
+"""One entry of MCP's `tools/list`, as JSON."""
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,11 @@ class Surface:
     """By server. Every server has an entry, which is empty when it says nothing."""
     skills: dict[str, str] = field(default_factory=dict)
     skill_headers: dict[str, str] = field(default_factory=dict)
-    """Their front matter. It is how a harness finds a skill, so it stays, as a tool's name does."""
+    """Each skill's front matter. A harness finds a skill by it, so it is never stripped."""
 
     @property
     def instructions(self) -> str:
-        """What the servers say about themselves, as one text."""
+        """The instructions of all servers, as one text."""
         return "\n\n".join(filter(None, self.server_instructions.values()))
 
     @property
@@ -34,5 +34,5 @@ def name_in_words(name: str) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """An estimate at four bytes a token. Costs come from reported usage, never from this."""
+    """Assumes four bytes a token. Costs come from reported usage, never from this."""
     return -(-len(text.strip().encode(errors="replace")) // 4)

@@ -1,4 +1,4 @@
-"""Kinds of text, and the rules of thumb that keep text by its kind or its place.
+"""Classifies instructions by kind, and lists the rules of thumb for which of them to keep.
 
 The patterns are English. Other text is of the kind `other`, which only makes a search longer.
 """
@@ -37,7 +37,7 @@ def kind_of(edit: Edit) -> Kind:
 
 
 def rules_of_thumb(outline: Outline, instructions: Sequence[Edit]) -> dict[str, list[Edit]]:
-    """What an engineer would keep of these instructions without a search."""
+    """Returns, for each rule of thumb, the instructions that it keeps without any search."""
 
     def is_first(edit: Edit) -> bool:
         prose = outline.slots[edit.places[0]].prose

@@ -148,7 +148,7 @@ def test_prose_in_an_edit_may_wrap(tmp_path):
     ],
 )
 def test_the_next_step_goes_by_the_cause(text, step):
-    assert error_text.right_step(text) == step
+    assert error_text.step_for_cause(text) == step
 
 
 @pytest.mark.parametrize(

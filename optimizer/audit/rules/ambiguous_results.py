@@ -105,7 +105,7 @@ def _silent_truncation(sample: Sample, context: Context) -> Hit | None:
             if trails
             else None
         )
-    path = json_data.bulk(sample.data)
+    path = json_data.items_path(sample.data)
     items = json_data.at(sample.data, path)
     envelope = json_data.compact(json_data.replaced(sample.data, path, [])).lower()
     if not isinstance(items, list) or len(items) < 2 or _PAGING.search(envelope):

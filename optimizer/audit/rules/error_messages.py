@@ -28,7 +28,7 @@ def _unhelpful(sample: Sample, _: Context) -> Hit | None:
         return Hit(f"The error runs to {text.count(chr(10)) + 1} lines.", sample.tokens, _REWRITE)
     if _NAMES_A_FIX.search(text):
         return None
-    edit = _REWRITE if error_text.right_step(text) else None
+    edit = _REWRITE if error_text.step_for_cause(text) else None
     return Hit("The error does not say what to do next.", max(1, sample.tokens), edit)
 
 
@@ -48,7 +48,7 @@ def _not_flagged(sample: Sample, _: Context) -> Hit | None:
 def _wrong_next_step(sample: Sample, _: Context) -> Hit | None:
     told, right = (
         error_text.advice(sample.text),
-        error_text.right_step(error_text.cause(sample.text)),
+        error_text.step_for_cause(error_text.cause(sample.text)),
     )
     if (
         not (told and right)
