@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
@@ -79,11 +79,13 @@ class Limit(DataEdit):
         path = items_path(data)
         items = at(data, path)
         envelope_fits = path and size(replaced(data, path, [])) <= self.tokens / 2
-        if isinstance(data, dict) and not envelope_fits:
-            lists = {key: value for key, value in data.items() if isinstance(value, list)}
-            if len(lists) > 1:  # Such as a graph's nodes and edges. They are paged in turn.
-                pairs = [(key, item) for key, own in lists.items() for item in own]
-                return pairs, "records", lambda some: data | _regrouped(some, lists)
+        lists = [key for key in data if isinstance(data, dict) and isinstance(data[key], list)]
+        if isinstance(data, dict) and len(lists) > 1 and not envelope_fits:
+            # Such as a graph's nodes and edges. The lists are paged one after the other.
+            def page(some: list[Any]) -> Any:
+                return data | {key: [item for own, item in some if own == key] for key in lists}
+
+            return [(key, item) for key in lists for item in data[key]], "records", page
         if isinstance(items, dict):
             return [*items.items()], "fields", lambda some: replaced(data, path, dict(some))
         return items, "records", lambda some: replaced(data, path, some)
@@ -108,10 +110,6 @@ def whole_number(given: Any) -> int:
     """Reads a count, which models often send as a string. Anything else is 0."""
     written = str(given).removesuffix(".0")
     return int(written) if written.isdecimal() and len(written) < 16 else 0
-
-
-def _regrouped(pairs: list[tuple[str, Any]], keys: Iterable[str]) -> dict[str, list[Any]]:
-    return {key: [item for own, item in pairs if own == key] for key in keys}
 
 
 def _listed(arguments: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from optimizer.source.file import fold_name
 from optimizer.source.nodes import Module, Node
 from optimizer.source.references import Location, PropertyPath, locations_in, reachable, values
 from optimizer.source.source_tree import SourceTree
-from optimizer.surface.edits import Place
+from optimizer.surface.edits import Candidate, Place
 from optimizer.surface.schema import subschemas
 from optimizer.surface.stripping import Outline
 
@@ -49,10 +49,9 @@ class TextChange:
         return (self.side == at.side or class_is_tool) and same_path
 
 
-def server_changes(
-    outline: Outline, before: dict[Place, str], after: dict[Place, str]
-) -> list[TextChange]:
-    """Lists the servers' texts. Unchanged ones count too, as they may share a source string."""
+def text_changes(outline: Outline, candidate: Candidate) -> list[TextChange]:
+    """Lists every place's text. Unchanged ones count too, as they may share a source string."""
+    before, after = outline.texts(outline.original), outline.texts(candidate)
     positions: dict[tuple[object, ...], tuple[str, PropertyPath]] = {}
     undescribed = []
     for name, tool in outline.tools.items():
@@ -69,7 +68,7 @@ def server_changes(
         old, new = before.get(place, ""), after.get(place, "")
         change = TextChange(place, old, new, is_string, side, path)
         key = (place.pointer[:2], side, path, change.keyword)
-        if (place.tool or place.target == "server") and (old or key not in seen):
+        if old or key not in seen:
             changes.append(change)
         seen.add(key)
     return changes

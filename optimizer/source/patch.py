@@ -7,7 +7,7 @@ from optimizer.config import Config
 from optimizer.source.diff import FileChange as FileChange
 from optimizer.source.diff import relative, unified
 from optimizer.source.file import CannotPatch, SourceFile
-from optimizer.source.locate import Locator, TextChange, server_changes
+from optimizer.source.locate import Locator, TextChange, text_changes
 from optimizer.source.nodes import Module
 from optimizer.source.prompt_files import rewrite_prompt
 from optimizer.source.rewrite import write_all
@@ -30,20 +30,18 @@ class Patch:
 
 
 def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
-    before, after = outline.texts(outline.original), outline.texts(candidate)
-    tree = SourceTree(config)
-    lookups = Locator(tree).locate(server_changes(outline, before, after))
+    tree, changes = SourceTree(config), text_changes(outline, candidate)
+    in_servers = [one for one in changes if one.place.tool or one.place.target == "server"]
+    lookups = Locator(tree).locate(in_servers)
     located = {change: [] if isinstance(found, str) else found for change, found in lookups.items()}
     reasons = {change: found for change, found in lookups.items() if isinstance(found, str)}
     reasons |= write_all(located, tree)
     modules = {change: {m for at in own for m in at.modules} for change, own in located.items()}
-    for place in outline.slots:
-        if not (place.tool or place.target == "server"):
-            change = TextChange(place, before.get(place, ""), after.get(place, ""))
-            try:
-                modules[change] = {rewrite_prompt(config, outline.surface, change)}
-            except CannotPatch as error:
-                modules[change], reasons[change] = set(), str(error)
+    for change in (one for one in changes if one not in lookups):
+        try:
+            modules[change] = {rewrite_prompt(config, outline.surface, change)}
+        except CannotPatch as error:
+            modules[change], reasons[change] = set(), str(error)
     files, seen = [], {}
     for module in sorted(set().union(*modules.values()), key=lambda one: one.file.path):
         seen[relative(module.file.path, config.folder)] = sha256(module.file.raw).hexdigest()

@@ -27,13 +27,13 @@ class SourceTree:
         self.entry_points = {(s.python or "").rpartition(":")[2] for s in config.servers.values()}
         for name, server in config.servers.items():
             for root in _roots(server, server.cwd or config.folder):
-                try:
-                    self._load(name, root)
-                except CannotPatch as error:
-                    self.errors.append(str(error))
+                self._load(name, root)
 
     def _load(self, server: str, root: Path) -> None:
-        for path in _walk(root):
+        for count, path in enumerate(_walk(root) if root.is_dir() else [root]):
+            if count == MAX_FILES:
+                self.errors.append(f"source has over {MAX_FILES:,} files. Name a smaller folder")
+                return
             try:
                 file = SourceFile.read(path)
             except CannotPatch as error:
@@ -84,17 +84,10 @@ def _roots(server: ServerConfig, folder: Path) -> list[Path]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    if not root.is_dir():
-        yield root
-        return
-    count = 0
     for folder, inner, names in os.walk(root):
         inner[:] = sorted(name for name in inner if name not in _DEPENDENCIES and name[0] != ".")
         if _GENERATED_FOLDER_FILES & set(names):
             inner.clear()
             continue
-        for path in (Path(folder, name) for name in sorted(names)):
-            if path.suffix in READERS and not path.is_symlink():
-                if (count := count + 1) > MAX_FILES:
-                    raise CannotPatch(f"source has over {MAX_FILES:,} files. Name a smaller folder")
-                yield path
+        paths = (Path(folder, name) for name in sorted(names))
+        yield from (path for path in paths if path.suffix in READERS and not path.is_symlink())

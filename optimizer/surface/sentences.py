@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*|\Z)", re.M | re.S)
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
@@ -27,13 +28,11 @@ class Prose:
         if len(kept) == len(self.pieces):
             spaced = zip(self.gaps, (*self.pieces, ""), strict=True)
             return "".join(gap + piece for gap, piece in spaced)
-        parts = []
-        for before, index in zip([None, *kept], kept, strict=False):
-            if before is not None:
-                # The widest gap that was skipped: a bullet must not join the line before it.
-                skipped = reversed(self.gaps[before + 1 : index + 1])
-                parts.append(max(skipped, key=lambda gap: gap.count("\n")))
-            parts.append(self.pieces[index])
+        parts = [self.pieces[index] for index in kept[:1]]
+        for before, index in pairwise(kept):
+            # The widest gap that was skipped: a bullet must not join the line before it.
+            skipped = reversed(self.gaps[before + 1 : index + 1])
+            parts += max(skipped, key=lambda gap: gap.count("\n")), self.pieces[index]
         return "".join(parts)
 
 
@@ -41,10 +40,8 @@ def split(text: str) -> Prose:
     spans = list(_spans(text)) or [(0, 0)]
     ends = [0, *(end for _, end in spans)]
     starts = [*(start for start, _ in spans), len(text)]
-    return Prose(
-        pieces=tuple(text[start:end] for start, end in spans),
-        gaps=tuple(text[end:start] for end, start in zip(ends, starts, strict=True)),
-    )
+    gaps = tuple(text[end:start] for end, start in zip(ends, starts, strict=True))
+    return Prose(tuple(text[start:end] for start, end in spans), gaps)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

@@ -92,7 +92,8 @@ class Outline:
                 parts = [prose.join([i for i, one in enumerate(pieces) if one in kept]), *parts]
             if parts:
                 texts[place] = "\n".join(parts)
-            if candidate.described and _describes_tool(place) and not texts.get(place, "").strip():
+            describes_tool = place.pointer == ("tools", place.tool, "description")
+            if candidate.described and describes_tool and not texts.get(place, "").strip():
                 texts[place] = name_in_words(str(place.tool))
         return texts
 
@@ -126,10 +127,6 @@ class Outline:
             for piece in slot.prose.pieces if slot.prose else ():
                 places[where, piece][place] = None
         return tuple(Edit(text, tuple(found)) for (_, text), found in places.items())
-
-
-def _describes_tool(place: Place) -> bool:
-    return place.pointer == ("tools", place.tool, "description")
 
 
 def _slots(surface: Surface) -> Iterator[Slot]:

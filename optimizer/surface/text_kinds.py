@@ -46,12 +46,12 @@ def rules_of_thumb(outline: Outline, instructions: Sequence[Edit]) -> dict[str, 
     def gives_a_format(edit: Edit) -> bool:
         return kind_of(edit) in ("format", "unit")
 
-    shortest = (
-        [*filter(gives_a_format, outline.clauses(edit)), edit]
-        for edit in filter(gives_a_format, instructions)
-    )
+    def shortest(edit: Edit) -> Edit:
+        halves = list(filter(gives_a_format, outline.clauses(edit)))
+        return halves[0] if len(halves) == 1 else edit
+
     return {
-        "formats only": [edit if len(cut) != 1 else cut[0] for *cut, edit in shortest],
+        "formats only": [shortest(edit) for edit in instructions if gives_a_format(edit)],
         "parameters only": [edit for edit in instructions if edit.target.startswith("param:")],
         "first sentences": [*filter(is_first, instructions)],
     }
