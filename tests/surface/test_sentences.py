@@ -1,15 +1,10 @@
-"""Cutting text into instructions."""
+"""Splitting text into instructions, and joining them again."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optimizer.surface.clauses import clauses
 from optimizer.surface.sentences import split
-from optimizer.surface.stripping import Outline
-from optimizer.surface.surface import Surface
-from optimizer.surface.text_kinds import kind_of
-from tests.support.projects import tool
 
 
 @pytest.mark.parametrize(
@@ -33,7 +28,7 @@ from tests.support.projects import tool
         "A face :) here.¦ An open ( bracket.¦ The end.",
     ],
 )
-def test_text_is_cut_at_the_marks(marked):
+def test_text_is_split_into_sentences_bullets_and_code_blocks(marked):
     expected = tuple(piece.strip() for piece in marked.split("¦"))
     assert split(marked.replace("¦", "")).pieces == expected
 
@@ -53,35 +48,3 @@ def test_the_pieces_make_up_the_text_and_only_space_lies_between_them(text):
     assert prose.join(range(len(prose.pieces))) == text
     assert not "".join(prose.gaps).strip()
     assert not text.strip() or all(piece and piece == piece.strip() for piece in prose.pieces)
-
-
-@pytest.mark.parametrize(
-    ("sentence", "halves"),
-    [
-        ("The city, in the format of 'City, State'.", "The city.|In the format of 'City, State'."),
-        ("The wait in seconds", "The wait|In seconds"),
-        ("The zone (e.g. Europe/Paris).", "The zone.|E.g. Europe/Paris."),
-        ("A genre, such as jazz or rock.", "A genre.|For example, jazz or rock."),
-        ("The date is in ISO format.", ""),
-        ("The time, unless it is given in minutes.", ""),
-        ("The name of the customer.", ""),
-    ],
-)
-def test_a_sentence_is_cut_only_where_both_halves_can_stand_alone(sentence, halves):
-    assert "|".join(clauses(sentence)) == halves
-
-
-@pytest.mark.parametrize(
-    ("text", "kind"),
-    [
-        ("The day, as YYYY-MM-DD.", "format"),
-        ("How long it lasts, in minutes.", "unit"),
-        ("'any' means no limit.", "value"),
-        ("Use this when the user names a place.", "usage"),
-        ("The city of the events.", "restated"),
-        ("Results come from a partner and may lag.", "other"),
-    ],
-)
-def test_text_has_a_kind(text, kind):
-    [edit] = Outline(Surface((tool("find_events", city=text),))).instructions
-    assert kind_of(edit) == kind

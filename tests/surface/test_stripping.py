@@ -21,11 +21,6 @@ TOOLSETS = [
 ]
 
 
-def toolset(name):
-    listing = read_tool_file(public_data("toolsets") / f"{name}.json")
-    return Surface(listing.tools, server_instructions={name: listing.instructions})
-
-
 def remove_prose(schema):
     """The oracle: `referencing` has its own knowledge of where schemas stand in a schema."""
     if isinstance(schema, dict):
@@ -59,32 +54,24 @@ def near_misses(schema):
 
 
 @pytest.mark.parametrize("name", TOOLSETS)
-def test_a_real_server_loses_its_prose_and_nothing_else(name):
-    surface = toolset(name)
-    stripped = Outline(surface).render(BARE)
-    assert json.dumps(stripped.tools) == json.dumps(list(map(without_prose, surface.tools)))
+def test_a_real_server_is_stripped_validates_alike_and_is_restored(name):
+    path = public_data("toolsets") / f"{name}.json"
+    listing, written = read_tool_file(path), json.loads(path.read_text())
+    outline = Outline(Surface(listing.tools, server_instructions={name: listing.instructions}))
+
+    stripped, restored = outline.render(BARE), outline.render(BARE.plus(outline.instructions))
+
+    assert json.dumps(stripped.tools) == json.dumps(list(map(without_prose, listing.tools)))
     assert stripped.instructions == ""
-
-
-@pytest.mark.parametrize("name", TOOLSETS)
-def test_a_real_server_accepts_the_same_arguments_when_stripped(name):
-    surface = toolset(name)
+    assert json.dumps(restored.tools) == json.dumps(written["tools"])
+    assert restored.instructions == (written["instructions"] or "")
     verdicts = set()
-    for pair in zip(surface.tools, Outline(surface).render(BARE).tools, strict=True):
+    for pair in zip(listing.tools, stripped.tools, strict=True):
         before, after = (Draft202012Validator(one["inputSchema"]) for one in pair)
         for arguments in near_misses(before.schema):
             verdicts.add(verdict := before.is_valid(arguments))
             assert after.is_valid(arguments) == verdict
     assert verdicts == {True, False}
-
-
-@pytest.mark.parametrize("name", TOOLSETS)
-def test_a_real_server_is_restored_byte_for_byte(name):
-    written = json.loads((public_data("toolsets") / f"{name}.json").read_text())
-    outline = Outline(toolset(name))
-    restored = outline.render(BARE.plus(outline.instructions))
-    assert json.dumps(restored.tools) == json.dumps(written["tools"])
-    assert restored.instructions == (written["instructions"] or "")
 
 
 names = st.sampled_from([*PROSE, "properties", "items", "default", "$defs", "a.b"])

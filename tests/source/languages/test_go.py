@@ -1,0 +1,54 @@
+"""Patches of Go."""
+
+from tests.support.patching import dedented, standard_patch
+
+
+def test_options_of_mcp_go_are_rewritten_removed_and_added(tmp_path):
+    source = """
+        package main
+
+        const orderTool = "get_order"
+
+        func main() {
+        \ttool := mcp.NewTool(orderTool,
+        \t\tmcp.WithDescription("Gets an order. "+
+        \t\t\t"Is fast. Pads it."),
+        \t\tmcp.WithString("number",
+        \t\t\tmcp.Required(),
+        \t\t\tmcp.Description(`The number.`),
+        \t\t),
+        \t\tmcp.WithString("shop", mcp.Required()),
+        \t)
+        \ts.AddTool(tool, handler)
+        }
+    """
+    text = standard_patch(tmp_path, "main.go", source)
+    assert text == (
+        dedented(source)
+        .replace("Is fast. ", "")
+        .replace("\t\t\tmcp.Description(`The number.`),\n", "")
+        .replace("mcp.Required()),", 'mcp.Required(), mcp.Description("Which one.")),')
+    )
+
+
+def test_struct_tags_are_removed_and_added(tmp_path):
+    source = """
+        package main
+
+        type Args struct {
+        \tNumber string `json:"number" jsonschema:"The number."`
+        \tStore  string `json:"shop,omitempty"`
+        }
+
+        func Get(ctx context.Context, in Args) (*mcp.CallToolResult, any, error) { return nil }
+
+        func main() {
+        \tmcp.AddTool(s, &mcp.Tool{Name: "get_order", Description: `Gets an order. Is fast. Pads it.`}, Get)
+        }
+    """  # noqa: E501
+    assert standard_patch(tmp_path, "main.go", source) == (
+        dedented(source)
+        .replace("Is fast. ", "")
+        .replace(' jsonschema:"The number."', "")
+        .replace('omitempty"', 'omitempty" jsonschema:"Which one."')
+    )
