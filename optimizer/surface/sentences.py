@@ -1,8 +1,9 @@
-"""Cutting text into sentences, bullets and code blocks, and joining a choice of them again."""
+"""Splits text into sentences, bullets and code blocks, and joins any subset of them again."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?(?:^[ \t]*\1[`~]*|\Z)", re.M | re.S)
 _LINE = re.compile(r"\S(?:[^\n]*\S)?")
@@ -23,17 +24,15 @@ class Prose:
     """One before each piece, and one after the last."""
 
     def join(self, kept: Sequence[int]) -> str:
-        """The pieces at these indexes. With all of them, this is the original text."""
+        """Joins the pieces at these indexes. All of them give the original text."""
         if len(kept) == len(self.pieces):
             spaced = zip(self.gaps, (*self.pieces, ""), strict=True)
             return "".join(gap + piece for gap, piece in spaced)
-        parts = []
-        for before, index in zip([None, *kept], kept, strict=False):
-            if before is not None:
-                # The widest gap that was skipped: a bullet must not join the line before it.
-                skipped = reversed(self.gaps[before + 1 : index + 1])
-                parts.append(max(skipped, key=lambda gap: gap.count("\n")))
-            parts.append(self.pieces[index])
+        parts = [self.pieces[index] for index in kept[:1]]
+        for before, index in pairwise(kept):
+            # The widest gap that was skipped: a bullet must not join the line before it.
+            skipped = reversed(self.gaps[before + 1 : index + 1])
+            parts += max(skipped, key=lambda gap: gap.count("\n")), self.pieces[index]
         return "".join(parts)
 
 
@@ -41,10 +40,8 @@ def split(text: str) -> Prose:
     spans = list(_spans(text)) or [(0, 0)]
     ends = [0, *(end for _, end in spans)]
     starts = [*(start for start, _ in spans), len(text)]
-    return Prose(
-        pieces=tuple(text[start:end] for start, end in spans),
-        gaps=tuple(text[end:start] for end, start in zip(ends, starts, strict=True)),
-    )
+    gaps = tuple(text[end:start] for end, start in zip(ends, starts, strict=True))
+    return Prose(tuple(text[start:end] for start, end in spans), gaps)
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -61,7 +58,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _blocks(text: str, start: int, end: int) -> list[tuple[int, int]]:
-    """Paragraphs, bullets, headings and `name: …` entries, each with its wrapped lines."""
+    """Finds paragraphs, bullets, headings and `name: …` entries, each with its wrapped lines."""
     blocks: list[tuple[int, int]] = []
     previous = ""
     for line in _LINE.finditer(text, start, end):
@@ -89,10 +86,8 @@ def _sentences(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         if token[0][0] in "`()" or following is None or (depth and token.end() <= last_close):
             continue
         before = text[max(start, token.start() - 8) : token.start()]
-        if _ABBREVIATION.search(before) or (
-            before.endswith(("etc", ".")) and following[1].islower()
-        ):
-            continue
-        yield start, token.end()
-        start = following.start(1)
+        continues = before.endswith(("etc", ".")) and following[1].islower()
+        if not (continues or _ABBREVIATION.search(before)):
+            yield start, token.end()
+            start = following.start(1)
     yield start, end

@@ -1,4 +1,4 @@
-"""Kinds of text, and the rules of thumb that keep text by its kind or its place.
+"""Classifies instructions by kind, and lists the rules of thumb for which of them to keep.
 
 The patterns are English. Other text is of the kind `other`, which only makes a search longer.
 """
@@ -37,7 +37,7 @@ def kind_of(edit: Edit) -> Kind:
 
 
 def rules_of_thumb(outline: Outline, instructions: Sequence[Edit]) -> dict[str, list[Edit]]:
-    """What an engineer would keep of these instructions without a search."""
+    """Returns, for each rule of thumb, the instructions that it keeps without any search."""
 
     def is_first(edit: Edit) -> bool:
         prose = outline.slots[edit.places[0]].prose
@@ -46,12 +46,12 @@ def rules_of_thumb(outline: Outline, instructions: Sequence[Edit]) -> dict[str, 
     def gives_a_format(edit: Edit) -> bool:
         return kind_of(edit) in ("format", "unit")
 
-    shortest = (
-        [*filter(gives_a_format, outline.clauses(edit)), edit]
-        for edit in filter(gives_a_format, instructions)
-    )
+    def shortest(edit: Edit) -> Edit:
+        halves = list(filter(gives_a_format, outline.clauses(edit)))
+        return halves[0] if len(halves) == 1 else edit
+
     return {
-        "formats only": [edit if len(cut) != 1 else cut[0] for *cut, edit in shortest],
+        "formats only": [shortest(edit) for edit in instructions if gives_a_format(edit)],
         "parameters only": [edit for edit in instructions if edit.target.startswith("param:")],
         "first sentences": [*filter(is_first, instructions)],
     }

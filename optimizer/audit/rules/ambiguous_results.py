@@ -80,7 +80,7 @@ def silent_truncation(sample: Sample, context: Context) -> Hit | None:
         if len(text) > 200 and re.search(r"\w ?(?:\.\.\.|…)$", text[-9:]):
             return Hit("It ends in an ellipsis, without saying how much is missing.", sample.tokens)
         return None
-    path = json_data.bulk(sample.data)
+    path = json_data.items_path(sample.data)
     items = json_data.at(sample.data, path)
     envelope = json_data.compact(json_data.replaced(sample.data, path, [])).lower()
     if not isinstance(items, list) or len(items) < 2 or _PAGING.search(envelope):

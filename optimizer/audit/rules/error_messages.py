@@ -33,7 +33,7 @@ def unhelpful_error(sample: Sample, _: Context) -> Hit | None:
         return Hit(f"The error runs to {text.count(chr(10)) + 1} lines.", sample.tokens, _REWRITE)
     if _NAMES_A_FIX.search(text):
         return None
-    edit = _REWRITE if error_text.right_step(text) else None
+    edit = _REWRITE if error_text.step_for_cause(text) else None
     return Hit("The error does not say what to do next.", max(1, sample.tokens), edit)
 
 
@@ -61,7 +61,7 @@ def error_not_flagged(sample: Sample, _: Context) -> Hit | None:
 )
 def wrong_next_step(sample: Sample, _: Context) -> Hit | None:
     said = error_text.advice(sample.text)
-    right = error_text.right_step(error_text.cause(sample.text))
+    right = error_text.step_for_cause(error_text.cause(sample.text))
     is_conditional = re.search(r"\bif (?:it|this|the)\b", sample.text, re.I)
     if not (said and right) or said == right or is_conditional:
         return None
