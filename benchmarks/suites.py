@@ -46,7 +46,7 @@ def report(data: Path, names: Sequence[str], out: Path) -> None:
             _CONFIG.format(suite=(data / name).resolve())
         )
         config, folder = load_config(path), out / name / "run"
-        result = asyncio.run(job.run(config, job.Options(folder), TerminalProgress())).result
+        result = asyncio.run(job.run(config, job.Options(folder), TerminalProgress()))[0].result
         print(f"{name}: {result.verdict}, in {result.spent.rollouts} rollouts.\n")
         rows = [*_own_rows(result), *asyncio.run(_rule_rows(config, folder))]
         print(table(["", "passes", "held-out passes", "instruction tokens"], rows), end="\n\n")
@@ -73,9 +73,9 @@ async def _rule_rows(config: Config, folder: Path) -> list[list[str]]:
     with closing(Store(folder / STORE_NAME)) as store:
         async with (
             open_project(config) as project,
-            open_session(project, eval_, store, TerminalProgress()) as rig,
+            open_session(project, eval_, TerminalProgress(), store) as session,
         ):
-            trials, outline = Trials(rig.runner, deterministic=True), project.outline
+            trials, outline = Trials(session.runner, deterministic=True), project.outline
             for name, edits in rules_of_thumb(outline, outline.instructions).items():
                 candidate = Candidate(frozenset(edits))
                 found = [await trials.run(candidate, some, "") for some in (eval_.cases, held_out)]

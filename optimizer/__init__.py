@@ -1,7 +1,6 @@
-"""Stripback finds the fewest instructions that an agent's tools need.
+"""The code of Stripback. Start reading at `search/loop.py`, or at docs/architecture.md.
 
-The public interface is the `stripback` command, the files that it reads and writes, and the names
-in `__all__`. The modules of this package are internal.
+The names in `__all__` are public, and are also in `stripback`. All modules here are internal.
 """
 
 from importlib import import_module
@@ -18,7 +17,7 @@ _HOMES = {"InputError": "errors", "Task": "task", "Tool": "task"}
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that `stripback --help` answers at once."""
+    """Imports a name on first use, so that `stripback --help` answers at once."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"optimizer.{_HOMES.get(name, 'api')}"), name)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -109,8 +110,6 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:24]
 
 
-def shipped(folder: str) -> Path:
-    """Where `prompts` or `ideas` lie: inside an installed wheel, or at the top of a checkout."""
-    package = Path(__file__).parent
-    in_wheel = package / "_shipped" / folder
-    return in_wheel if in_wheel.is_dir() else package.parent / folder
+def packaged(folder: str) -> Path:
+    """Returns the packaged `prompts` or `ideas` folder. In a checkout, it links to the top one."""
+    return Path(str(resources.files("optimizer") / "resources" / folder))

@@ -7,13 +7,13 @@ from pathlib import Path
 import jinja2
 
 from optimizer.errors import InputError, one_line, suggestion
-from optimizer.files import read_text, shipped
+from optimizer.files import packaged, read_text
 
 
 class Prompts:
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
-        folders = [*filter(None, [overrides]), shipped("prompts")]
+        folders = [*filter(None, [overrides]), packaged("prompts")]
         self._loader = jinja2.FileSystemLoader(folders, encoding="utf-8-sig")
         self._environment = jinja2.Environment(
             loader=self._loader,
@@ -32,7 +32,7 @@ class Prompts:
             return self._environment.get_template(f"{name}.j2").render(values).strip()
         except Exception as error:  # An expression in a template may raise anything.
             raise InputError(
-                f"{self._overrides or shipped('prompts')}/{name}.j2: {one_line(error)}. "
+                f"{self._overrides or packaged('prompts')}/{name}.j2: {one_line(error)}. "
                 f"This template may use: {', '.join(values)}."
             ) from None
 
@@ -43,7 +43,7 @@ class Prompts:
         """Find a misnamed or broken template now, not halfway through a paid run."""
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder. Correct or remove search.prompts.")
-        known = [path.name for path in shipped("prompts").glob("*.j2")]
+        known = [path.name for path in packaged("prompts").glob("*.j2")]
         for path in sorted(folder.glob("*.j2")):
             if path.name not in known:
                 raise InputError(f"{path}: no prompt has this name. {suggestion(path.name, known)}")

@@ -20,7 +20,7 @@ class Usage:
 class Message:
     """A message that came before a case's question."""
 
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012  # For reading it from a case.
+    __pydantic_config__ = {"extra": "forbid"}  # For reading it from a case.
 
     role: Literal["system", "user", "assistant"]
     content: str

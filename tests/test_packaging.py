@@ -52,8 +52,8 @@ def as_git_url(source):
 
 
 def copy_of_checkout(source):
-    for folder in ("optimizer", "prompts", "ideas"):
-        shutil.copytree(CHECKOUT / folder, source / folder)
+    for folder in ("optimizer", "stripback", "prompts", "ideas"):
+        shutil.copytree(CHECKOUT / folder, source / folder, symlinks=True)
     for file in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(CHECKOUT / file, source)
     return source

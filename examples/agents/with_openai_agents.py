@@ -10,7 +10,7 @@ from agents import (
 )
 from openai import AsyncOpenAI
 
-from optimizer import Task, Tool
+from stripback import Task, Tool
 
 SETTINGS = RunConfig(
     tracing_disabled=True,
@@ -20,7 +20,7 @@ SETTINGS = RunConfig(
 
 
 def as_function_tool(tool: Tool) -> FunctionTool:
-    """Also for the tools that `optimizer.load(…).tools(…)` gives."""
+    """Also for the tools that `stripback.load(…).tools(…)` gives."""
     return FunctionTool(
         name=tool.name,
         description=tool.description,

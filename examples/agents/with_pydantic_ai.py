@@ -11,13 +11,13 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from optimizer import Task, Tool
+from stripback import Task, Tool
 
 pydantic_ai.BANNER_ENABLED = False
 
 
 def as_pydantic_tool(tool: Tool) -> pydantic_ai.Tool:
-    """Also for the tools that `optimizer.load(…).tools(…)` gives."""
+    """Also for the tools that `stripback.load(…).tools(…)` gives."""
 
     async def call(**arguments: object) -> str:
         return await tool.call(arguments)

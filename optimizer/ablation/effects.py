@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
-from optimizer.evals.scorers.registry import PASS_MARK
+from optimizer.evals.scorers.registry import PASS_THRESHOLD
 from optimizer.stats.intervals import mean_interval, paired_interval
 
 Measure = Literal["score", "cost", "seconds", "turns", "calls"]
@@ -127,7 +127,7 @@ def _own_cases(arm: Samples, control: Samples, names: Sequence[str]) -> OwnCases
     if not names:
         return None
     without, with_it = (
-        [(sum(s["score"] >= PASS_MARK for s in side[name]), len(side[name])) for name in names]
+        [(sum(s["score"] >= PASS_THRESHOLD for s in side[name]), len(side[name])) for name in names]
         for side in (arm, control)
     )
     chance = _chance_of_so_few(without, with_it)

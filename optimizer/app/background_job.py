@@ -5,8 +5,6 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-_MAIN = "from optimizer.cli import main; main()"
-
 
 @dataclass
 class Job:
@@ -23,7 +21,7 @@ class Job:
 
     async def _run(self) -> None:
         process = await asyncio.create_subprocess_exec(
-            *[sys.executable, "-P", "-X", "utf8", "-c", _MAIN, self.command, *self.arguments],
+            *[sys.executable, "-P", "-X", "utf8", "-m", "stripback", self.command, *self.arguments],
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

@@ -44,10 +44,8 @@ def print_tools(stripped: "Stripped") -> None:
     print_table(["tokens of text"], {name: [f"{tokens:,}"] for name, tokens in rows.items()})
     say(f"\nStripping saves about {stripped.tokens.total():,} tokens on each turn.")
     if stripped.blocked:
-        say(
-            f"These tools may change data, so the write guard would block: {', '.join(stripped.blocked)}."
-        )
-        say("List any of those that only read in the server's read_only.")
+        say(f"The write guard would block: {', '.join(stripped.blocked)}.")
+        say("They may change data. List any that only read in the server's read_only.")
 
 
 def _signature(tool: dict[str, Any]) -> str:

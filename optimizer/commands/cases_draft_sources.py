@@ -12,7 +12,7 @@ from optimizer.agents.builtin import BuiltinAgent
 from optimizer.agents.protocol import AgentSetup
 from optimizer.errors import Outage
 from optimizer.evals.cases import Case
-from optimizer.evals.cases_from_logs import openings
+from optimizer.evals.cases_from_logs import cases_from_log
 from optimizer.files import JSON
 from optimizer.runtime.project import Project
 from optimizer.runtime.session import Session
@@ -102,7 +102,7 @@ def from_logs(
 ) -> list[Record]:
     """Returns drafts from logs, first those with tools or parameters that no case has."""
     tools, records, seen = project.outline.tools, [], {*taken}
-    for record in (record for path in logs for record in openings(path)):
+    for record in (record for path in logs for record in cases_from_log(path)):
         for call in record["calls"]:
             if call["tool"] not in tools:  # A harness puts its server's name in front.
                 call["tool"] = re.sub(r"^mcp__.+?__", "", call["tool"])

@@ -82,9 +82,7 @@ def make_plan(
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:
         by_reason[one.reason] += one.instruction.tokens
-    few = (
-        f"{len(cases)} cases are too few to vouch for the result. CaseRef for {FEW_CASES} or more."
-    )
+    few = f"With {len(cases)} cases, a result may not hold widely. Aim for {FEW_CASES} or more."
     shortfall = None if follows else forecast.shortfall(config.budget, each)
     warnings = [few * (len(cases) < FEW_CASES), shortfall]
     warnings += [narrow * (work.narrowest_margin > margin and not agent.deterministic)]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from optimizer.config import Config
 from optimizer.errors import InputError, suggestion
-from optimizer.files import shipped
+from optimizer.files import packaged
 from optimizer.ideas.idea import FrontMatter, Idea, as_file, idea_files, misfit, read_idea
 from optimizer.runs import history
 from optimizer.runs.idea_history import Event, histories
@@ -35,7 +35,7 @@ class Entry:
 
 def ideas_folder(config: Config) -> Path:
     beside = config.folder / "ideas"
-    return config.search.ideas or (beside if beside.is_dir() else shipped("ideas"))
+    return config.search.ideas or (beside if beside.is_dir() else packaged("ideas"))
 
 
 def draft(fields: dict[str, Any], body: str) -> Idea:
@@ -59,7 +59,7 @@ def add(config: Config, idea: Idea, name: str | None = None) -> Path:
     folder, stem = config.search.ideas or config.folder / "ideas", name or _name_for(idea)
     try:
         if ideas_folder(config) != folder:  # Or the new folder would put the starters out of use.
-            shutil.copytree(shipped("ideas"), folder, copy_function=shutil.copyfile)
+            shutil.copytree(packaged("ideas"), folder, copy_function=shutil.copyfile)
         folder.mkdir(parents=True, exist_ok=True)
         taken = {"readme", *(other.casefold() for other in idea_files(folder).values())}
         if name and name.casefold() in taken:

@@ -14,7 +14,7 @@ import tomlkit
 from optimizer.config import CONFIG_NAME, Config, SearchConfig, parse_config
 from optimizer.config.mcp_client_configs import Imported, import_servers
 from optimizer.errors import InputError, suggestion
-from optimizer.files import shipped
+from optimizer.files import packaged
 
 if TYPE_CHECKING:
     from optimizer.commands.strip import Stripped
@@ -70,7 +70,7 @@ def init(setup: Setup, servers: Mapping[str, dict[str, Any]], tools: str = "") -
         if cases in written:
             cases.touch()
         if ideas in written:
-            shutil.copytree(shipped("ideas"), ideas, copy_function=shutil.copyfile)
+            shutil.copytree(packaged("ideas"), ideas, copy_function=shutil.copyfile)
     except OSError as error:
         raise _cannot_write(setup, error) from None
     return written

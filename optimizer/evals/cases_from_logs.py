@@ -12,7 +12,7 @@ from optimizer.models.protocol import parse_arguments
 Json = dict[str, Any]
 
 
-def openings(path: Path) -> list[Json]:
+def cases_from_log(path: Path) -> list[Json]:
     """Returns case records, which expect only arguments whose values are in the conversation."""
     values = [value for _, value in json_values(read_text(path, "the log"), path)]
     if deeper_than(values, MAX_DEPTH):

@@ -181,7 +181,7 @@ def misfit(
     action = idea.front.action(starting_points(idea.front.settings)[0])
     if isinstance(action, Rename) and not action.parameter and action.to in tools:
         return f'there is a tool "{action.to}" already. Choose another name.'
-    return next(filter(None, (action.misfit_as_listed(tool, read_only) for tool in present)), None)
+    return next(filter(None, (action.why_inapplicable(tool, read_only) for tool in present)), None)
 
 
 def _parse_front_matter(text: str, path: Path, lines_before: int) -> FrontMatter:

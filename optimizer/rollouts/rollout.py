@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
-from optimizer.evals.scorers.registry import PASS_MARK
+from optimizer.evals.scorers.registry import PASS_THRESHOLD
 from optimizer.surface.edits import Candidate
 from optimizer.trace import Trace
 
@@ -32,7 +32,7 @@ class Rollout:
 
     @property
     def passed(self) -> bool:
-        return self.score >= PASS_MARK
+        return self.score >= PASS_THRESHOLD
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ def _candidate(held: Sequence[Held]) -> Candidate:
 
 
 def _touched(case: Case, rollout: Rollout) -> Paths:
-    """Returns what a trial tests. If it fails, that is only the expected parts that it got right."""
+    """Returns what a trial tests. For a failed one, that is the expected parts it got right."""
     calls = [*rollout.trace.calls, *case.expected] if rollout.passed else []
     right = {(call, part) for part, call, value in observed(case, rollout) if value}
     for number, call in enumerate(() if case.needs_answer else case.calls or ()):

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from optimizer.evals.cases import Case
-from optimizer.evals.scorers.expected_calls import covers, fits, transgressed
+from optimizer.evals.scorers.expected_calls import covers, fits, made_forbidden_call
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.findings import ClusterSummary
 from optimizer.stats.similarity import similarities
@@ -123,7 +123,7 @@ def cluster(regressions: Sequence[Regression]) -> list[Cluster]:
 def symptom(regression: Regression) -> Symptom:
     made, wanted = regression.worse.trace.calls, _wanted(regression)
     last, ending = made[-1].tool if made else None, regression.worse.trace.ending
-    if banned := [c for c in made if transgressed(regression.case, [c])]:
+    if banned := [c for c in made if made_forbidden_call(regression.case, [c])]:
         return Symptom("wrong tool", "a forbidden call to {tool}", banned[0].tool)
     if regression.kind == "dearer" and last:
         size_now, size_before = (sum(len(c.result) for c in calls) for calls in (made, wanted))

@@ -79,7 +79,7 @@ class _CurrentSurface:
         """Whether an edit that is not in the source can still be proposed."""
         if edit.action:
             tool = self._outline.tools.get(edit.places[0].tool)
-            return bool(tool and not action_of(edit).misfit_as_listed(tool, self._read_only))
+            return bool(tool and not action_of(edit).why_inapplicable(tool, self._read_only))
         if edit.restores or not all(place in self._outline.slots for place in edit.places):
             return False
         everything = " ".join(self._said.values())

@@ -170,7 +170,7 @@ class Action(BaseModel):
             )
         return None
 
-    def misfit_as_listed(self, tool: Tool, read_only: Collection[str]) -> str | None:
+    def why_inapplicable(self, tool: Tool, read_only: Collection[str]) -> str | None:
         """Like `misfit`, for a tool that no other edit has changed."""
         return self.misfit(ToolView(tool, deepcopy(tool), tool["name"] in read_only))
 

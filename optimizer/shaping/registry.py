@@ -36,7 +36,7 @@ KINDS: dict[str, type[Action]] = {
     "limit": Limit,
     "send": result_edits.Send,
 }
-ONE_A_TOOL = ("disclose", "format", "limit", "send", "split")
+ONE_PER_TOOL = ("disclose", "format", "limit", "send", "split")
 
 ToolAction = tuple[str, Action]
 

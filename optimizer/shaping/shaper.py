@@ -11,7 +11,7 @@ from optimizer.errors import suggestion
 from optimizer.shaping.action import Action, Arguments, Exchange, ToolView
 from optimizer.shaping.error_edits import NEXT_STEPS
 from optimizer.shaping.error_text import not_allowed
-from optimizer.shaping.registry import KINDS, ONE_A_TOOL, ToolAction
+from optimizer.shaping.registry import KINDS, ONE_PER_TOOL, ToolAction
 from optimizer.shaping.result_edits import Send
 from optimizer.shaping.size_limit import Limit
 from optimizer.shaping.tool_result import ToolResult, text_block
@@ -27,7 +27,7 @@ class Shaper:
         """An edit that does not fit its tool, or that would reuse a tool's name, is left out."""
         by_tool: dict[str, dict[object, Action]] = defaultdict(dict)
         for name, action in sorted(actions, key=lambda pair: list(KINDS).index(pair[1].kind)):
-            slot = action.kind if action.kind in ONE_A_TOOL else len(by_tool[name])
+            slot = action.kind if action.kind in ONE_PER_TOOL else len(by_tool[name])
             by_tool[name].setdefault(slot, action)
         self._views: dict[str, ToolView] = {}
         self._actions: dict[str, list[Action]] = defaultdict(list)

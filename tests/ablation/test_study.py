@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from optimizer.ablation.arms import Optimized, list_arms
+from optimizer.ablation.arms import list_arms
 from optimizer.ablation.effects import MEASURES, contrast, corrected, holm
 from optimizer.ablation.result import Ablation, with_findings
 from optimizer.ablation.study import Study
@@ -194,9 +194,9 @@ class World:
         trace = Trace((turn,) * (1 + int(draw.expovariate(1))), seconds=seconds)
         return Rollout(case.id, trace, float(draw.random() < self.chance(candidate, n)))
 
-    def study(self, outline, kinds=ALL, run=None, deterministic=False, **settings):
+    def study(self, outline, kinds=ALL, run=(), deterministic=False, **settings):
         study = Study(Trials(self, deterministic), self.cases, Price(), 3, **settings)
-        arms = list_arms(outline, kinds, run)
+        arms = list_arms(outline, kinds, *run)
         findings = asyncio.run(study.run(arms))
         assert len(self.paid) <= study.most_rollouts(arms)
         heading = Ablation(
@@ -252,7 +252,7 @@ def test_the_same_difference_on_every_case_is_real_only_with_enough_cases(cases,
 def test_an_edit_that_four_cases_need_shows_on_them_and_a_useless_edit_does_not():
     outline = outline_of()
     needed, useless = outline.instructions[:2]
-    run = Optimized(Candidate(frozenset([needed, useless])), {needed: "0123", useless: "4567"})
+    run = (Candidate(frozenset([needed, useless])), {needed: "0123", useless: "4567"})
     world = World(lambda candidate, n: n > 3 or needed in candidate.edits)
     arms = world.study(outline, ["edits"], run).arms
     assert [(arm.changes["score"].real, arm.own_cases.real) for arm in arms] == [
@@ -345,7 +345,7 @@ def test_users_text_stays_text_in_the_plot_and_the_report():
     text = "<script>&\x00 | **bold** `x` " + "長" * 80
     outline = outline_of()
     edit = outline.addition(text, "tool:t0", "idea:odd")
-    run = Optimized(Candidate(frozenset([edit])), {edit: []})
+    run = (Candidate(frozenset([edit])), {edit: []})
     ablation = World(lambda candidate, n: edit in candidate.edits).study(outline, ["edits"], run)
     drawn = ElementTree.fromstring(plot(ablation))
     assert any(said.startswith('"<script>&') and len(said) < 36 for said in drawn.itertext())

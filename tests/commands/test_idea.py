@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from optimizer.commands import idea as ideas
 from optimizer.config import load_config
 from optimizer.errors import InputError
-from optimizer.files import shipped
+from optimizer.files import packaged
 from optimizer.ideas.idea import read_idea, read_ideas
 from tests.support import shop
 from tests.support.projects import json_of, stripback, write_project
@@ -57,7 +57,7 @@ def test_the_first_idea_keeps_the_starters_and_none_is_overwritten(tmp_path):
     paths = [ideas.add(config, idea) for _ in range(2)]
 
     assert [path.name for path in paths] == ["totals-are-too-high.md", "totals-are-too-high-2.md"]
-    assert len(read_ideas(tmp_path / "ideas")) == len(read_ideas(shipped("ideas"))) + 2
+    assert len(read_ideas(tmp_path / "ideas")) == len(read_ideas(packaged("ideas"))) + 2
     for name, said in [("Totals-are-too-high", "already"), ("../up", "cannot name an idea")]:
         with pytest.raises(InputError, match=said):
             ideas.add(config, idea, name)

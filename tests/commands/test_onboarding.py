@@ -11,7 +11,7 @@ import pytest
 
 from optimizer.config.mcp_client_configs import import_servers
 from optimizer.errors import InputError
-from optimizer.evals.cases_from_logs import openings
+from optimizer.evals.cases_from_logs import cases_from_log
 from tests.support import shop
 from tests.support.loopback_model import Say
 from tests.support.projects import (
@@ -294,7 +294,7 @@ def test_the_writer_runs_no_tool_that_writes_even_where_rollouts_may(tmp_path, s
 
 
 def test_public_traces_give_drafts_with_their_earlier_messages():
-    records = openings(public_data("traces") / "tau_gpt-4o-airline.json")
+    records = cases_from_log(public_data("traces") / "tau_gpt-4o-airline.json")
     assert len(records) > 150
     assert records[0]["calls"] == [
         {"tool": "get_user_details", "arguments": {"user_id": "mia_li_3668"}}

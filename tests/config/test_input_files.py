@@ -7,7 +7,7 @@ import pytest
 
 from optimizer.config import load_config
 from optimizer.errors import InputError
-from optimizer.files import shipped
+from optimizer.files import packaged
 from optimizer.ideas.idea import misfit, read_idea, read_ideas
 from optimizer.servers.tool_file import read_tool_file
 from optimizer.templates import Prompts
@@ -164,7 +164,7 @@ def test_an_idea_for_a_tool_that_is_not_there_does_not_fit(file):
 
 
 def test_the_starter_ideas_fit_any_server():
-    ideas = read_ideas(shipped("ideas")).values()
+    ideas = read_ideas(packaged("ideas")).values()
     assert len(ideas) >= 12
     assert [idea.name for idea in ideas if misfit(idea, {}, ["system", "server"], [])] == []
 

@@ -32,7 +32,7 @@ def fits(wanted: CallPattern, call: Call) -> bool:
     return any(one.tool == call.tool and covers(call.arguments, one.arguments) for one in options)
 
 
-def transgressed(case: Case, calls: Sequence[Call]) -> bool:
+def made_forbidden_call(case: Case, calls: Sequence[Call]) -> bool:
     return any(fits(forbidden, call) for forbidden in case.forbidden or () for call in calls)
 
 
@@ -61,7 +61,7 @@ def _loosely(value: Any) -> Any:
 def decided(case: Case, calls: Sequence[Call]) -> bool:
     """Whether further turns could no longer change the case's score."""
     if case.forbidden:
-        return transgressed(case, calls)
+        return made_forbidden_call(case, calls)
     if case.calls is None or case.needs_answer:
         return False
     return attempted(case.calls, calls) if case.calls else bool(calls)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from optimizer.evals.cases import Case
 from optimizer.evals.scorers.answer import score_answer
-from optimizer.evals.scorers.expected_calls import attempted, transgressed
+from optimizer.evals.scorers.expected_calls import attempted, made_forbidden_call
 from optimizer.evals.scorers.model_judge import Judge
 from optimizer.evals.scorers.python_function import FunctionScorer
 from optimizer.trace import Trace
 
-PASS_MARK = 0.5
+PASS_THRESHOLD = 0.5
 
 SCORERS: dict[str, Callable[[Case, str, Trace], float]] = {
     "checks": lambda case, reply, _: all(check.passes(reply) for check in case.checks or ()),
@@ -27,7 +27,7 @@ class Scorers:
     async def score(self, case: Case, trace: Trace) -> float:
         """Calls come first, as they need no reply. A judge or function is asked last, if needed."""
         missed = case.calls is not None and not attempted(case.calls, trace.calls)
-        if missed or transgressed(case, trace.calls):
+        if missed or made_forbidden_call(case, trace.calls):
             return 0.0
         if trace.answer is None:
             return float(trace.ending == "decided" or (bool(case.calls) and not case.needs_answer))

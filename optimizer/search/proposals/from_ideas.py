@@ -153,7 +153,7 @@ class Proposals:
             action, tool = read_action(written), self._outline.tools[name]
         except (ValueError, KeyError):
             return None
-        misfit = action.kind == "server" or action.misfit_as_listed(tool, self._problem.read_only)
+        misfit = action.kind == "server" or action.why_inapplicable(tool, self._problem.read_only)
         return None if misfit else as_edit(action, name, idea.origin)
 
     def _target(self, idea: Idea, cluster: Cluster) -> str:
