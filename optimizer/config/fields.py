@@ -1,4 +1,4 @@
-"""What all tables of the config are made of."""
+"""The base class and the field types of the config's tables."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     try:
         return folder / path.expanduser()
     except RuntimeError:
-        raise ValueError(f"{path.parts[0]} is nobody's home folder. Write the path out") from None
+        raise ValueError(f"{path.parts[0]} names no known user. Give the full path") from None
 
 
 def _http_url(url: str) -> str:
@@ -27,7 +27,7 @@ def _python_name(name: str) -> str:
     return name
 
 
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ConfigPath = Annotated[Path, AfterValidator(_relative_to_config)]
 Url = Annotated[str, AfterValidator(_http_url)]
 PythonName = Annotated[str, AfterValidator(_python_name)]
 Command = Annotated[list[str], Field(min_length=1)]

@@ -1,4 +1,4 @@
-"""The servers in an agent's own config: `.mcp.json`, Claude Desktop's, VS Code's or Codex's."""
+"""Imports servers from an MCP client's config: `.mcp.json`, Claude Desktop, VS Code or Codex."""
 
 import os
 import re
@@ -9,13 +9,14 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from optimizer.config import VARIABLE, read_toml
-from optimizer.config.secrets import SECRET_NAME, filled_in
+from optimizer.config.loading import read_toml
+from optimizer.config.secrets import SECRET_NAME, expand_or_empty
+from optimizer.config.tables import VARIABLE
 from optimizer.errors import InputError, suggestion
 from optimizer.files import parse_json, read_text
 from optimizer.validation import explain
 
-# A value stays in the open only if neither its name nor its looks are a secret's.
+# A value is copied as plain text only if neither it nor its name looks like a secret.
 _LOOKS_SECRET = re.compile(
     r"://[^/\s]*[^/\s:]@|://.*\?.*=[^&]|\b(?:bearer|basic) \S|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16,}"
     r"|[a-f\d]{8}(?:-[a-f\d]{4}){3}-"
@@ -52,12 +53,13 @@ class _Entry(BaseModel):
 @dataclass
 class Imported:
     servers: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """As tables of our config."""
+    """The `[servers.NAME]` tables."""
     secrets: dict[str, str] = field(default_factory=dict)
-    """What the file had in the open, by the variable that now stands for it."""
+    """The secrets that the file had as plain text, by the variable that replaces each."""
     notes: list[str] = field(default_factory=list)
 
-    def hide(self, value: str, variable: str) -> str:
+    def add_secret(self, value: str, variable: str) -> str:
+        """Records the value under a free variable name, and returns `${NAME}`."""
         name = re.sub(r"[\W_]+", "_", variable, flags=re.A).strip("_").upper() or "SECRET"
         while self.secrets.setdefault(name, value) != value:
             name += "_2"
@@ -65,7 +67,7 @@ class Imported:
 
 
 def import_servers(path: Path, chosen: Sequence[str], folder: Path) -> Imported:
-    """`folder` is where our config will lie."""
+    """Converts the `chosen` servers, or all, for a `stripback.toml` in `folder`."""
     entries, imported = _entries(path), Imported()
     for name in chosen:
         if name not in entries:
@@ -78,11 +80,11 @@ def import_servers(path: Path, chosen: Sequence[str], folder: Path) -> Imported:
         if (entry.disabled or not entry.enabled) and not chosen:
             imported.notes.append(f"{name} is left out, as it is disabled.")
         elif entry.type == "sse":
-            imported.notes.append(f"{name} is left out: it speaks SSE, and not streamable HTTP.")
+            imported.notes.append(f"{name} is left out: it speaks SSE, which is not supported.")
         elif bool(entry.command) == bool(entry.url):
             raise InputError(f'{path}: {name}: give it either a "command" or a "url".')
         else:
-            imported.servers[name] = _Translation(name, path, folder, imported).table(entry)
+            imported.servers[name] = _Converter(name, path, folder, imported).table(entry)
             if entry.enabled_tools is not None or entry.disabled_tools:
                 imported.notes.append(f"Your agent hides some tools of {name}. Here all are shown.")
     if not imported.servers:
@@ -95,20 +97,17 @@ def _entries(path: Path) -> dict[str, Any]:
         data = read_toml(path)
     else:
         data = parse_json(read_text(path, "the agent's config"), path)
-    match data:
-        case {"mcpServers": {**found}} | {"mcp_servers": {**found}} | {"servers": {**found}} if (
-            found
-        ):
-            return {str(name): entry for name, entry in found.items()}
-        case {**bare} if bare and all(
-            isinstance(e, dict) and e.keys() & {"command", "url"} for e in bare.values()
-        ):
-            return {str(name): entry for name, entry in bare.items()}
-    raise InputError(f'{path}: it has no "mcpServers" or [mcp_servers]. Give a config that has.')
+    tables = data if isinstance(data, dict) else {}
+    for key in ("mcpServers", "mcp_servers", "servers"):
+        if isinstance(entries := tables.get(key), dict) and entries:
+            return entries
+    if tables and all(isinstance(e, dict) and {"command", "url"} & {*e} for e in tables.values()):
+        return tables
+    raise InputError(f'{path}: it has no "mcpServers" or [mcp_servers]. Give an MCP client config.')
 
 
 @dataclass
-class _Translation:
+class _Converter:
     server: str
     path: Path
     folder: Path
@@ -125,76 +124,74 @@ class _Translation:
         if entry.bearer_token_env_var:
             headers["Authorization"] = f"Bearer ${{{entry.bearer_token_env_var}}}"
         table = {
-            "command": entry.command and [self._ours(entry.command), *self._arguments(entry.args)],
+            "command": entry.command
+            and [self._normalize(entry.command), *self._arguments(entry.args)],
             "url": entry.url and self._value(f"{self.server}_url", entry.url, by_name=False),
-            "cwd": entry.command and self._start_folder(entry),
+            "cwd": entry.command and self._cwd(entry),
             "env": env,
             "headers": headers,
         }
         return {key: value for key, value in table.items() if value}
 
     @property
-    def _home(self) -> Path:
-        """The project that the file belongs to."""
+    def _project(self) -> Path:
         parent = self.path.resolve().parent
         return parent.parent if parent.name in (".vscode", ".cursor", ".codex") else parent
 
-    def _start_folder(self, entry: _Entry) -> str | None:
+    def _cwd(self, entry: _Entry) -> str | None:
         words = [entry.command or "", *entry.args]
         relative = (w for w in words if w and not Path(w).is_absolute())
-        if not (entry.cwd or any(os.path.lexists(self._home / word) for word in relative)):
+        if not (entry.cwd or any(os.path.lexists(self._project / word) for word in relative)):
             return None
-        there = os.path.relpath(
-            self._home / Path(self._ours(entry.cwd or "")).expanduser(), self.folder.resolve()
-        )
-        return None if there == "." else there
+        cwd = self._project / Path(self._normalize(entry.cwd or "")).expanduser()
+        from_config = os.path.relpath(cwd, self.folder.resolve())
+        return None if from_config == "." else from_config
 
-    def _ours(self, text: str) -> str:
-        """With VS Code's variables as we write them."""
+    def _normalize(self, text: str) -> str:
+        """Rewrites VS Code's variables as `${NAME}`."""
 
         def variable(found: re.Match[str]) -> str:
-            return (
-                "${"
-                + (found[2] if found[1] == "env" else re.sub(r"\W", "_", found[2]).upper())
-                + "}"
-            )
+            name = found[2] if found[1] == "env" else re.sub(r"\W", "_", found[2]).upper()
+            return f"${{{name}}}"
 
-        text = text.replace("${workspaceFolder}", str(self._home)).replace("${userHome}", "${HOME}")
+        text = text.replace("${workspaceFolder}", str(self._project)).replace(
+            "${userHome}", "${HOME}"
+        )
         return re.sub(r"\$\{(env|input):([^}]+)\}", variable, text)
 
     def _value(self, name: str, written: str, by_name: bool = True, variable: str = "") -> str:
-        value = self._ours(written)
-        is_path = value.startswith(("/", "./", "../", "~/")) and os.path.lexists(self._home / value)
-        # A reference gives nothing away, but its default and the text around it may.
-        open_ = VARIABLE.sub(lambda found: found[2] or "", value).removeprefix("Bearer ")
-        is_setting = open_.lower() in ("", "true", "false", "none") or (
-            open_.isdigit() and "pass" not in name.lower()
+        """Returns the value, or a `${NAME}` in its place if it may be a secret."""
+        value = self._normalize(written)
+        is_path = value.startswith(("/", "./", "../", "~/")) and os.path.lexists(
+            self._project / value
         )
-        is_secret = _LOOKS_SECRET.search(open_) or (by_name and SECRET_NAME.search(name))
+        # A reference gives nothing away, but its default and the text around it may.
+        literal = VARIABLE.sub(lambda found: found[2] or "", value).removeprefix("Bearer ")
+        is_setting = literal.lower() in ("", "true", "false", "none") or (
+            literal.isdigit() and "pass" not in name.lower()
+        )
+        is_secret = _LOOKS_SECRET.search(literal) or (by_name and SECRET_NAME.search(name))
         if is_path or is_setting or not is_secret:
             return value
-        whole = filled_in(value)
-        return self.imported.hide(whole, variable or name)
+        return self.imported.add_secret(expand_or_empty(value), variable or name)
 
     def _header(self, name: str, written: str) -> str:
-        value = self._ours(written)
+        value = self._normalize(written)
         if name.lower() in _PLAIN_HEADERS or VARIABLE.search(value) or not value:
             return self._value(name, value, by_name=False, variable=f"{self.server}_{name}")
         scheme = "Bearer " if value.startswith("Bearer ") else ""
         suffix = "token" if scheme else name
-        return scheme + self.imported.hide(value.removeprefix(scheme), f"{self.server}_{suffix}")
+        return scheme + self.imported.add_secret(
+            value.removeprefix(scheme), f"{self.server}_{suffix}"
+        )
 
     def _arguments(self, words: list[str]) -> list[str]:
         found = []
         for before, word in zip(["", *words], words, strict=False):
-            flag = (
-                before if before.startswith("-") and "=" not in before and word[:1] != "-" else ""
-            )
-            name, sign, value = (
-                pair.groups()
-                if (pair := _PAIR.fullmatch(word)) and not SECRET_NAME.search(flag)
-                else ("", "", word)
-            )
+            follows_flag = before.startswith("-") and "=" not in before and word[:1] != "-"
+            flag = before if follows_flag else ""
+            pair = None if SECRET_NAME.search(flag) else _PAIR.fullmatch(word)
+            name, sign, value = pair.groups() if pair else ("", "", word)
             variable = f"{self.server}_{name or flag or 'secret'}"
             found.append(name + sign + self._value(name or flag, value, variable=variable))
         return found

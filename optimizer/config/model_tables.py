@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from optimizer.config.fields import Command, ConfigPath, PythonName, Table, Url
+from optimizer.config.registry import HARNESSES, PROVIDERS
 
-PROVIDERS = ("openai", "openai-chat", "anthropic", "local")
-HARNESS_PROVIDERS = {"claude-agent-sdk": "anthropic", "codex": "openai"}
-_FOR_HARNESSES = (
+_Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+_HARNESS_KEYS = (
     "tool_output_tokens",
     "builtin_tools",
     "builtin_prompt",
@@ -18,7 +18,7 @@ _FOR_HARNESSES = (
     "defer_skills",
     "options",
 )
-_FOR_ALL_AGENTS = ("system_prompt", "skills", "deterministic")
+_SHARED_KEYS = ("system_prompt", "skills", "deterministic")
 
 
 class PriceConfig(Table):
@@ -31,14 +31,12 @@ class PriceConfig(Table):
 
 
 class ModelConfig(Table):
-    providers: ClassVar[tuple[str, ...]] = PROVIDERS
+    may_be_own: ClassVar[bool] = False
 
     model: str
     base_url: Url | None = None
     price: PriceConfig | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+    reasoning_effort: _Effort | None = None
     temperature: float | None = Field(default=None, ge=0)
     max_output_tokens: int = Field(default=8192, gt=0)
     timeout: float = Field(default=300, gt=0)
@@ -47,7 +45,8 @@ class ModelConfig(Table):
     @classmethod
     def _names_its_provider(cls, model: str) -> str:
         provider, colon, name = model.partition(":")
-        if not colon or provider not in cls.providers or not (name or provider in ("local", "own")):
+        is_known = provider in PROVIDERS and (name or PROVIDERS[provider].is_local)
+        if not colon or not (is_known or (provider == "own" and cls.may_be_own)):
             prefixes = ", ".join(f"{known}:" for known in PROVIDERS)
             raise ValueError(f'write it as "provider:name", starting with one of {prefixes}')
         return model
@@ -62,9 +61,9 @@ class ModelConfig(Table):
 
 
 class AgentConfig(ModelConfig):
-    providers: ClassVar[tuple[str, ...]] = (*PROVIDERS, "own")
+    may_be_own: ClassVar[bool] = True
 
-    harness: Literal["builtin", "claude-agent-sdk", "codex"] = "builtin"
+    harness: str = "builtin"
     system_prompt: ConfigPath | None = None
     fixed_prompt: str | None = None
     skills: list[ConfigPath] = []
@@ -87,16 +86,23 @@ class AgentConfig(ModelConfig):
 
     @property
     def skill_files(self) -> list[tuple[str, Path]]:
-        """Each with its name: that of the file, or of the folder for a `SKILL.md`."""
+        """Each skill's name and file. A `SKILL.md` is named after its folder."""
         files = [path / "SKILL.md" if path.is_dir() else path for path in self.skills]
         return [
             (f.resolve().parent.name if f.stem.upper() == "SKILL" else f.stem, f) for f in files
         ]
 
+    @field_validator("harness")
+    @classmethod
+    def _is_registered(cls, harness: str) -> str:
+        if harness not in (known := ["builtin", *HARNESSES]):
+            raise ValueError(f'"{harness}" is unknown. Use one of: {", ".join(known)}')
+        return harness
+
     @model_validator(mode="before")
     @classmethod
     def _own_agent_takes_any_model(cls, table: Any) -> Any:
-        """Its model only names a price, so it may be any provider's, or be left out."""
+        """An own agent's model only selects a price, so it may be any name, or be left out."""
         if isinstance(table, dict) and table.keys() & {"python", "command"}:
             model = table.get("model", "")
             if isinstance(model, str) and model.partition(":")[0] not in PROVIDERS:
@@ -105,30 +111,30 @@ class AgentConfig(ModelConfig):
 
     @model_validator(mode="after")
     def _fits_its_harness(self) -> Self:
-        provider = HARNESS_PROVIDERS.get(self.harness)
+        provider = HARNESSES[self.harness].provider if self.harness in HARNESSES else None
         if sum(map(bool, (provider, self.python, self.command))) > 1:
             raise ValueError("give only one of harness, python and command")
         if self.provider == "own" and not self.is_own:
-            raise ValueError('"own:" is no provider. Name your agent with python or command')
+            raise ValueError('"own:" is not a provider. Name your agent with python or command')
         if provider and self.provider != provider:
             raise ValueError(f'{self.harness} needs a model that starts with "{provider}:"')
         if provider and self.temperature is not None:
             raise ValueError(f"{self.harness} takes no temperature. Remove it")
-        for key in () if provider else _FOR_HARNESSES:
+        for key in () if provider else _HARNESS_KEYS:
             if getattr(self, key):
                 raise ValueError(f"{key} is a setting of a harness. Remove it, or set harness")
         return self
 
 
 def merge_agents(shared: dict[str, Any], agents: dict[str, Any]) -> dict[str, Any]:
-    """Each of `[agents]` over the keys of `[agent]`."""
+    """Returns each `[agents.NAME]` table, with the keys of `[agent]` as its defaults."""
     merged = {}
     for name, own in agents.items():
         if not isinstance(own, dict):
             raise ValueError(f"agents.{name}: not a table. Give each agent an [agents.NAME]")
         if not re.fullmatch(r"\w[\w-]*", name):
             raise ValueError(f'agents."{name}": use only letters, digits, "-" and "_"')
-        if key := next((key for key in _FOR_ALL_AGENTS if key in own), None):
+        if key := next((key for key in _SHARED_KEYS if key in own), None):
             raise ValueError(f"agents.{name}.{key}: all agents share it. Move it to [agent]")
         merged[name] = shared | own
     return merged

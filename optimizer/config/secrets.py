@@ -1,4 +1,4 @@
-"""The values that must not reach a store, a report or a log."""
+"""Finds a config's secrets, and redacts them from what is stored, reported or logged."""
 
 import json
 import os
@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from optimizer.config import VARIABLE, Config
+from optimizer.config.registry import PROVIDERS
+from optimizer.config.tables import VARIABLE, Config
 
 SECRET_NAME = re.compile(r"token|key|secret|passw|pass(?![a-z])|pwd|auth|cookie|credential", re.I)
-KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 HIDDEN = "…"
 # Shorter values are settings such as "1", or a filler for a server that takes no key.
-_SHORTEST, _SHORTEST_BY_NAME = 8, 5
+_MIN_LENGTH, _MIN_LENGTH_IF_NAMED = 8, 5
 _IN_A_URL = re.compile(rf"://[^/:@\s]*:([^/@\s]+)@|(?:{SECRET_NAME.pattern})=([^&\s]+)", re.I)
 _SCHEMES = {"bearer", "basic", "token"}
 
@@ -26,16 +26,16 @@ class Secrets:
 
     @classmethod
     def of(cls, config: Config) -> "Secrets":
-        """The providers' keys, each `env` and `headers` value, and what `${…}` stands for."""
-        keys = (os.environ.get(name, "").strip() for name in KEY_VARIABLES)
-        named = (part for pair in _settings(config) for part in _parts(*pair))
-        return cls([*named, *(key for key in keys if len(key) >= _SHORTEST)])
+        """Returns the providers' keys, and the value of each `env`, `headers` and `${…}`."""
+        keys = (os.environ.get(one.key_variable, "").strip() for one in PROVIDERS.values())
+        named = (part for pair in _named_values(config) for part in _parts(*pair))
+        return cls([*named, *(key for key in keys if len(key) >= _MIN_LENGTH)])
 
     @classmethod
     def credentials_of(cls, config: Config) -> "Secrets":
-        """Only those that are named as secrets. Others may be a path or a time zone."""
-        named = (pair for pair in _settings(config) if SECRET_NAME.search(pair[0]))
-        return cls(part for pair in named for part in _parts(*pair) if len(part) >= _SHORTEST)
+        """Returns only the values named like secrets. Others may be a path or a time zone."""
+        named = (pair for pair in _named_values(config) if SECRET_NAME.search(pair[0]))
+        return cls(part for pair in named for part in _parts(*pair) if len(part) >= _MIN_LENGTH)
 
     def occur_in(self, text: str) -> bool:
         return bool(self._pattern.search(text))
@@ -51,13 +51,13 @@ class Secrets:
         return self.in_text(value) if isinstance(value, str) else value
 
 
-def filled_in(text: str) -> str:
-    """Unlike `Config.expand`, it takes a variable that is not set as empty."""
+def expand_or_empty(text: str) -> str:
+    """Fills in `${NAME}` like `Config.expand`, but treats an unset variable as empty."""
     return VARIABLE.sub(lambda found: os.environ.get(found[1]) or found[2] or "", text)
 
 
-def _settings(config: Config) -> Iterator[tuple[str, str]]:
-    """Names and values."""
+def _named_values(config: Config) -> Iterator[tuple[str, str]]:
+    """Yields the name and value of each setting that could hold a secret."""
     agents = [*config.agents.values(), *filter(None, [config.agent])]
     tables = [table for s in config.servers.values() for table in (s.env, s.headers)]
     tables += [env for agent in agents if isinstance(env := agent.options.get("env"), dict)]
@@ -71,15 +71,15 @@ def _settings(config: Config) -> Iterator[tuple[str, str]]:
         yield from (
             (variable, os.environ.get(variable, "")) for variable, _ in VARIABLE.findall(text)
         )
-        value = filled_in(text)
+        value = expand_or_empty(text)
         yield from (("password", "".join(found)) for found in _IN_A_URL.findall(value))
         if name:
             yield name, value
 
 
 def _parts(name: str, value: str) -> set[str]:
-    """A header such as "Bearer abc…" is echoed whole, or as its token alone."""
+    """Returns the value and its words, as a server may echo "Bearer abc…" or only the token."""
     if not SECRET_NAME.search(name):
-        return {part for part in (value, *value.split()) if len(part) >= _SHORTEST}
+        return {part for part in (value, *value.split()) if len(part) >= _MIN_LENGTH}
     words = (word for word in (value, *value.split()) if word.lower() not in _SCHEMES)
-    return {word for word in words if len(word) >= _SHORTEST_BY_NAME}
+    return {word for word in words if len(word) >= _MIN_LENGTH_IF_NAMED}
