@@ -1,4 +1,4 @@
-"""One attempt of an agent that runs its own loop: what it calls, and when it has to stop."""
+"""Records the tool calls of an agent that runs its own loop, and stops it on an error."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Stop(Exception):
-    """More turns could not change the score, or the agent may have no more."""
+    """Ends an attempt whose score is decided, or that has used up its turns."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending: Ending = ending
@@ -23,23 +23,22 @@ class Stop(Exception):
 class AttemptMonitor:
     def __init__(self, edited_tools: EditedTools) -> None:
         self._edited_tools = edited_tools
-        self._fault: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        self._under_way = 0
-        self.batches: list[list[tuple[str, Arguments, Call]]] = []
-        """Each call, after the name and arguments that the agent gave. Those of a batch overlap."""
+        self._error: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._in_flight = 0
+        self.batches: list[list[Call]] = []
+        """The calls, grouped where they overlapped in time."""
+        self.sent: list[tuple[str, Arguments]] = []
+        """The name and arguments of each of those, as the agent gave them."""
 
     @property
     def calls(self) -> list[Call]:
-        return [call for batch in self.batches for *_, call in batch]
-
-    def was_sent(self, name: str, arguments: Arguments) -> bool:
-        return any(sent[:2] == (name, arguments) for batch in self.batches for sent in batch)
+        return [call for batch in self.batches for call in batch]
 
     async def send(self, name: str, arguments: Arguments) -> ToolResult:
-        if not self._under_way:
+        if not self._in_flight:
             self.batches.append([])
         batch = self.batches[-1]
-        self._under_way += 1
+        self._in_flight += 1
         try:
             output = await self._edited_tools.send(name, arguments)
         except Exception as error:
@@ -47,22 +46,23 @@ class AttemptMonitor:
             self.end(error)
             raise
         finally:
-            self._under_way -= 1
-        batch.append((name, arguments, self._edited_tools.noted(name, arguments, output)))
+            self._in_flight -= 1
+        batch.append(self._edited_tools.as_call(name, arguments, output))
+        self.sent.append((name, arguments))
         return output
 
     @property
     def has_ended(self) -> bool:
-        return self._fault.done()
+        return self._error.done()
 
-    def end(self, fault: Exception) -> None:
+    def end(self, error: Exception) -> None:
         if not self.has_ended:
-            self._fault.set_result(fault)
+            self._error.set_result(error)
 
     async def run(self, job: Coroutine[Any, Any, T], seconds: float, table: str) -> T:
-        """The job's result. It is cancelled, and waited for, at the first fault."""
+        """Returns the job's result. On a timeout or `end`, cancels it, waits for it and raises."""
         task = asyncio.create_task(job)
-        either: list[asyncio.Future[Any]] = [task, self._fault]
+        either: list[asyncio.Future[Any]] = [task, self._error]
         try:
             await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
@@ -70,6 +70,6 @@ class AttemptMonitor:
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
-        if self._fault.done():
-            raise self._fault.result()
+        if self._error.done():
+            raise self._error.result()
         return task.result()

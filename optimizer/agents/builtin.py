@@ -21,24 +21,23 @@ class BuiltinAgent:
         self._model, self._settings, self._prompts = model, settings, prompts
 
     async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
-        notes = [said.content for said in case.history if said.role == "system"]
-        history = tuple(said for said in case.history if said.role != "system")
+        notes = [message.content for message in case.history if message.role == "system"]
+        history = tuple(message for message in case.history if message.role != "system")
         prompt = prompt_for(setup.surface, self._prompts, self._settings)
         system = "\n\n".join(filter(None, [prompt, *notes]))
+        functions = setup.provider_tools.functions
         steps: list[Step] = []
         seconds = 0.0
         ending: Ending | None = None
         while ending is None:
-            request = Request(
-                case.question, system, setup.provider_tools.functions, tuple(steps), history
-            )
+            request = Request(case.question, system, functions, tuple(steps), history)
             reply = await self._model.reply(request)
             started = time.perf_counter()
-            outcomes = await _run(setup, () if reply.cut else reply.calls)
+            outcomes = await _run(setup, () if reply.stopped_early else reply.calls)
             seconds += reply.seconds + time.perf_counter() - started
             steps.append(Step(reply, outcomes))
             if not outcomes:
-                ending = reply.cut or "answered"
+                ending = reply.stopped_early or "answered"
             elif decided(case, [call for step in steps for call in step.outcomes]):
                 ending = "decided"
             elif len(steps) == self._settings.max_turns:
@@ -48,7 +47,7 @@ class BuiltinAgent:
 
 
 async def _run(setup: AgentSetup, requests: Iterable[CallRequest]) -> tuple[Call, ...]:
-    # All calls end before a fault is raised, so that none runs on into the next rollout.
+    # All calls end before an error is raised, so that none runs on into the next rollout.
     calls = (_call(setup, request) for request in requests)
     outcomes = await asyncio.gather(*calls, return_exceptions=True)
     for outcome in outcomes:

@@ -1,4 +1,4 @@
-"""A vendor's agent, between our proxy and our relay: one process for each rollout."""
+"""Runs a vendor's harness, one process a rollout, with our MCP proxy and our model relay."""
 
 import asyncio
 import re
@@ -11,17 +11,16 @@ from typing import Protocol
 
 from optimizer.agents.attempt_monitor import AttemptMonitor, Stop
 from optimizer.agents.protocol import AgentSetup, prompt_for
-from optimizer.agents.temp_home import Home
+from optimizer.agents.temp_home import TempHome
 from optimizer.agents.trace_recorder import TraceRecorder
 from optimizer.errors import Outage
 from optimizer.evals.cases import Case
-from optimizer.models.harness_relay import Relay, Wire
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.registry import checked_price
+from optimizer.models.harness_relay import Relay
+from optimizer.models.providers.hosted_base import RelayableModel
 from optimizer.models.retrying_client import RetryingClient
 from optimizer.models.spending_meter import Meter
 from optimizer.servers.proxy import Proxy
-from optimizer.servers.rollout_endpoints import Loopback
+from optimizer.servers.rollout_endpoints import Endpoints
 from optimizer.shaping.action import Arguments
 from optimizer.surface.surface import Surface
 from optimizer.templates import Prompts
@@ -32,6 +31,8 @@ DUMMY_KEY = "the-relay-holds-the-key"
 
 @dataclass(frozen=True)
 class Launch:
+    """The inputs for one run of a harness."""
+
     question: str
     prompt: str
     surface: Surface
@@ -39,12 +40,12 @@ class Launch:
     """The name under which the harness shows the tools."""
     mcp_url: str
     model_url: str
-    home: Home
+    home: TempHome
 
 
 @dataclass(frozen=True)
 class FailedCall:
-    """One that has no result. Unless it reached the proxy, the harness refused it."""
+    """A call that got no result. Unless it reached the proxy, the harness refused it."""
 
     tool: str
     arguments: Arguments
@@ -52,41 +53,42 @@ class FailedCall:
 
 
 @dataclass(frozen=True)
-class Finish:
+class HarnessResult:
     answer: str = ""
     failed_calls: Sequence[FailedCall] = ()
     failure: str | None = None
 
 
-class Harness(Protocol):
-    wire: Wire
+class HarnessDriver(Protocol):
     version: str
 
-    async def run(self, launch: Launch) -> Finish:
+    async def run(self, launch: Launch) -> HarnessResult:
         """Starts its binary through `launch.home`, and returns when that ends or is killed."""
 
 
 class HarnessAgent:
     def __init__(
-        self, harness: Harness, role: Role, meter: Meter, prompts: Prompts, loopback: Loopback
+        self,
+        driver: HarnessDriver,
+        model: RelayableModel,
+        meter: Meter,
+        prompts: Prompts,
+        endpoints: Endpoints,
     ) -> None:
-        self._harness, self._role, self._line = harness, role, RetryingClient(meter)
-        self._prompts, self._loopback = prompts, loopback
-        self._price = checked_price(role, meter)
-        first, *others = role.config.servers
+        self._driver, self._model, self._client = driver, model, RetryingClient(meter)
+        self._role, self._prompts, self._endpoints = model.role, prompts, endpoints
+        self._price = model.role.checked_price(meter.limit)
+        first, *others = model.role.config.servers
         self._server = "tools" if others else re.sub(r"[^A-Za-z0-9_-]", "_", first)
-        self.fingerprint = harness.version
+        self.fingerprint = driver.version
 
     async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
-        settings, surface, monitor = (
-            self._role.agent,
-            setup.surface,
-            AttemptMonitor(setup.edited_tools),
-        )
-        relay = Relay(self._harness.wire, self._role, self._price, self._line)
+        settings, surface = self._role.agent, setup.surface
+        monitor = AttemptMonitor(setup.edited_tools)
+        relay = Relay(self._model, self._price, self._client)
         recorder = TraceRecorder(relay, monitor, setup.candidate, case, settings.max_turns)
         proxy = await Proxy(setup.edited_tools, send=monitor.send).server(surface.instructions)
-        # What the harness has its own way to show stays out of the prompt.
+        # The harness shows server instructions and deferred skills in its own way.
         inline = replace(
             surface, server_instructions={}, skills={} if settings.defer_skills else surface.skills
         )
@@ -98,31 +100,28 @@ class HarnessAgent:
                 prompt=prompt_for(inline, self._prompts, settings),
                 surface=surface,
                 server=self._server,
-                mcp_url=await stack.enter_async_context(self._loopback.host_mcp(proxy)),
-                model_url=stack.enter_context(self._loopback.host(recorder)),
-                home=Home(Path(stack.enter_context(folder))),
+                mcp_url=await stack.enter_async_context(self._endpoints.host_mcp(proxy)),
+                model_url=stack.enter_context(self._endpoints.host(recorder)),
+                home=TempHome(Path(stack.enter_context(folder))),
             )
             try:
-                finish = await monitor.run(
+                result = await monitor.run(
                     self._run(launch), settings.task_timeout, self._role.table
                 )
             except Stop as stop:
                 return recorder.trace(stop.ending)
-        for call in finish.failed_calls:
-            if not monitor.was_sent(call.tool, call.arguments):
+        for call in result.failed_calls:
+            if (call.tool, call.arguments) not in monitor.sent:
                 raise Outage(f"{settings.harness} refused a call to {call.tool} ({call.reason})")
-        if finish.failure is None:
-            return recorder.trace("answered", finish.answer)
-        if ending := recorder.cut():
+        if result.failure is None:
+            return recorder.trace("answered", result.answer)
+        if ending := recorder.early_stop():
             return recorder.trace(ending)
-        raise Outage(f"{settings.harness} failed: {finish.failure}")
+        raise Outage(f"{settings.harness} failed: {result.failure}")
 
-    async def close(self) -> None:
-        await self._harness.wire.client.close()
-
-    async def _run(self, launch: Launch) -> Finish:
-        """The SDK is not cancelled, as it would end the binary and leave that one's children."""
-        running = asyncio.create_task(self._harness.run(launch))
+    async def _run(self, launch: Launch) -> HarnessResult:
+        """Kills the processes itself, as a cancelled SDK would leave the binary's children."""
+        running = asyncio.create_task(self._driver.run(launch))
         try:
             return await asyncio.shield(running)
         finally:

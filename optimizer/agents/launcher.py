@@ -1,4 +1,4 @@
-"""A script that becomes a harness's binary: `launcher.py FOLDER ARGUMENT…`.
+"""A script that execs a harness's binary: `launcher.py FOLDER ARGUMENT…`.
 
 Both SDKs would hand the binary our whole environment, with its keys and the user's own settings,
 and leave its children in our process group. This gives it a group and an environment of its own.

@@ -1,18 +1,18 @@
-"""What the user's own agent reports, and the trace that it makes with the calls that we saw."""
+"""Parses the reply of the user's own agent, and joins it with the recorded calls into a trace."""
 
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import pydantic_core
 from pydantic import (
     AliasChoices,
     AliasPath,
     BaseModel,
-    ConfigDict,
+    BeforeValidator,
     Field,
     field_validator,
     model_validator,
@@ -21,46 +21,34 @@ from pydantic import (
 from optimizer.surface.surface import estimate_tokens
 from optimizer.trace import Call, Trace, Turn, Usage
 
+_Count = Annotated[int, Field(ge=0)]
+_OptionalCount = Annotated[_Count, BeforeValidator(lambda tokens: tokens or 0)]
 
-class Tokens(BaseModel):
-    """It may be an SDK's own object. `input_tokens` includes those of the cache."""
 
-    model_config = ConfigDict(from_attributes=True)
+class Tokens(BaseModel, from_attributes=True):
+    """Token counts, from a dict or an SDK's usage object. `input_tokens` includes cached ones."""
 
-    input_tokens: int = Field(ge=0, validation_alias=AliasChoices("input_tokens", "prompt_tokens"))
-    output_tokens: int = Field(
-        ge=0, validation_alias=AliasChoices("output_tokens", "completion_tokens")
+    input_tokens: _Count = Field(validation_alias=AliasChoices("input_tokens", "prompt_tokens"))
+    output_tokens: _Count = Field(
+        validation_alias=AliasChoices("output_tokens", "completion_tokens")
     )
-    cache_read_tokens: int = Field(
+    cache_read_tokens: _OptionalCount = Field(
         default=0,
-        ge=0,
         validation_alias=AliasChoices(
             "cache_read_tokens",
             AliasPath("input_tokens_details", "cached_tokens"),
             AliasPath("prompt_tokens_details", "cached_tokens"),
         ),
     )
-    cache_write_tokens: int = Field(
+    cache_write_tokens: _OptionalCount = Field(
         default=0,
-        ge=0,
         validation_alias=AliasChoices(
             "cache_write_tokens", AliasPath("input_tokens_details", "cache_write_tokens")
         ),
     )
-    cache_read_input_tokens: int = Field(default=0, ge=0)
-    cache_creation_input_tokens: int = Field(default=0, ge=0)
-    """Anthropic's names for the two, which it counts beside `input_tokens`."""
-
-    @field_validator(
-        "cache_read_tokens",
-        "cache_write_tokens",
-        "cache_read_input_tokens",
-        "cache_creation_input_tokens",
-        mode="before",
-    )
-    @classmethod
-    def _may_be_null(cls, tokens: Any) -> Any:
-        return tokens or 0
+    cache_read_input_tokens: _OptionalCount = 0
+    cache_creation_input_tokens: _OptionalCount = 0
+    """Anthropic's names for the two, which it counts on top of `input_tokens`."""
 
     @model_validator(mode="after")
     def _includes_the_cache(self) -> Self:
@@ -79,13 +67,11 @@ class Tokens(BaseModel):
         )
 
 
-class Report(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class Report(BaseModel, coerce_numbers_to_str=True):
     answer: str | None
-    """None when it gave up."""
+    """None when the agent gave up."""
     usage: list[Tokens] = Field(min_length=1)
-    """Of each request, or their sum."""
+    """One for each request, or one for their sum."""
 
     @field_validator("answer", mode="before")
     @classmethod
@@ -97,7 +83,7 @@ class Report(BaseModel):
     @field_validator("usage")
     @classmethod
     def _counts_something(cls, usage: list[Tokens]) -> list[Tokens]:
-        """At no cost, every sentence would be free."""
+        """With no tokens counted, every instruction would seem free."""
         if not any(tokens.usage.input for tokens in usage):
             raise ValueError("input_tokens is 0. Give what the provider reported, or an estimate")
         return usage
@@ -109,7 +95,7 @@ class Report(BaseModel):
 
 
 def reply_in(output: str) -> dict[str, Any] | None:
-    """The last object with an answer that starts a line. Logs around it may be JSON too."""
+    """Returns the last JSON object that starts a line and has an answer. Logs may be JSON too."""
     for start in reversed([*re.finditer(r"^\{", output, re.M)]):
         with suppress(ValueError, RecursionError):
             found: dict[str, Any] = json.JSONDecoder().raw_decode(output, start.start())[0]
@@ -119,7 +105,7 @@ def reply_in(output: str) -> dict[str, Any] | None:
 
 
 def trace_of(report: Report, batches: Sequence[Sequence[Call]], seconds: float) -> Trace:
-    """Calls that overlapped were asked for in one turn."""
+    """Builds the trace, taking calls that overlapped as one turn."""
     usages = [tokens.usage for tokens in report.usage]
     if len(usages) == 1 and batches:
         usages = _spread(usages[0], batches)
@@ -132,21 +118,15 @@ def trace_of(report: Report, batches: Sequence[Sequence[Call]], seconds: float) 
 
 
 def _spread(total: Usage, batches: Sequence[Sequence[Call]]) -> list[Usage]:
-    """A sum as turns, each of which repeats the one before it and adds the results."""
+    """Splits a total into turns, each of which repeats the one before it and adds its results."""
     count = len(batches) + 1
     added = (sum(estimate_tokens(c.result) for c in b) + total.output / count for b in batches)
     growth = list(accumulate(added, initial=0.0))
     first = max(1.0, (total.input - sum(growth)) / count)
     sizes = [first + grown for grown in growth]
-    return list(
-        map(
-            Usage,
-            _shares(total.input, sizes),
-            _shares(total.output, [1.0] * count),
-            _shares(total.cache_read, sizes),
-            _shares(total.cache_write, sizes),
-        )
-    )
+    inputs, outputs = _shares(total.input, sizes), _shares(total.output, [1.0] * count)
+    reads, writes = _shares(total.cache_read, sizes), _shares(total.cache_write, sizes)
+    return list(map(Usage, inputs, outputs, reads, writes))
 
 
 def _shares(total: int, weights: Sequence[float]) -> list[int]:

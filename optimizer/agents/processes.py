@@ -1,4 +1,4 @@
-"""Agents' processes, which end with all that they have started."""
+"""Runs an agent's process, and kills it together with its descendants."""
 
 import asyncio
 import os
@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 
-def end_process(pid: int) -> None:
-    """`pid` leads a process group of its own. A child may have left that, or lost its parent."""
+def kill_process_tree(pid: int) -> None:
+    """Kills the group that `pid` leads, which has its orphans, and children that left the group."""
     children = []
     with suppress(psutil.Error):
         children = psutil.Process(pid).children(recursive=True)
@@ -23,10 +23,10 @@ def end_process(pid: int) -> None:
             child.kill()
 
 
-async def output_of(command: Sequence[str], given: str, folder: Path) -> tuple[int, str, str]:
-    """Its exit status, output and errors. Files hold them, as a child could keep a pipe open.
+async def run_process(command: Sequence[str], given: str, folder: Path) -> tuple[int, str, str]:
+    """Returns the exit status, stdout and stderr. Files hold them, as a child may keep a pipe open.
 
-    It gets a temporary folder of its own, since a command that is killed cannot tidy up.
+    The command gets a temporary folder of its own, since it cannot clean up if it is killed.
     """
     with ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(prefix="stripback-", ignore_cleanup_errors=True)
@@ -49,7 +49,7 @@ async def output_of(command: Sequence[str], given: str, folder: Path) -> tuple[i
         try:
             await process.wait()
         finally:
-            end_process(process.pid)
+            kill_process_tree(process.pid)
             status = await process.wait()
         for file in files:
             file.seek(0)

@@ -1,4 +1,4 @@
-"""What every agent is given and gives."""
+"""The `Agent` protocol, and the tools and prompt that an agent gets for a candidate."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +16,6 @@ from optimizer.trace import Trace
 
 @dataclass(frozen=True)
 class AgentSetup:
-    """A candidate, as an agent gets it."""
-
     candidate: Candidate
     surface: Surface
     edited_tools: EditedTools
@@ -29,14 +27,14 @@ class AgentSetup:
 
 class Agent(Protocol):
     fingerprint: str
-    """Of its code or its version, where the config does not say all."""
+    """A digest of the agent's code, or its version: what the config alone does not determine."""
 
     async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
-        """Raises Outage for a passing fault, InputError or Incomplete for a lasting one."""
+        """Raises Outage for a transient error, InputError or Incomplete for a permanent one."""
 
 
 def prompt_for(surface: Surface, prompts: Prompts, settings: AgentConfig | None = None) -> str:
-    """All of the surface's text that is not a tool's, after the agent's fixed prompt."""
+    """Returns the fixed prompt, followed by all of the surface's text that is not a tool's."""
     optimized = prompts.render(
         "agent",
         system_prompt=surface.system_prompt.strip(),

@@ -1,4 +1,4 @@
-"""A temporary home for one rollout of a harness, which holds nothing of the user's."""
+"""A temporary home folder for one rollout of a harness, so that it sees no user settings."""
 
 import json
 import shlex
@@ -8,13 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from optimizer.agents import launcher
-from optimizer.agents.processes import end_process
+from optimizer.agents.processes import kill_process_tree
 from optimizer.surface.surface import Surface, name_in_words
 
 _PASSED = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
-class Home:
+class TempHome:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.work = folder / "work"
@@ -34,7 +34,7 @@ class Home:
             self.write(f"{folder}/{name}/SKILL.md", header + text)
 
     def command(self, binary: Path, env: Mapping[str, str], passed: Iterable[str] = ()) -> Path:
-        """A program that runs `binary` here. `passed` names the variables that its SDK sets."""
+        """Writes a script that runs `binary` here. `passed` names variables that its SDK sets."""
         ours = {"HOME": str(self.folder), "TMPDIR": str(self.folder)}
         spec = {"binary": str(binary), "env": {**ours, **env}, "passed": [*_PASSED, *passed]}
         self.write(launcher.SPEC_NAME, json.dumps(spec))
@@ -44,7 +44,7 @@ class Home:
         return script
 
     def end_processes(self) -> None:
-        """The command's, with all that it has started. It will not start again."""
+        """Kills the binary and its descendants, and keeps it from starting again."""
         (self.folder / launcher.SPEC_NAME).unlink(missing_ok=True)
         with suppress(FileNotFoundError, ValueError):
-            end_process(int((self.folder / launcher.PID_NAME).read_text()))
+            kill_process_tree(int((self.folder / launcher.PID_NAME).read_text()))

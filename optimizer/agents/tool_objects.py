@@ -1,4 +1,4 @@
-"""Tools as objects for the user's own code, in a rollout and in what ships."""
+"""Builds the `Tool` objects that the user's own code calls, in rollouts and in production."""
 
 from asyncio import AbstractEventLoop
 from copy import deepcopy

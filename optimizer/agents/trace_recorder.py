@@ -1,4 +1,4 @@
-"""What passes between a harness and its model in one rollout, and the trace that it makes."""
+"""Builds a rollout's trace from the requests that a harness sends to its model."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ from optimizer.trace import Ending, Trace, Turn
 
 
 class TraceRecorder:
-    """The harness's model server."""
+    """The ASGI app that the harness takes for its provider."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class TraceRecorder:
         self._relay, self._monitor, self._case, self._max_turns = relay, monitor, case, max_turns
         self._unseen = {e.id: " ".join(e.text.split()) for e in candidate.edits if not e.action}
         self._replies: list[tuple[Reply, int]] = []
-        """Each with the number of calls that came before it."""
+        """Each reply, with the number of tool calls that came before it."""
         self._in_flight: set[asyncio.Task[Response]] = set()
         self._seconds = 0.0
         self._replied_at: float | None = None
@@ -48,10 +48,10 @@ class TraceRecorder:
             answering.cancel()
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 
-    def cut(self) -> Ending | None:
-        """Why the harness may have failed through no fault of its own or the provider's."""
+    def early_stop(self) -> Ending | None:
+        """Returns the token limit that the last request hit, which may be why a harness failed."""
         last = self._relay.last_refusal() or (self._replies[-1][0] if self._replies else None)
-        return last.cut if last else None
+        return last.stopped_early if last else None
 
     def trace(self, ending: Ending, answer: str = "") -> Trace:
         calls = self._monitor.calls
@@ -65,18 +65,18 @@ class TraceRecorder:
         return Trace(tuple(turns), ending, self._seconds, unseen=tuple(sorted(self._unseen)))
 
     async def _answer(self, request: Request) -> Response:
-        path, wire = request.scope["path"], self._relay.wire
-        if request.method != "POST" or path not in (wire.path, *wire.free_paths):
+        path, model = request.scope["path"], self._relay.model
+        if request.method != "POST" or path not in (model.path, *model.unbilled_paths):
             return Response(status_code=404)
         try:
             body = await request.json()
             if self._monitor.has_ended:  # It may try again in the moment before it is killed.
                 return Response(status_code=400)
-            if path in wire.free_paths:
+            if path in model.unbilled_paths:
                 return await self._relay.forward(request, body)
             return await self._turn(request, body)
-        except Exception as fault:
-            self._monitor.end(fault)
+        except Exception as error:
+            self._monitor.end(error)
             return Response(status_code=400)
 
     async def _turn(self, request: Request, body: dict[str, Any]) -> Response:

@@ -1,9 +1,9 @@
-"""Stands between a harness and its provider, so that every request is metered and seen."""
+"""Relays a harness's requests to its provider, so that each is metered, retried and recorded."""
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -12,44 +12,35 @@ from starlette.responses import Response
 
 from optimizer.models.prices import Price
 from optimizer.models.protocol import Reply
-from optimizer.models.provider_errors import MALFORMED, Role, is_passing
+from optimizer.models.provider_errors import (
+    MALFORMED,
+    is_transient,
+    malformed_reply,
+    reply_or_raise,
+)
+from optimizer.models.providers.hosted_base import RelayableModel
 from optimizer.models.retrying_client import RetryingClient
-from optimizer.models.spending_meter import most_for
+from optimizer.models.spending_meter import max_cost
 
 Json = dict[str, Any]
 
-# Ours to set: the SDK brings the real key, and writes the body anew.
+# The SDK sets these headers itself, as it holds the real key and encodes the body again.
 _NOT_PASSED = ("host", "authorization", "x-api-key", "connection", "content-", "accept-encoding")
-_LASTING = (401, 402, 403)
-
-
-@dataclass(frozen=True)
-class Wire:
-    """A provider's API, as a harness speaks it."""
-
-    client: Any
-    """The official SDK's, which holds the key."""
-    key_variable: str
-    error: type[Exception]
-    path: str
-    output_limit: str
-    """The key of a request that holds it."""
-    read: Callable[[Sequence[Json]], Reply]
-    """From the events of a stream, or from a whole reply as the only one."""
-    free_paths: tuple[str, ...] = ()
+_KEY_OR_QUOTA_ERRORS = (401, 402, 403)
 
 
 class Relay:
-    """For one rollout. A reply is passed on when it is whole."""
+    """Serves one rollout. A streamed reply is passed on once it is complete."""
 
-    def __init__(self, wire: Wire, role: Role, price: Price, line: RetryingClient) -> None:
-        self.wire, self._role, self._price, self._line = wire, role, price, line
+    def __init__(self, model: RelayableModel, price: Price, client: RetryingClient) -> None:
+        self.model, self._price, self._client = model, price, client
         self._refusal: Exception | None = None
 
     async def send(self, request: Request, body: Json) -> tuple[Response, Reply | None]:
-        """With no reply when the provider refused, which the harness may know how to mend."""
-        wire, most = self.wire, self._role.settings.max_output_tokens
-        body[wire.output_limit] = min(body.get(wire.output_limit) or most, most)
+        """The reply is None if the provider refused. The harness may know how to recover."""
+        model, limit = self.model, self.model.role.settings.max_output_tokens
+        asked = body.get(model.output_limit_key) or limit
+        body = body | {model.output_limit_key: min(asked, limit)}
 
         async def once() -> tuple[tuple[Response, Reply | None], float]:
             started = time.perf_counter()
@@ -58,36 +49,35 @@ class Relay:
                 return (response, None), 0.0
             self._refusal = None
             try:
-                reply = wire.read(list(_events(bytes(response.body).decode())))
+                reply = model.read_events(list(_events(bytes(response.body).decode())))
             except MALFORMED as error:
-                raise self._role.malformed(error) from None
+                raise malformed_reply(model.role, error) from None
             timed = replace(reply, seconds=time.perf_counter() - started)
             return (response, timed), self._price.usd(reply.usage)
 
-        return await self._line.send(most_for(self._price, json.dumps(body), most), once)
+        return await self._client.send(max_cost(self._price, json.dumps(body), limit), once)
 
     async def forward(self, request: Request, body: Json) -> Response:
-        wire, path = self.wire, request.scope["path"]
+        """Sends the request once, with the real key and without metering."""
+        model, path = self.model, request.scope["path"]
         headers = {k: v for k, v in request.headers.items() if not k.startswith(_NOT_PASSED)}
         options = {"headers": headers, "params": dict(request.query_params)}
         try:
-            answer = await wire.client.post(
+            answer = await model.client.post(
                 path, cast_to=httpx2.Response, content=json.dumps(body).encode(), options=options
             )
-        except wire.error as error:
+        except model.sdk_error as error:
             answer = getattr(error, "response", None)
-            status = getattr(answer, "status_code", None)
-            if status in _LASTING or (is_passing(status) and (path == wire.path or not status)):
-                self._role.outcome(error, wire.key_variable)
-            self._refusal = error if path == wire.path else self._refusal
+            status, is_billed = getattr(answer, "status_code", None), path == model.path
+            if status in _KEY_OR_QUOTA_ERRORS or not status or (is_billed and is_transient(status)):
+                reply_or_raise(model.role, error)
+            self._refusal = error if is_billed else self._refusal
         kind = answer.headers.get("content-type")
         return Response(answer.content, answer.status_code, media_type=kind)
 
     def last_refusal(self) -> Reply | None:
-        """For when the harness has failed. Raises what the refusal means, as for any agent."""
-        if self._refusal is None:
-            return None
-        return self._role.outcome(self._refusal, self.wire.key_variable)
+        """Treats the refusal that a failed harness last got as any other agent's would be."""
+        return reply_or_raise(self.model.role, self._refusal) if self._refusal else None
 
 
 def _events(text: str) -> Iterator[Json]:

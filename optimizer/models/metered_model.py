@@ -1,4 +1,4 @@
-"""A model whose requests go through the meter."""
+"""Wraps a model so that its requests are timed, metered and retried."""
 
 import json
 import time
@@ -7,7 +7,7 @@ from dataclasses import replace
 from optimizer.models.prices import Price
 from optimizer.models.protocol import Model, Reply, Request
 from optimizer.models.retrying_client import RetryingClient
-from optimizer.models.spending_meter import Meter, most_for
+from optimizer.models.spending_meter import Meter, max_cost
 
 
 class MeteredModel:
@@ -15,7 +15,7 @@ class MeteredModel:
         self.price = price
         self._model = model
         self._max_output = max_output
-        self._line = RetryingClient(meter)
+        self._client = RetryingClient(meter)
 
     async def reply(self, request: Request) -> Reply:
         async def once() -> tuple[Reply, float]:
@@ -24,18 +24,22 @@ class MeteredModel:
             seconds = reply.seconds or time.perf_counter() - started
             return replace(reply, seconds=seconds), self.price.usd(reply.usage)
 
-        return await self._line.send(self._most(request), once)
+        return await self._client.send(self._max_cost(request), once)
 
     async def close(self) -> None:
         await self._model.close()
 
-    def _most(self, request: Request) -> float:
-        if self._line.meter.limit is None:
+    def _max_cost(self, request: Request) -> float:
+        if self._client.meter.limit is None:
             return 0.0
         if not request.steps:
-            first = [request.system, request.opening(), [f.fields() for f in request.functions]]
-            return most_for(self.price, json.dumps(first), self._max_output)
+            first = [
+                request.system,
+                request.first_messages(),
+                [f.fields() for f in request.functions],
+            ]
+            return max_cost(self.price, json.dumps(first), self._max_output)
         last = request.steps[-1]
         known = last.reply.usage.input + last.reply.usage.output
         new = json.dumps([call.result for call in last.outcomes])
-        return most_for(self.price, new, self._max_output, known)
+        return max_cost(self.price, new, self._max_output, known)

@@ -1,4 +1,4 @@
-"""What tokens cost: as billed, and under the one caching assumption that decisions use."""
+"""Token prices: what a request is billed, and what a task costs when candidates are compared."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from optimizer.config import Config, ModelConfig, PriceConfig
+from optimizer.config.registry import PROVIDERS
 from optimizer.trace import Trace, Usage
 
+ADD_A_PRICE = "Add price = { input = …, output = … }, in USD per million tokens."
 _MILLION = 1_000_000
 
 
@@ -19,7 +21,7 @@ class Price:
     listed: tuple[str, str] | None = None
     """The provider and the model, as the price table knows them."""
     by_agent: Mapping[str, "Price"] = field(default_factory=dict)
-    """In place of those, for several agents. Either all have a price, or none."""
+    """Replaces the two above when there are several agents. Either all have a price, or none."""
 
     @property
     def known(self) -> bool:
@@ -46,7 +48,7 @@ class Price:
         return self.of(usage) if self.known else 0.0
 
     def cost(self, trace: Trace, extra_prompt_tokens: int = 0) -> float:
-        """A task's cost if it starts cold and each turn reads the one before it from the cache.
+        """Returns a task's cost if it starts cold and each turn finds the last one in the cache.
 
         Real cache hits depend on which rollout ran first, which must not sway a decision.
         """
@@ -62,18 +64,16 @@ def price_of_agents(config: Config) -> Price:
     prices = {name: price_of(agent) for name, agent in config.need_agents().items()}
     unknown = [name for name, price in prices.items() if not price.known]
     if 0 < len(unknown) < len(prices):
-        raise config.error(
-            f"agents.{unknown[0]}.model",
-            "no price is known, so its cost cannot be added to the other agents'. "
-            "Add price = { input = …, output = … }, in USD per million tokens.",
-        )
+        problem = "no price is known, so its cost cannot be added to the other agents'"
+        raise config.error(f"agents.{unknown[0]}.model", f"{problem}. {ADD_A_PRICE}")
     return Price(by_agent=prices) if len(prices) > 1 else prices.popitem()[1]
 
 
 def price_of(settings: ModelConfig) -> Price:
-    if settings.price or settings.provider in ("local", "own"):
+    provider = PROVIDERS.get(settings.provider)
+    if settings.price or not (provider and provider.price_id):
         return Price(settings.price)
-    listed = (settings.provider.removesuffix("-chat"), settings.name)
+    listed = (provider.price_id, settings.name)
     try:
         _listed_price(Usage(1, 1), *listed)
     except LookupError:
@@ -91,7 +91,7 @@ def _listed_price(usage: Usage, provider: str, model: str) -> float:
         cache_read_tokens=usage.cache_read,
         cache_write_tokens=usage.cache_write,
     )
-    # Some prices vary by the hour. One moment a day keeps a run's costs comparable.
+    # Some prices vary by the hour. Always pricing at noon keeps a run's costs comparable.
     noon = datetime.now(UTC).replace(hour=12, minute=0)
     price = genai_prices.calc_price(
         tokens, model, provider_id=provider, genai_request_timestamp=noon

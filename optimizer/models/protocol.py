@@ -1,4 +1,4 @@
-"""What a provider's adapter takes and gives."""
+"""The `Model` protocol that each provider implements, with its request and reply types."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -33,7 +33,7 @@ class Reply:
     text: str
     calls: tuple[CallRequest, ...]
     usage: Usage
-    cut: Literal["out_of_output", "out_of_context"] | None = None
+    stopped_early: Literal["out_of_output", "out_of_context"] | None = None
     raw: Any = None
     """The provider's own form of the reply, reasoning included, to be sent back unchanged."""
     seconds: float = 0.0
@@ -59,19 +59,30 @@ class Request:
     steps: tuple[Step, ...] = ()
     history: tuple[Message, ...] = ()
 
-    def opening(self) -> list[dict[str, Any]]:
-        """The messages up to the question, in the form that all providers share."""
+    def first_messages(self) -> list[dict[str, Any]]:
+        """Returns the history and the question, in the format that all providers share."""
         return [*map(asdict, self.history), {"role": "user", "content": self.question}]
+
+    def as_chat(self) -> dict[str, Any]:
+        """Returns the `messages` and any `tools` of a Chat Completions request."""
+        messages = [{"role": "system", "content": self.system}] if self.system else []
+        messages += self.first_messages()
+        for step in self.steps:
+            messages.append(step.reply.raw)
+            for call_id, call in step.results():
+                messages.append({"role": "tool", "tool_call_id": call_id, "content": call.result})
+        tools = [{"type": "function", "function": one.fields()} for one in self.functions]
+        return {"messages": messages} | ({"tools": tools} if tools else {})
 
 
 class Model(Protocol):
     async def reply(self, request: Request) -> Reply:
-        """Raises Outage for a passing fault, InputError or Incomplete for a lasting one."""
+        """Raises Outage for a transient error, InputError or Incomplete for a permanent one."""
 
     async def close(self) -> None: ...
 
 
-OUT_OF_CONTEXT = Reply("", (), Usage(), cut="out_of_context")
+OUT_OF_CONTEXT = Reply("", (), Usage(), stopped_early="out_of_context")
 
 
 def parse_arguments(written: object) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""Tool names and schemas in a form that every provider accepts, and the way back."""
+"""Adapts tool names and schemas to what every provider accepts, and maps calls back."""
 
 import json
 import re
@@ -46,21 +46,20 @@ class ProviderTools:
 
 
 def _safe_names(names: Iterable[str], forbidden: re.Pattern[str]) -> dict[str, str]:
-    """Real names by their safe forms. A name that is safe already never changes."""
+    """Maps each safe name to its real one. A name that is safe already never changes."""
     real_names = dict.fromkeys(names)
     found: dict[str, str] = {}
     for real in real_names:
         safe = forbidden.sub("_", real)
-        if not 0 < len(safe) <= _MAX_NAME or (
-            safe != real and (safe in real_names or safe in found)
-        ):
+        is_taken = safe != real and (safe in real_names or safe in found)
+        if is_taken or not 0 < len(safe) <= _MAX_NAME:
             safe = f"{safe[: _MAX_NAME - 9]}_{digest(real)[:8]}"
         found[safe] = real
     return found
 
 
 def _plain_object(schema: Any, root: dict[str, Any], followed: tuple[str, ...]) -> dict[str, Any]:
-    """Fold references and alternatives into one object that accepts all that they accept.
+    """Folds references and alternatives into one object that accepts all that they accept.
 
     The server still checks the call against its real schema.
     """
@@ -76,18 +75,14 @@ def _plain_object(schema: Any, root: dict[str, Any], followed: tuple[str, ...]) 
     for group in groups:
         branches = [_plain_object(branch, root, followed) for branch in group]
         for name in dict.fromkeys(name for branch in branches for name in branch["properties"]):
-            forms = {
-                json.dumps(b["properties"][name]): b["properties"][name]
-                for b in branches
-                if name in b["properties"]
-            }
+            schemas = (b["properties"][name] for b in branches if name in b["properties"])
+            forms = {json.dumps(one): one for one in schemas}
             first, *others = forms.values()
             properties.setdefault(name, {"anyOf": [first, *others]} if others else first)
         always = set.intersection(*(set(branch.get("required", ())) for branch in branches))
         required += sorted(always - set(required))
-        if notes := [
-            note for b in (plain, *branches) if isinstance(note := b.get("description"), str)
-        ]:
+        descriptions = (one.get("description") for one in (plain, *branches))
+        if notes := [text for text in descriptions if isinstance(text, str)]:
             plain["description"] = "\n".join(notes)
     plain |= {"type": "object", "properties": properties, "required": required}
     if not required:

@@ -1,4 +1,4 @@
-"""The spending meter. Every request of the agent, the proposer and the judge passes through it."""
+"""Enforces `budget.usd`. Every request of the agent, the proposer and the judge is metered."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from optimizer.models.prices import Price
 from optimizer.trace import Usage
 
 # Dense JSON comes to about three bytes a token, and providers add a preamble for tools.
-_BYTES_A_TOKEN_AT_LEAST = 2
+_MIN_BYTES_PER_TOKEN = 2
 _PREAMBLE_TOKENS = 600
 
 Record = Callable[[float, float], None]
-"""Takes a new charge, and the sum of all reservations for which no bill is known."""
+"""Stores a new charge, and the sum of all reservations for which no bill is known."""
 
 
 class Meter:
@@ -24,7 +24,7 @@ class Meter:
         self.unanswered = unanswered
         """The most that requests could have cost whose reply never came. The limit counts it."""
         self.largest = 0.0
-        """Of the reservations so far."""
+        """The largest reservation so far."""
         self._record = record
         self._reserved: list[float] = []
         self._settled = asyncio.Event()
@@ -34,7 +34,7 @@ class Meter:
         return self.spent + self.unanswered
 
     async def reserve(self, usd: float) -> None:
-        """Wait until the most that a request could cost fits beside those in flight."""
+        """Waits until `usd` fits into the budget beside the requests in flight, and reserves it."""
         if self.limit is None:
             return
         while self.used + sum(self._reserved) + usd > self.limit:
@@ -53,7 +53,7 @@ class Meter:
         self.largest = max(self.largest, usd)
 
     def settle(self, reserved: float, billed: float | None) -> None:
-        """`billed` is None for a request that may have been billed, and left no usage."""
+        """Ends a reservation. `billed` is None if the request may have cost an unknown amount."""
         self.spent += billed or 0.0
         if self.limit is not None:
             self._reserved.remove(reserved)
@@ -63,7 +63,7 @@ class Meter:
         self._record(billed or 0.0, self.unanswered + sum(self._reserved))
 
 
-def most_for(price: Price, sent: str, max_output: int, known_tokens: int = 0) -> float:
-    """The most that a request could cost, in USD. `sent` is its JSON, less what is known."""
-    size = known_tokens + _PREAMBLE_TOKENS + len(sent) // _BYTES_A_TOKEN_AT_LEAST
+def max_cost(price: Price, sent: str, max_output: int, known_tokens: int = 0) -> float:
+    """Returns a request's highest cost in USD. `sent` is the JSON that `known_tokens` omits."""
+    size = known_tokens + _PREAMBLE_TOKENS + len(sent) // _MIN_BYTES_PER_TOKEN
     return max(price.usd(Usage(size, max_output, cache_write=written)) for written in (0, size))

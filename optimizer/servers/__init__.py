@@ -1,1 +1,1 @@
-"""Where tools come from, and the guard on calling them."""
+"""MCP servers, tool files and Python functions as tools, with the write guard and the proxy."""

@@ -1,4 +1,4 @@
-"""The functions that the cases of the function-calling leaderboard bring, as one list of tools."""
+"""Collects the functions in Berkeley Function Calling Leaderboard (BFCL) cases as tools."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ def is_entry(record: Any) -> bool:
 
 
 class Functions:
-    """Cases define the same name in different ways. The second such is `NAME_2`, and so on."""
+    """Where cases define one name in different ways, the second becomes `NAME_2`, and so on."""
 
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}
@@ -30,7 +30,7 @@ class Functions:
         return [*self._tools.values()]
 
     def add(self, functions: list[Any]) -> dict[str, str]:
-        """Returns the tool's name for each function's. Raises ValueError."""
+        """Returns each function's tool name. Raises ValueError if a function has no name."""
         names = {}
         for function in functions:
             if not (isinstance(function, dict) and isinstance(name := function.get("name"), str)):

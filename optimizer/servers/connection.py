@@ -1,12 +1,10 @@
-"""One live MCP server, over stdio or streamable HTTP."""
+"""The connection to one live MCP server: over stdio, over streamable HTTP, or in this process."""
 
 import asyncio
 import logging
 import os
-import sys
 import tempfile
 from contextlib import AsyncExitStack
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -25,14 +23,15 @@ from optimizer.config import Config
 from optimizer.config.secrets import HIDDEN, Secrets
 from optimizer.errors import Outage, one_line
 from optimizer.servers.tool_file import Listing, checked
+from optimizer.servers.user_programs import NO_SUCH_COMMAND, search_path
 from optimizer.shaping.tool_result import ToolResult, text_block
 
 _CONNECTION_LOST = (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError)
 _MIN_START_SECONDS = 20  # A short timeout for calls must not refuse a server that is slow to start.
 _STDERR_TAIL_BYTES = 4000
-_TURNED_AWAY = (401, 403, 408, 429, 502, 503, 504)
+_GATEWAY_STATUSES = (401, 403, 408, 429, 502, 503, 504)
 
-# The SDK logs a traceback for each fault that it also raises, and we report those ourselves.
+# The SDK logs a traceback for each error that it also raises, and we report those ourselves.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
@@ -58,16 +57,17 @@ class Connection:
         self._holder: asyncio.Task[None] | None = None
         self._release = asyncio.Event()
         self._restarting = asyncio.Lock()
-        self._last_words = ""
-        self._refusals: list[int] = []
+        self._last_error = ""
+        """The last HTTP error status, or the error in the process's stderr."""
+        self._gateway_errors: list[int] = []
 
     async def open(self) -> Listing:
         try:
             async with asyncio.timeout(max(self._server.timeout, _MIN_START_SECONDS)):
-                listing = await _list(await self._connect())
+                listing = await _list_tools(await self._connect())
         except Exception as error:
             await self.close()
-            raise self._config.error(self._place, self._will_not_start(error)) from None
+            raise self._config.error(self._place, self._explain_failed_start(error)) from None
         return checked(listing, f"{self._config.path}: {self._place}")
 
     async def close(self) -> None:
@@ -79,27 +79,26 @@ class Connection:
         self._client = self._holder = None
 
     async def list_again(self) -> Listing:
-        return await _list(await self.client())
+        return await _list_tools(await self.client())
 
     async def call(
         self, tool: str, arguments: dict[str, Any], timeout: float | None, progress: Any = None
     ) -> ToolResult:
-        client, refusals = await self.client(), len(self._refusals)
+        client, earlier = await self.client(), len(self._gateway_errors)
         try:
             result = await client.call_tool(tool, arguments, timeout, progress)
         except Exception as error:
             if isinstance(error, MCPError) and not isinstance(error, _CONNECTION_LOST):
                 # The SDK passes a gateway's refusal on as if the tool had answered with it.
-                if statuses := self._refusals[refusals:]:
+                if statuses := self._gateway_errors[earlier:]:
                     raise Outage(f"{self._place} failed on {tool}: HTTP {statuses[-1]}") from None
-                return ToolResult(
-                    (text_block(error.message),), is_error=True, error_code=error.code
-                )
+                blocks = (text_block(error.message),)
+                return ToolResult(blocks, is_error=True, error_code=error.code)
             async with self._restarting:
                 if self._client is client:
                     await self.close()  # The next call starts it afresh.
             raise Outage(f"{self._place} failed on {tool}: {self._cause(error)}") from None
-        return _output(result)
+        return _as_result(result)
 
     async def reset(self) -> None:
         place = f"{self._place}.reset"
@@ -122,10 +121,11 @@ class Connection:
         except OSError as error:
             raise self._config.error(place, f"{self._cause(error)}. Correct the command.") from None
         if process.returncode:
-            said = self._cause(output.decode(errors="replace")[-200:] or "no output")
-            raise self._config.error(place, f"exited with {process.returncode}: {said}. Mend it.")
+            cause = self._cause(output.decode(errors="replace")[-200:] or "no output")
+            raise self._config.error(place, f"exited with {process.returncode}: {cause}. Fix it.")
 
     async def client(self) -> Client:
+        """Returns the SDK's client, after restarting the server if the connection was lost."""
         if self._client and not self._restarting.locked():
             return self._client
         async with self._restarting:
@@ -134,7 +134,7 @@ class Connection:
                     return self._client or await self._connect()
             except Exception as error:
                 await self.close()
-                cause = self._cause(self._last_words or error)
+                cause = self._cause(self._last_error or error)
                 raise Outage(f"{self._place} did not start again: {cause}") from None
 
     async def _connect(self) -> Client:
@@ -175,39 +175,38 @@ class Connection:
             await self._release.wait()
 
     def _environment(self) -> dict[str, str]:
-        # A server installed beside Stripback is found even when that environment is not active.
-        path = os.pathsep.join(
-            [os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
-        )
-        return {"PATH": path} | self.env
+        return {"PATH": search_path()} | self.env
 
     async def _note_status(self, response: httpx2.Response) -> None:
-        self._last_words = f"HTTP {response.status_code}" if response.is_error else ""
+        self._last_error = f"HTTP {response.status_code}" if response.is_error else ""
         if (
             response.is_error
             and response.request.method == "POST"
-            and (response.status_code in _TURNED_AWAY or b'"jsonrpc"' not in await response.aread())
+            and (
+                response.status_code in _GATEWAY_STATUSES
+                or b'"jsonrpc"' not in await response.aread()
+            )
         ):
-            self._refusals.append(response.status_code)
+            self._gateway_errors.append(response.status_code)
 
     def _note_stderr(self, stderr: Any) -> None:
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES))
         lines = stderr.read().decode(errors="replace").strip().splitlines()
-        self._last_words = next((x for x in reversed(lines) if "rror" in x), "".join(lines[-1:]))
+        self._last_error = next((x for x in reversed(lines) if "rror" in x), "".join(lines[-1:]))
 
-    def _will_not_start(self, error: Exception) -> str:
-        cause, hide = self._cause(self._last_words or error), Secrets.credentials_of(self._config)
+    def _explain_failed_start(self, error: Exception) -> str:
+        cause, secrets = (
+            self._cause(self._last_error or error),
+            Secrets.credentials_of(self._config),
+        )
         if url := self._server.url:
-            return f"cannot connect to {hide.in_text(url)} ({cause}). Check url and headers."
+            return f"cannot connect to {secrets.in_text(url)} ({cause}). Check url and headers."
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         words = self._server.command or [self._server.python or ""]
         if isinstance(error, FileNotFoundError):
-            return (
-                f'there is no command "{words[0]}". Install it, or give its path, '
-                "with each argument as an item of its own."
-            )
-        written = hide.in_text(" ".join(words))
+            return NO_SUCH_COMMAND.format(words[0])
+        written = secrets.in_text(" ".join(words))
         return f"`{written}` did not start as an MCP server ({cause}). Run it by hand to see why."
 
     def _cause(self, problem: object) -> str:
@@ -215,7 +214,7 @@ class Connection:
         return one_line(Secrets.of(self._config).in_text(text.replace(self.url or HIDDEN, HIDDEN)))
 
 
-async def _list(client: Client) -> Listing:
+async def _list_tools(client: Client) -> Listing:
     tools, cursor = [], None
     cursors: set[str | None] = set()
     while cursor not in cursors:
@@ -227,6 +226,6 @@ async def _list(client: Client) -> Listing:
     return Listing(tuple(tools), client.instructions or "", version)
 
 
-def _output(result: CallToolResult) -> ToolResult:
+def _as_result(result: CallToolResult) -> ToolResult:
     blocks = (b.model_dump(mode="json", by_alias=True, exclude_none=True) for b in result.content)
     return ToolResult(tuple(blocks), result.structured_content, result.is_error, result.meta)

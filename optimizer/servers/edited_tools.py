@@ -1,4 +1,4 @@
-"""Optimized tools in front of live ones: what a rollout's agent and a proxy's client both get."""
+"""The live tools with a candidate's edits, as an agent or a client of the proxy sees them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
@@ -33,7 +33,7 @@ class EditedTools:
         self.shaper = Shaper(self.unshaped, self.actions, toolbox.read_only)
 
     def answering(self, answer: Callable[[str, Arguments], ToolResult | None]) -> "EditedTools":
-        """A copy in which `answer` stands in for the servers, for the calls that it knows."""
+        """Returns a copy that asks `answer` first, and calls the server only if that gives None."""
 
         async def upstream(tool: str, arguments: Arguments) -> ToolResult:
             return answer(tool, arguments) or await self._upstream(tool, arguments)
@@ -43,14 +43,14 @@ class EditedTools:
         return edited_tools
 
     async def call(self, name: str, arguments: Arguments) -> Call:
-        return self.noted(name, arguments, await self.send(name, arguments))
+        return self.as_call(name, arguments, await self.send(name, arguments))
 
     async def send(self, name: str, arguments: Arguments) -> ToolResult:
-        """Behind the write guard."""
+        """Calls the tool through the edits and the write guard."""
         return await self.shaper.call(name, arguments, self._upstream)
 
-    def noted(self, name: str, arguments: Arguments, output: ToolResult) -> Call:
-        """As the server got it, so that cases hold under any renaming."""
+    def as_call(self, name: str, arguments: Arguments, output: ToolResult) -> Call:
+        """Returns the call with the server's own names, so that cases hold under any renaming."""
         tool, real = self.shaper.real_call(name, arguments)
         return Call(tool, real, output.shown, output.is_error, output.blocked)
 
@@ -61,7 +61,7 @@ def carry_over(
     tools: Sequence[Tool],
     actions: Iterable[ToolAction],
 ) -> tuple[tuple[Tool, ...], list[ToolAction]]:
-    """`tools` and `actions` in place of the `live` tools, but for those that have `changed`."""
+    """Returns the `tools` and `actions` that still apply. A `changed` tool stays as it is live."""
     ours = {tool["name"]: tool for tool in tools}
     ours |= {tool["name"]: tool for tool in live if tool["name"] in changed}
     same = {tool["name"] for tool in live}.difference(changed)

@@ -1,4 +1,4 @@
-"""Serving HTTP from within a job."""
+"""Runs an HTTP server as a task on the current event loop."""
 
 import asyncio
 import socket
@@ -27,7 +27,7 @@ def listen(host: str, port: int) -> socket.socket:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the job's to handle."""
+        """Leaves signals to the command that started the server."""
         yield
 
 

@@ -1,8 +1,9 @@
-"""An MCP server that stands in front of others, with a run's edits."""
+"""An MCP server that forwards to the configured servers and applies a run's edits."""
 
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -56,16 +57,14 @@ class Proxy:
     async def _list_tools(self, _context: Any, _params: Any) -> types.ListToolsResult:
         if self._refresh:
             self._edited_tools = await self._refresh()
-        return types.ListToolsResult(
-            tools=[*map(types.Tool.model_validate, self._edited_tools.shaper.tools)]
-        )
+        return types.ListToolsResult.model_validate({"tools": self._edited_tools.shaper.tools})
 
     async def _call_tool(self, context: Any, params: types.CallToolRequestParams) -> Any:
         wants_progress = (context.meta or {}).get("progress_token") is not None
         progress = context.session.report_progress if wants_progress else None
 
         async def upstream(tool: str, arguments: Arguments) -> ToolResult:
-            return await self._edited_tools.toolbox.relay(tool, arguments, progress)
+            return await self._edited_tools.toolbox.send_unguarded(tool, arguments, progress)
 
         send = self._send or partial(self._edited_tools.shaper.call, upstream=upstream)
         try:
@@ -125,13 +124,11 @@ class Proxy:
         return pages
 
     async def _first(self, capability: str, ask: Callable[[Client], Awaitable[T]]) -> T:
-        """The answer of the first server that has one."""
+        """Returns the answer of the first server that gives no error."""
         *others, last = await self._clients(capability)
         for client in others:
-            try:
+            with suppress(MCPError):
                 return await ask(client)
-            except MCPError:
-                continue
         return await ask(last)
 
 

@@ -1,4 +1,4 @@
-"""Plain Python functions as tools, and as an MCP server in this process."""
+"""Turns plain Python functions into tools, and into an MCP server in this process."""
 
 import functools
 import inspect
@@ -13,12 +13,13 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.server.mcpserver.tools import Tool as Callee
+from mcp.server.mcpserver.tools import Tool as SdkTool
 
 from optimizer import usercode
 from optimizer.config import Config
 from optimizer.errors import one_line
 from optimizer.files import digest
+from optimizer.servers.user_programs import load_python
 from optimizer.shaping.tool_result import ToolResult
 from optimizer.surface.surface import Tool
 
@@ -30,13 +31,13 @@ class Functions:
     def __init__(self, given: GivenFunctions) -> None:
         """Raises ValueError, with the fix, for what cannot be a tool."""
         self._functions = _by_name(given)
-        self._callees = {name: _callee(name, f) for name, f in self._functions.items()}
-        self.tools = tuple(_listed(self._callees[name], f) for name, f in self._functions.items())
+        self._sdk_tools = {name: _sdk_tool(name, f) for name, f in self._functions.items()}
+        self.tools = tuple(map(_definition, self._sdk_tools.values(), self._functions.values()))
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        """As agent frameworks do it: a value is sent as JSON, and an exception as an error."""
+        """Returns a value as JSON and an exception as a tool error, as agent frameworks do."""
         try:
-            value = await self._callees[name].run(arguments, None)  # type: ignore[call-overload]
+            value = await self._sdk_tools[name].run(arguments, None)  # type: ignore[call-overload]
             if not isinstance(value, str):
                 value = pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
         except Exception as error:
@@ -58,23 +59,19 @@ class Functions:
         )
 
     def _code(self) -> str:
-        """A digest of the files that they are written in."""
+        """Returns a digest of the functions' source files."""
         sources = []
         for function in self._functions.values():
             with suppress(TypeError, OSError):
-                file = inspect.getfile(inspect.unwrap(_written(function)))
+                file = inspect.getfile(inspect.unwrap(_without_partial(function)))
                 sources.append(Path(file).read_bytes())
         return digest(sources)
 
 
 def python_server(config: Config, name: str) -> tuple[Server[Any] | MCPServer[Any], str]:
-    """The server that `servers.NAME.python` stands for, and a digest of that module."""
-    written, place = str(config.servers[name].python), f"servers.{name}.python"
-    try:
-        given, code = usercode.load(written, config.folder)
-    except (Exception, SystemExit) as error:
-        cause = f"{type(error).__name__}: {one_line(error)}"
-        raise config.error(place, f'cannot load "{written}" ({cause}). Correct that.') from None
+    """Returns the server that `servers.NAME.python` names, and a digest of its module."""
+    place = f"servers.{name}.python"
+    given, code = load_python(str(config.servers[name].python), config, place)
     try:
         return given if isinstance(given, Server | MCPServer) else Functions(given).server(), code
     except ValueError as error:
@@ -103,14 +100,14 @@ def _by_name(given: Any) -> dict[str, Function]:
     return found
 
 
-def _callee(name: str, function: Function) -> Callee:
+def _sdk_tool(name: str, function: Function) -> SdkTool:
     @functools.wraps(function)
     async def called(**arguments: Any) -> Any:
         return await usercode.call(function, **arguments)
 
     try:
         called.__signature__ = _signature(function)  # type: ignore[attr-defined]
-        return Callee.from_function(called, name, structured_output=False)
+        return SdkTool.from_function(called, name, structured_output=False)
     except Exception as error:
         raise ValueError(
             f'"{name}" cannot be a tool ({one_line(error, 150)}). '
@@ -119,7 +116,7 @@ def _callee(name: str, function: Function) -> Callee:
 
 
 def _signature(function: Function) -> inspect.Signature:
-    """What a partial binds, such as a connection or a user's id, is not the model's to see."""
+    """Hides from the model what a partial binds, such as a connection or a user's id."""
     bound = function.keywords if isinstance(function, functools.partial) else {}
     parameters = inspect.signature(function, eval_str=True).parameters.values()
     free = [parameter for parameter in parameters if parameter.name not in bound]
@@ -129,22 +126,22 @@ def _signature(function: Function) -> inspect.Signature:
     return inspect.Signature(free)
 
 
-def _written(function: Function) -> Function:
+def _without_partial(function: Function) -> Function:
     return function.func if isinstance(function, functools.partial) else function
 
 
-def _listed(callee: Callee, function: Function) -> Tool:
-    """The docstring is the description, but that what it says of a parameter goes to that."""
-    text = inspect.getdoc(_written(function)) or ""
+def _definition(sdk_tool: SdkTool, function: Function) -> Tool:
+    """Returns the MCP tool, with the docstring split between the tool and its parameters."""
+    text = inspect.getdoc(_without_partial(function)) or ""
     doc = docstring_parser.parse(text)
     for parameter in doc.params:
-        schema = callee.parameters["properties"].get(parameter.arg_name)
+        schema = sdk_tool.parameters["properties"].get(parameter.arg_name)
         if schema is not None and parameter.description:
             schema.setdefault("description", parameter.description)
     if doc.params:
         others = (part.description for part in doc.meta if part not in doc.params)
         text = "\n\n".join(filter(None, [(doc.description or "").strip(), *others]))
     # In the order that MCP gives the keys, or a loaded function would not match its run's digest.
-    schema = {"type": "object"} | callee.parameters
-    tool = types.Tool(name=callee.name, description=text or None, input_schema=schema)
+    schema = {"type": "object"} | sdk_tool.parameters
+    tool = types.Tool(name=sdk_tool.name, description=text or None, input_schema=schema)
     return tool.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from optimizer.servers.http_server import listen, serving
 
 
-class Loopback:
-    """An address holds a secret, so neither a web page nor another user's process can guess it."""
+class Endpoints:
+    """Each URL holds a secret, so neither a web page nor another user's process can guess it."""
 
     def __init__(self, port: int) -> None:
         self._port = port
@@ -23,7 +23,7 @@ class Loopback:
 
     @contextmanager
     def host(self, app: ASGIApp) -> Iterator[str]:
-        """Yields its address. The app sees the path after that."""
+        """Serves the app and yields its URL. The app sees only the path after that."""
         secret = secrets.token_hex(16)
         self._apps[secret] = app
         try:
@@ -37,7 +37,7 @@ class Loopback:
         ready, release = asyncio.Event(), asyncio.Event()
 
         async def hold() -> None:
-            """In a task of its own, as the SDK would wrap the rollout's faults in a group."""
+            """Runs in its own task, or the SDK would wrap the rollout's errors in a group."""
             async with sessions.run():
                 ready.set()
                 await release.wait()
@@ -58,8 +58,8 @@ class Loopback:
 
 
 @asynccontextmanager
-async def open_loopback() -> AsyncIterator[Loopback]:
+async def open_endpoints() -> AsyncIterator[Endpoints]:
     with listen("127.0.0.1", 0) as listener:
-        loopback = Loopback(listener.getsockname()[1])
-        async with serving(loopback, listener):
-            yield loopback
+        endpoints = Endpoints(listener.getsockname()[1])
+        async with serving(endpoints, listener):
+            yield endpoints

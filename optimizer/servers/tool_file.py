@@ -1,4 +1,4 @@
-"""Tool definitions from a JSON file, as MCP, OpenAI or Anthropic write them."""
+"""Reads tool definitions from a JSON file in the format of MCP, OpenAI, Anthropic or BFCL."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ _TYPO_SIMILARITY = 0.85  # Close enough for "parameter", but not for "input_exam
 
 @dataclass(frozen=True)
 class Listing:
-    """What one server offers."""
+    """The tools and instructions that one server lists."""
 
     tools: tuple[Tool, ...]
     instructions: str = ""
@@ -25,7 +25,7 @@ class Listing:
 
 def read_tool_file(path: Path) -> Listing:
     text = read_text(path, "the tool file")
-    data = _leaderboard_tools(text, path) or parse_json(text, path)
+    data = _bfcl_tools(text, path) or parse_json(text, path)
     if isinstance(data, dict) and isinstance(data.get("result"), dict):
         data = data["result"]  # A saved JSON-RPC response.
     entries = data.get("tools", data.get("functions")) if isinstance(data, dict) else data
@@ -33,12 +33,12 @@ def read_tool_file(path: Path) -> Listing:
         raise InputError(f'{path}: no tools found. Write a list of tools, or {{"tools": […]}}.')
     instructions = (data.get("instructions") if isinstance(data, dict) else None) or ""
     if not isinstance(instructions, str):
-        raise InputError(f'{path}: "instructions" should be one text. Join its parts.')
+        raise InputError(f'{path}: "instructions" should be a string. Join its parts.')
     tools = [_as_mcp(entry, f"{path}, tool {n}") for n, entry in enumerate(entries, 1)]
     return checked(Listing(tuple(tools), instructions), str(path))
 
 
-def _leaderboard_tools(text: str, path: Path) -> list[Tool]:
+def _bfcl_tools(text: str, path: Path) -> list[Tool]:
     functions = Functions()
     for line, value in json_values(text, path):
         for entry in value if isinstance(value, list) else [value]:
@@ -82,14 +82,9 @@ def _as_mcp(entry: Any, where: str) -> Tool:
     _check_root(schema or {}, f"{where} ({entry['name']})")
     if "inputSchema" in entry and schema is not None:
         return {key: value for key, value in entry.items() if value is not None}
-    described = {"description": entry["description"]} if entry.get("description") else {}
-    annotated = {"annotations": entry["annotations"]} if entry.get("annotations") else {}
-    return {
-        "name": entry["name"],
-        **described,
-        "inputSchema": schema or {"type": "object"},
-        **annotated,
-    }
+    tool = {"name": entry["name"], "description": entry.get("description")}
+    tool |= {"inputSchema": schema or {"type": "object"}, "annotations": entry.get("annotations")}
+    return {key: value for key, value in tool.items() if value}
 
 
 def _check_root(schema: dict[str, Any], where: str) -> None:

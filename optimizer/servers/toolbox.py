@@ -1,4 +1,4 @@
-"""All the configured servers as one list of tools, behind the write guard."""
+"""Opens the configured servers as one list of tools, and routes each call to its server."""
 
 import asyncio
 import hashlib
@@ -15,15 +15,15 @@ from optimizer.config.secrets import SECRET_NAME, Secrets
 from optimizer.errors import suggestion
 from optimizer.files import digest
 from optimizer.servers.tool_file import Listing, read_tool_file
+from optimizer.servers.write_guard import blocked_result, is_blocked, is_read_only
+from optimizer.shaping.action import Arguments
 from optimizer.shaping.registry import ToolAction
 from optimizer.shaping.signature_edits import OtherServer
-from optimizer.shaping.tool_result import ToolResult, text_block
-from optimizer.surface.surface import Tool
+from optimizer.shaping.tool_result import ToolResult
 
 if TYPE_CHECKING:
     from optimizer.servers.connection import Connection
 
-BLOCKED = "This call was not run: the tool may change data, and writes are blocked here."
 MAX_RESULT_CHARACTERS = 5_000_000  # More than a million tokens, which no context holds.
 TOO_LARGE = f"The result is over the limit of {MAX_RESULT_CHARACTERS:,} characters. Ask for less."
 NOT_RUN = "The call was recorded. No result is available here."
@@ -38,59 +38,46 @@ class Server:
     connection: "Connection | None"
     """None for a tool file, whose calls are never run."""
 
-    def only_reads(self, tool: Tool) -> bool:
-        hinted = (tool.get("annotations") or {}).get("readOnlyHint") is True
-        return hinted or tool["name"] in self.config.read_only
-
-    def blocks(self, tool: Tool) -> bool:
-        """The write guard."""
-        return not (
-            self.connection is None or self.config.writes == "allow" or self.only_reads(tool)
-        )
-
 
 class Toolbox:
     def __init__(self, servers: list[Server], config: Config, stack: AsyncExitStack) -> None:
         self.servers = servers
         self._config, self._stack = config, stack
         self.turn = asyncio.Lock()
-        self._others: dict[tuple[str, tuple[str, ...]], Server] = {}
-        uses = Counter(tool["name"] for server in servers for tool in server.listing.tools)
+        self._replacements: dict[tuple[str, tuple[str, ...]], Server] = {}
+        listed = [(server, tool) for server in servers for tool in server.listing.tools]
+        uses = Counter(tool["name"] for _, tool in listed)
         self._routes = {
-            f"{server.name}__{tool['name']}" if uses[tool["name"]] > 1 else tool["name"]: (
-                server,
-                tool,
-            )
-            for server in servers
-            for tool in server.listing.tools
+            f"{s.name}__{tool['name']}" if uses[tool["name"]] > 1 else tool["name"]: (s, tool)
+            for s, tool in listed
         }
         self.tools = tuple(tool | {"name": name} for name, (_, tool) in self._routes.items())
         routes = self._routes.items()
-        self.blocked = [name for name, (server, tool) in routes if server.blocks(tool)]
-        self.read_only = {name for name, (server, tool) in routes if server.only_reads(tool)}
+        self.blocked = [name for name, (server, tool) in routes if is_blocked(tool, server.config)]
+        self.read_only = {name for name, (s, tool) in routes if is_read_only(tool, s.config)}
         self.instructions = "\n\n".join(filter(None, (s.listing.instructions for s in servers)))
 
     @cached_property
     def digests(self) -> dict[str, str]:
         return {tool["name"]: digest(tool) for tool in self.tools}
 
-    async def send(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        """Behind the write guard."""
+    async def send(self, name: str, arguments: Arguments) -> ToolResult:
+        """Calls the tool, unless the write guard blocks it."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return ToolResult((text_block(NOT_RUN),))
-        if server.blocks(tool):
-            return ToolResult((text_block(BLOCKED),), is_error=True, blocked=True)
+            return ToolResult.saying(NOT_RUN)
+        if is_blocked(tool, server.config):
+            return blocked_result()
         output = await server.connection.call(tool["name"], arguments, server.config.timeout)
         if len(output.shown) > MAX_RESULT_CHARACTERS:
             return ToolResult.saying(TOO_LARGE, is_error=True)
         return output
 
-    async def relay(self, name: str, arguments: dict[str, Any], progress: Any) -> ToolResult:
-        """For a proxy's client, who may write, and who decides how long to wait."""
+    async def send_unguarded(self, name: str, arguments: Arguments, progress: Any) -> ToolResult:
+        """Calls the tool for a client of the proxy, which may write and sets its own timeout."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return ToolResult((text_block(NOT_RUN),))
+            return ToolResult.saying(NOT_RUN)
         return await server.connection.call(tool["name"], arguments, None, progress)
 
     async def listed_again(self) -> "Toolbox":
@@ -102,14 +89,14 @@ class Toolbox:
 
     async def start_others(self, actions: Iterable[ToolAction]) -> None:
         """Starts each command that one of these edits would run in place of a server."""
-        for key in self._wanted(actions):
-            if key not in self._others:
+        for key in self._replacement_keys(actions):
+            if key not in self._replacements:
                 config = with_command(self._config, *key)
-                self._others[key] = await _open(key[0], config, self._stack, strict=False)
+                self._replacements[key] = await _open(key[0], config, self._stack, strict=False)
 
     def under(self, actions: Iterable[ToolAction]) -> "Toolbox":
-        """With the servers that these edits name. They have been started."""
-        others = {key[0]: self._others[key] for key in self._wanted(actions)}
+        """Returns a toolbox with the servers that these edits swap in, after `start_others`."""
+        others = {key[0]: self._replacements[key] for key in self._replacement_keys(actions)}
         servers = [others.get(server.name, server) for server in self.servers]
         return Toolbox(servers, self._config, self._stack) if others else self
 
@@ -118,7 +105,7 @@ class Toolbox:
         usual = self._config.servers
         return {s.name: s.config.command or [] for s in self.servers if s.config != usual[s.name]}
 
-    def _wanted(self, actions: Iterable[ToolAction]) -> list[tuple[str, tuple[str, ...]]]:
+    def _replacement_keys(self, actions: Iterable[ToolAction]) -> list[tuple[str, tuple[str, ...]]]:
         return [
             (self._routes[tool][0].name, action.command)
             for tool, action in actions
@@ -127,7 +114,7 @@ class Toolbox:
 
     @asynccontextmanager
     async def fresh(self) -> AsyncIterator[None]:
-        """Wraps one rollout. Where a server has a `reset`, rollouts take turns after it."""
+        """Wraps one rollout. If a server has a `reset`, rollouts take turns and each runs it."""
         to_reset = [s.connection for s in self.servers if s.connection and s.config.reset]
         async with AsyncExitStack() as stack:
             if to_reset:
@@ -139,16 +126,13 @@ class Toolbox:
     def fingerprint(self) -> str:
         """Changes when a server may answer differently, but not when its token is rotated."""
         parts: list[object] = [self.tools, self.blocked]
-        parts += [other.listing.tools for other in self._others.values()]
-        for server in (*self.servers, *self._others.values()):
+        parts += [other.listing.tools for other in self._replacements.values()]
+        for server in (*self.servers, *self._replacements.values()):
             parts += [server.name, server.listing.version, server.config.reset]
             if live := server.connection:
                 settings = {**live.env, **live.headers}.items()
-                parts += [
-                    live.command,
-                    live.url,
-                    [s for s in settings if not SECRET_NAME.search(s[0])],
-                ]
+                not_secret = [pair for pair in settings if not SECRET_NAME.search(pair[0])]
+                parts += [live.command, live.url, not_secret]
                 parts += filter(None, [live.code])
                 code = [(server.config.cwd or self._config.folder) / word for word in live.command]
                 if source := server.config.source:
@@ -172,9 +156,7 @@ async def open_toolbox(config: Config, strict: bool = True) -> AsyncIterator[Too
         servers = [await _open(name, config, stack, strict) for name in config.servers]
         toolbox = Toolbox(servers, config, stack)
         if not toolbox.tools:
-            raise config.error(
-                "servers", "no server lists a tool. Check that these are the right ones."
-            )
+            raise config.error("servers", "no server lists a tool. Check the [servers] tables.")
         yield toolbox
 
 

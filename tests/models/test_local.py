@@ -89,7 +89,8 @@ def test_tools_and_results_take_up_context_until_it_runs_out(tmp_path):
     plain, first, second, last = asyncio.run(replies())
 
     assert plain.usage.input + 100 < first.usage.input < second.usage.input - 100
-    assert (first.calls[0].arguments, first.cut, last.cut) == ({"n": 1}, None, "out_of_context")
+    assert (first.calls[0].arguments, first.stopped_early) == ({"n": 1}, None)
+    assert last.stopped_early == "out_of_context"
 
 
 def test_conversion_keeps_the_weights_and_puts_rotary_pairs_side_by_side(tmp_path):

@@ -1,18 +1,15 @@
-"""`harness = "claude-agent-sdk"`."""
+"""Runs Claude Code through the Claude Agent SDK, for `harness = "claude-agent-sdk"`."""
 
 import logging
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import anthropic
 import claude_agent_sdk as sdk
 
-from optimizer.agents.harness import DUMMY_KEY, FailedCall, Finish, Launch
+from optimizer.agents.harness import DUMMY_KEY, FailedCall, HarnessResult, Launch
 from optimizer.errors import one_line, suggestion
-from optimizer.models.harness_relay import Wire
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.anthropic_messages import KEY, anthropic_client, read_events
+from optimizer.models.role import Role
 
 _BINARY = Path(sdk.__file__).with_name("_bundled") / "claude"
 _SET_BY_THE_SDK = (
@@ -29,7 +26,7 @@ _ENV = {
     "DISABLE_AUTOUPDATER": "1",
     "DISABLE_TELEMETRY": "1",
 }
-_OURS = {"cli_path", "mcp_servers", "model", "stderr", "system_prompt"}
+_RESERVED = {"cli_path", "mcp_servers", "model", "stderr", "system_prompt"}
 _LONGEST_MESSAGE = 2**28  # A tool's result comes back in one, and the SDK's own limit is 1 MB.
 
 # The SDK logs the death of a binary that we have killed.
@@ -40,43 +37,36 @@ class Claude:
     version = sdk.__version__
 
     def __init__(self, role: Role) -> None:
-        self._settings = role.agent
-        known = [field.name for field in fields(sdk.ClaudeAgentOptions) if field.name not in _OURS]
+        self._settings, self._key_variable = role.agent, role.key_variable
+        known = [
+            field.name for field in fields(sdk.ClaudeAgentOptions) if field.name not in _RESERVED
+        ]
         for key in self._settings.options:
             if key not in known:
-                fix = "Remove it." if key in _OURS else suggestion(key, known)
-                raise role.error(f"this is no option that you can set. {fix}", f"options.{key}")
+                fix = "Remove it." if key in _RESERVED else suggestion(key, known)
+                raise role.error(f"this option cannot be set. {fix}", f"options.{key}")
         if not _BINARY.exists():
             raise role.error("its SDK came without its binary. Install a wheel of it.", "harness")
-        self.wire = Wire(
-            anthropic_client(role),
-            KEY,
-            anthropic.APIError,
-            "/v1/messages",
-            "max_tokens",
-            read_events,
-            free_paths=("/v1/messages/count_tokens",),
-        )
 
-    async def run(self, launch: Launch) -> Finish:
+    async def run(self, launch: Launch) -> HarnessResult:
         logged: list[str] = []
-        finish = None
+        result = None
         try:
             options = sdk.ClaudeAgentOptions(**self._options(launch), stderr=logged.append)
             async for message in sdk.query(prompt=launch.question, options=options):
                 if isinstance(message, sdk.ResultMessage):
-                    finish = _finish(message)
-        except Exception as error:  # After a failure's result it raises a plain one.
-            return finish or Finish(failure=one_line(logged[-1] if logged else error))
-        return finish or Finish(failure="it ended without a result")
+                    result = _read_result(message)
+        except Exception as error:  # The SDK also raises after a result that reports a failure.
+            return result or HarnessResult(failure=one_line(logged[-1] if logged else error))
+        return result or HarnessResult(failure="it ended without a result")
 
     def _options(self, launch: Launch) -> dict[str, Any]:
         settings, home = self._settings, launch.home
-        asked = dict(settings.options)
-        command = home.command(_BINARY, self._env(launch) | asked.pop("env", {}), _SET_BY_THE_SDK)
+        given = dict(settings.options)
+        command = home.command(_BINARY, self._env(launch) | given.pop("env", {}), _SET_BY_THE_SDK)
         # As a file: an argument can be read by other users, and has a limit on its length.
         prompt = str(home.write("prompt.md", launch.prompt))
-        more: dict[str, str | None] = {"no-session-persistence": None}
+        extra_args: dict[str, str | None] = {"no-session-persistence": None}
         tools = ["ToolSearch"] * settings.defer_tools + ["Skill"] * settings.defer_skills
         options: dict[str, Any] = {
             "cli_path": command,
@@ -86,7 +76,7 @@ class Claude:
             "tools": None if settings.builtin_tools else tools,
             "mcp_servers": {launch.server: {"type": "http", "url": launch.mcp_url}},
             "strict_mcp_config": True,
-            "allowed_tools": [f"mcp__{launch.server}", *asked.pop("allowed_tools", ())],
+            "allowed_tools": [f"mcp__{launch.server}", *given.pop("allowed_tools", ())],
             "permission_mode": "dontAsk",
             "setting_sources": [],
             "verbatim_prompts": True,  # Or a question's "/name" and "@file" would be commands.
@@ -94,7 +84,7 @@ class Claude:
         }
         if settings.builtin_prompt:
             options["system_prompt"] = {"type": "preset", "preset": "claude_code"}
-            more["append-system-prompt-file"] = prompt
+            extra_args["append-system-prompt-file"] = prompt
         if settings.defer_skills:
             home.write_skills(launch.surface, ".claude/skills")
             options |= {"setting_sources": ["user"], "skills": list(launch.surface.skills)}
@@ -102,17 +92,17 @@ class Claude:
             options["thinking"] = {"type": "disabled"}
         else:
             options["effort"] = settings.reasoning_effort
-        return options | asked | {"extra_args": more | asked.get("extra_args", {})}
+        return options | given | {"extra_args": extra_args | given.get("extra_args", {})}
 
     def _env(self, launch: Launch) -> dict[str, str]:
         settings = self._settings
         # Our own limits come first, and say which key to raise.
-        patience = str(round(1000 * settings.task_timeout))
+        timeout_ms = str(round(1000 * settings.task_timeout))
         env = _ENV | {
-            KEY: DUMMY_KEY,
+            self._key_variable: DUMMY_KEY,
             "ANTHROPIC_BASE_URL": launch.model_url,
-            "API_TIMEOUT_MS": patience,
-            "MCP_TOOL_TIMEOUT": patience,
+            "API_TIMEOUT_MS": timeout_ms,
+            "MCP_TOOL_TIMEOUT": timeout_ms,
             "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(settings.max_output_tokens),
             "ENABLE_TOOL_SEARCH": str(settings.defer_tools).lower(),
         }
@@ -121,10 +111,12 @@ class Claude:
         return env
 
 
-def _finish(result: sdk.ResultMessage) -> Finish:
+def _read_result(result: sdk.ResultMessage) -> HarnessResult:
     denied = [
         FailedCall(denial["tool_name"], denial["tool_input"], "it has no permission")
         for denial in result.permission_denials or ()
     ]
-    said = result.result or " ".join(result.errors or ())
-    return Finish(said, denied, one_line(said or result.subtype) if result.is_error else None)
+    text = result.result or " ".join(result.errors or ())
+    return HarnessResult(
+        text, denied, one_line(text or result.subtype) if result.is_error else None
+    )

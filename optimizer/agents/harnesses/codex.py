@@ -1,4 +1,4 @@
-"""`harness = "codex"`."""
+"""Runs Codex through its SDK, for `harness = "codex"`."""
 
 import json
 import subprocess
@@ -7,19 +7,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import codex_cli_bin
-import openai
 import openai_codex as sdk
 
 from optimizer import usercode
-from optimizer.agents.harness import DUMMY_KEY, FailedCall, Finish, Launch
+from optimizer.agents.harness import DUMMY_KEY, FailedCall, HarnessResult, Launch
 from optimizer.errors import one_line
-from optimizer.models.harness_relay import Wire
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.openai_responses import KEY, openai_client, read_events
+from optimizer.models.role import Role
 
 _BUILTIN_TOOLS = ("shell_tool", "unified_exec", "view_image", "multi_agent", "goals", "sleep_tool")
 # These reach the network, the user's desktop or other processes, or hide a request from the relay.
-_NEVER = (
+_ALWAYS_OFF = (
     "api_key_model_discovery",
     "apps",
     "browser_use",
@@ -49,33 +46,26 @@ class Codex:
             problem = "Codex reads a skill with its shell. Set builtin_tools = true as well."
             raise role.error(problem, "defer_skills")
         self._catalog = None if settings.builtin_tools else _plain_catalog(settings.defer_tools)
-        self.wire = Wire(
-            openai_client(role),
-            KEY,
-            openai.APIError,
-            "/responses",
-            "max_output_tokens",
-            read_events,
-        )
+        self._key_variable = role.key_variable
 
-    async def run(self, launch: Launch) -> Finish:
+    async def run(self, launch: Launch) -> HarnessResult:
         home = launch.home
         if self._settings.defer_skills:
             home.write_skills(launch.surface, ".codex/skills")
-        own = home.write(".codex/config.toml", "").parent
-        env = {"CODEX_HOME": str(own), KEY: DUMMY_KEY}
+        codex_home = home.write(".codex/config.toml", "").parent
+        env = {"CODEX_HOME": str(codex_home), self._key_variable: DUMMY_KEY}
         command = [str(home.command(codex_cli_bin.bundled_codex_path(), env))]
         for table in (self._config(launch), self._settings.options):
             command += [word for one in _assignments(table) for word in ("--config", one)]
         command += ["app-server", "--listen", "stdio://"]
         try:
             # The SDK's async client would share a few threads among all rollouts.
-            finish: Finish = await usercode.call(self._ask, command, launch)
+            result: HarnessResult = await usercode.call(self._ask, command, launch)
         except Exception as error:
-            return Finish(failure=one_line(error))
-        return finish
+            return HarnessResult(failure=one_line(error))
+        return result
 
-    def _ask(self, command: list[str], launch: Launch) -> Finish:
+    def _ask(self, command: list[str], launch: Launch) -> HarnessResult:
         settings, work = self._settings, str(launch.home.work)
         with sdk.Codex(sdk.CodexConfig(launch_args_override=tuple(command), cwd=work)) as codex:
             thread = codex.thread_start(
@@ -88,17 +78,17 @@ class Codex:
             )
             result = thread.run(launch.question)
         items = [item.model_dump(mode="json") for item in result.items]
-        return Finish(result.final_response or "", [*filter(None, map(_failed, items))])
+        return HarnessResult(result.final_response or "", [*filter(None, map(_failed_call, items))])
 
     def _config(self, launch: Launch) -> dict[str, Any]:
         settings = self._settings
-        off = _NEVER + (() if settings.builtin_tools else _BUILTIN_TOOLS)
+        off = _ALWAYS_OFF + (() if settings.builtin_tools else _BUILTIN_TOOLS)
         config = {
             "model_provider": "relay",
             "model_providers.relay": {
                 "name": "relay",
                 "base_url": launch.model_url,
-                "env_key": KEY,
+                "env_key": self._key_variable,
                 "wire_api": "responses",
                 "request_max_retries": 0,  # The relay retries.
                 "stream_max_retries": 0,
@@ -128,7 +118,7 @@ class Codex:
 
 
 def _plain_catalog(deferred: bool) -> str:
-    """Codex's own list of models, less the tools that it gives them whatever its settings say."""
+    """Returns Codex's model catalog, without the built-in tools that no setting turns off."""
     with tempfile.TemporaryDirectory() as home:
         command = [str(codex_cli_bin.bundled_codex_path()), "debug", "models", "--bundled"]
         listed = subprocess.run(command, env={"HOME": home}, capture_output=True, check=True)
@@ -139,7 +129,7 @@ def _plain_catalog(deferred: bool) -> str:
 
 
 def _assignments(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """One for each value, so that the user's add to our tables. JSON's values are TOML's too."""
+    """Yields one `key=value` a leaf, so that options merge with ours. JSON is valid TOML here."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from _assignments(value, f"{prefix}{key}.")
@@ -147,7 +137,7 @@ def _assignments(table: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
             yield f"{prefix}{key}={json.dumps(value, ensure_ascii=False, default=str)}"
 
 
-def _failed(item: dict[str, Any]) -> FailedCall | None:
+def _failed_call(item: dict[str, Any]) -> FailedCall | None:
     if item["type"] == "mcpToolCall" and item["error"]:
         return FailedCall(item["tool"], item["arguments"] or {}, one_line(item["error"]["message"]))
     if item.get("status") == "declined":

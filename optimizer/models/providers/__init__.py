@@ -1,1 +1,1 @@
-"""One adapter for each model provider."""
+"""One `Model` class for each provider. They are listed in `config/registry.py`."""

@@ -8,38 +8,28 @@ from anthropic.types import Message
 
 from optimizer.errors import Outage, one_line
 from optimizer.models.protocol import CallRequest, Reply, Request, parse_arguments
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.hosted_base import HostedModel
+from optimizer.models.providers.hosted_base import RelayableModel
+from optimizer.models.role import Role
 from optimizer.trace import Usage
 
-KEY = "ANTHROPIC_API_KEY"
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
-def anthropic_client(role: Role) -> anthropic.AsyncAnthropic:
-    if role.settings.temperature is not None:
-        raise role.error("Anthropic's API takes none. Remove it.", "temperature")
-    if role.settings.reasoning_effort == "minimal":
-        raise role.error('Anthropic has no "minimal". Use "low" or "none".', "reasoning_effort")
-    # With a timeout of our own, the SDK takes a large max_tokens without streaming.
-    return anthropic.AsyncAnthropic(
-        api_key=role.key(KEY),
-        base_url=role.base_url,
-        timeout=role.settings.timeout,
-        max_retries=0,
-    )
+class MessagesModel(RelayableModel):
+    sdk_client, sdk_error = anthropic.AsyncAnthropic, anthropic.APIError
+    path, unbilled_paths = "/v1/messages", ("/v1/messages/count_tokens",)
+    output_limit_key = "max_tokens"
 
+    def __init__(self, role: Role, *_for_local_models: object) -> None:
+        if role.settings.temperature is not None:
+            raise role.error("Anthropic's API takes no temperature. Remove it.", "temperature")
+        if role.settings.reasoning_effort == "minimal":
+            raise role.error('Anthropic has no "minimal". Use "low" or "none".', "reasoning_effort")
+        super().__init__(role)
 
-class MessagesModel(HostedModel):
-    def __init__(self, role: Role) -> None:
-        super().__init__(role, anthropic_client(role), anthropic.APIError, KEY)
-
-    async def _ask(self, request: Request) -> Reply:
-        return _read(await self._client.messages.create(**self._body(request)))
-
-    def _body(self, request: Request) -> dict[str, Any]:
-        settings = self._role.settings
-        messages = request.opening()
+    async def _send(self, request: Request) -> Reply:
+        settings = self.role.settings
+        messages = request.first_messages()
         for step in request.steps:
             results = [
                 {
@@ -66,32 +56,31 @@ class MessagesModel(HostedModel):
         if settings.reasoning_effort not in (None, "none"):
             body["thinking"] = {"type": "adaptive"}
             body["output_config"] = {"effort": settings.reasoning_effort}
-        return body | {"extra_body": extra}
+        return _read(await self.client.messages.create(**body, extra_body=extra))
 
-
-def read_events(events: Sequence[dict[str, Any]]) -> Reply:
-    """The text, the usage and any cut. The calls are the harness's to read."""
-    message: dict[str, Any] = {"content": [], "usage": {}}
-    for event in events:
-        match event["type"]:
-            case "error":
-                raise Outage(f"the reply was broken off ({one_line(event['error']['message'])})")
-            case "message" | "message_start":
-                message = event.get("message", event)
-            case "content_block_delta" if event["delta"]["type"] == "text_delta":
-                message["content"].append({"type": "text", "text": event["delta"]["text"]})
-            case "message_delta":
-                counts = {key: n for key, n in event["usage"].items() if n is not None}
-                message |= event["delta"] | {"usage": message["usage"] | counts}
-    if not message.get("stop_reason"):
-        raise Outage("the reply was broken off before its end")
-    return _read(Message.construct(**message))
+    def read_events(self, events: Sequence[dict[str, Any]]) -> Reply:
+        """Leaves out a stream's tool calls, which the harness reads for itself."""
+        message: dict[str, Any] = {"content": [], "usage": {}}
+        for event in events:
+            match event["type"]:
+                case "error":
+                    raise Outage(f"the reply was cut off ({one_line(event['error']['message'])})")
+                case "message" | "message_start":
+                    message = event.get("message", event)
+                case "content_block_delta" if event["delta"]["type"] == "text_delta":
+                    message["content"].append({"type": "text", "text": event["delta"]["text"]})
+                case "message_delta":
+                    counts = {key: n for key, n in event["usage"].items() if n is not None}
+                    message |= event["delta"] | {"usage": message["usage"] | counts}
+        if not message.get("stop_reason"):
+            raise Outage("the reply was cut off before its end")
+        return _read(Message.construct(**message))
 
 
 def _read(message: Message) -> Reply:
-    read = message.usage.cache_read_input_tokens or 0
-    written = message.usage.cache_creation_input_tokens or 0
-    cuts: dict[str | None, Any] = {
+    usage = message.usage
+    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    early_stops: dict[str | None, Any] = {
         "max_tokens": "out_of_output",
         "model_context_window_exceeded": "out_of_context",
     }
@@ -103,10 +92,8 @@ def _read(message: Message) -> Reply:
             if block.type == "tool_use"
         ),
         # Anthropic counts cached tokens beside its input tokens, not inside them.
-        usage=Usage(
-            message.usage.input_tokens + read + written, message.usage.output_tokens, read, written
-        ),
-        cut=cuts.get(message.stop_reason),
+        usage=Usage(usage.input_tokens + read + written, usage.output_tokens, read, written),
+        stopped_early=early_stops.get(message.stop_reason),
         raw=[
             block.to_dict(mode="json", exclude_none=True, warnings=False)
             for block in message.content

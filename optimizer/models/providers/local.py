@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,34 +18,34 @@ import xllamacpp
 
 from optimizer.errors import Outage, one_line
 from optimizer.models.protocol import OUT_OF_CONTEXT, CallRequest, Reply, Request, parse_arguments
-from optimizer.models.provider_errors import Role
 from optimizer.models.providers.local_weights import Weights
+from optimizer.models.role import Role
 from optimizer.templates import Prompts
 from optimizer.trace import Usage
 
 CONTEXT_TOKENS = 8192
 MAX_OUTPUT_TOKENS = 512  # Unless the config says otherwise: a small model may never stop.
 MAX_THREADS = 8
-_OPENING = "<tool_call>"
-_BLOCK = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|$)", re.S)
+_CALL_TAG = "<tool_call>"
+_CALL_BLOCK = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|$)", re.S)
 
 
 class LocalModel:
-    """Tools go through the model's own chat template. If that knows none, they go in the prompt."""
+    """Passes tools through the model's chat template, or in the prompt if that takes no tools."""
 
     def __init__(self, role: Role, prompts: Prompts, say: Callable[[str], None]) -> None:
         self._role = role
         self._prompts = prompts
         self._key = secrets.token_hex()  # The library also listens on a loopback port.
         self._server = self._load(Weights(role).fetch(say))
-        self.has_tool_template = self._template_takes_tools()
+        self._has_tool_template = self._template_takes_tools()
         # One request at a time: it takes all cores, and the next may reuse its prompt.
         self._thread = ThreadPoolExecutor(1)
 
     async def reply(self, request: Request) -> Reply:
         settings = self._role.settings
         limited = "max_output_tokens" in settings.model_fields_set
-        body = (_for_template(request) if self.has_tool_template else self._in_prompt(request)) | {
+        body = (request.as_chat() if self._has_tool_template else self._in_prompt(request)) | {
             "temperature": settings.temperature or 0,
             "max_tokens": settings.max_output_tokens if limited else MAX_OUTPUT_TOKENS,
         }
@@ -63,13 +64,10 @@ class LocalModel:
         return bool(properties.json()["chat_template_caps"]["supports_tools"])
 
     def _in_prompt(self, request: Request) -> dict[str, Any]:
-        tools = json.dumps(
-            [function.fields() for function in request.functions], ensure_ascii=False
-        )
-        system = self._prompts.render(
-            "local", system=request.system, tools=request.functions and tools
-        )
-        messages = _opening(system, request)
+        functions = [function.fields() for function in request.functions]
+        tools = request.functions and json.dumps(functions, ensure_ascii=False)
+        system = self._prompts.render("local", system=request.system, tools=tools)
+        messages = replace(request, system=system, steps=()).as_chat()["messages"]
         for step in request.steps:
             results = (f"<tool_response>{call.result}</tool_response>" for call in step.outcomes)
             messages += [step.reply.raw, {"role": "user", "content": "\n".join(results)}]
@@ -91,10 +89,10 @@ class LocalModel:
             for function in [call["function"]]
         )
         return Reply(
-            text=written.partition(_OPENING)[0].strip(),
+            text=written.partition(_CALL_TAG)[0].strip(),
             calls=parsed or read_calls(written),
             usage=Usage(usage["prompt_tokens"], usage["completion_tokens"]),
-            cut="out_of_output" if choice["finish_reason"] == "length" else None,
+            stopped_early="out_of_output" if choice["finish_reason"] == "length" else None,
             raw=message,
             seconds=time.perf_counter() - started,
         )
@@ -122,36 +120,22 @@ class LocalModel:
             ) from None
 
 
-def _opening(system: str, request: Request) -> list[dict[str, Any]]:
-    return [*([{"role": "system", "content": system}] if system else []), *request.opening()]
-
-
-def _for_template(request: Request) -> dict[str, Any]:
-    messages = _opening(request.system, request)
-    for step in request.steps:
-        results = (
-            {"role": "tool", "tool_call_id": call_id, "content": call.result}
-            for call_id, call in step.results()
-        )
-        messages += [step.reply.raw, *results]
-    tools = [{"type": "function", "function": one.fields()} for one in request.functions]
-    return {"messages": messages} | ({"tools": tools} if tools else {})
-
-
 def _threads() -> int:
-    """The cores that this process may use. With more threads than that, llama.cpp crawls."""
+    """Returns the number of usable cores. With more threads than that, llama.cpp is very slow."""
     usable = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
     return min(len(usable), MAX_THREADS)
 
 
 def read_calls(written: str) -> tuple[CallRequest, ...]:
-    """The calls in a reply. One that cannot be read goes back to the model as a faulty call."""
-    entries = [entry for block in _BLOCK.findall(written) for entry in _entries(block)]
+    """Parses the calls in a reply's text. An unreadable one goes back to the model as an error."""
+    entries = [entry for block in _CALL_BLOCK.findall(written) for entry in _entries(block)]
     return tuple(_call(str(number), entry) for number, entry in enumerate(entries))
 
 
 def _entries(block: str) -> list[Any]:
-    """A list of calls, or calls one after another. A small model's stray ending is ignored."""
+    """Parses a list of calls, or consecutive calls. Ignores what a small model adds after them."""
+    if not block.startswith(("{", "[")):
+        return [None]
     entries: list[Any] = []
     while block.startswith(("{", "[")):
         try:
@@ -160,13 +144,11 @@ def _entries(block: str) -> list[Any]:
             return [*entries, None]
         entries += value if isinstance(value, list) else [value]
         block = block[end:].lstrip(", \n")
-        if not block.startswith(("{", "[")):
-            return entries
-    return [None]
+    return entries
 
 
 def _call(call_id: str, entry: Any) -> CallRequest:
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         return CallRequest(call_id, "", None)
-    arguments = entry.get("arguments", entry.get("parameters"))  # The second is Llama's habit.
+    arguments = entry.get("arguments", entry.get("parameters"))  # Llama writes the latter.
     return CallRequest(call_id, entry["name"], parse_arguments(arguments))

@@ -1,4 +1,4 @@
-"""A SmolLM or Granite checkpoint as a GGUF file, which is the form that llama.cpp runs."""
+"""Converts a SmolLM or Granite checkpoint to GGUF, the format that llama.cpp runs."""
 
 import json
 from collections.abc import Iterator
@@ -17,24 +17,28 @@ _WORKERS = 4  # Each holds a few float copies of one tensor, of up to 400 MB eac
 _PRE_TOKENIZERS = {"llama": "smollm", "granite": "dbrx"}
 
 
-def architecture(config: dict[str, Any], tokenizer: dict[str, Any]) -> str | None:
-    """As GGUF names it. Other families split their text differently, and would talk nonsense."""
+def _read_settings(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads((folder / name).read_bytes()) for name in CHECKPOINT_FILES[:2]]
+
+
+def architecture(folder: Path) -> str | None:
+    """Returns the family's GGUF name, or None: others tokenize differently, and write nonsense."""
+    config, tokenizer = _read_settings(folder)
     steps = [s["type"] for s in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
     if config.get("rope_scaling"):
         return None
     if config.get("model_type") == "llama" and steps == ["Digits", "ByteLevel"]:
         return "llama"
-    is_dense = {*config.get("layer_types", ())} == {"attention"} and not config.get(
-        "num_local_experts"
-    )
+    has_experts = config.get("num_local_experts")
+    is_dense = {*config.get("layer_types", ())} == {"attention"} and not has_experts
     is_granite = config.get("model_type") == "granitemoehybrid" and steps == ["Split", "ByteLevel"]
     return "granite" if is_granite and is_dense else None
 
 
 def convert(folder: Path, out: Path) -> None:
-    """Weights get eight bits. With four, the model's tool calls fall apart."""
-    config, tokenizer = (json.loads((folder / n).read_bytes()) for n in CHECKPOINT_FILES[:2])
-    family = architecture(config, tokenizer)
+    """Quantizes the weights to eight bits. With four, the model's tool calls fall apart."""
+    config, tokenizer = _read_settings(folder)
+    family = architecture(folder)
     assert family
     partial = out.with_name(out.name + ".partial")
     writer = gguf.GGUFWriter(partial, family)
@@ -73,7 +77,7 @@ def convert(folder: Path, out: Path) -> None:
 
 
 def _as_llama(name: str, weight: Any, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """A checkpoint's tensor, under the names and in the layout that llama.cpp expects."""
+    """Yields a checkpoint's tensor under the names and in the layout that llama.cpp expects."""
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     if heads := rotated.get(name.split(".")[-2]):
         # The hub stores a head's rotary pairs as two halves, and GGUF side by side.

@@ -1,6 +1,5 @@
-"""From the name after `local:` to a GGUF file on this machine."""
+"""Finds, downloads or converts the GGUF file for the name after `local:`."""
 
-import json
 import re
 import shutil
 from collections.abc import Callable
@@ -10,30 +9,30 @@ import huggingface_hub
 import huggingface_hub.utils
 
 from optimizer.errors import InputError, one_line
-from optimizer.models.provider_errors import Role
 from optimizer.models.providers.local_gguf_conversion import (
     CHECKPOINT_FILES,
     TEMPLATE_FILE,
     architecture,
     convert,
 )
+from optimizer.models.role import Role
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 class Weights:
-    """A file, a checkpoint's folder, `owner/model` or `owner/model/file.gguf`."""
+    """The name is a file, a checkpoint's folder, `owner/model` or `owner/model/file.gguf`."""
 
     def __init__(self, role: Role) -> None:
         self._role = role
         self.name = role.settings.name or DEFAULT
         self._path = role.config.folder / Path(self.name).expanduser()
-        owner, model, *file = [*self.name.split("/", 2), "", ""][:3]
-        self._repository, self._file = f"{owner}/{model}", file[0]
+        owner, model, self._file = [*self.name.split("/", 2), "", ""][:3]
+        self._repository = f"{owner}/{model}"
         on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+", self._repository) and (
             self._file.endswith(".gguf") if self._file else not model.endswith(".gguf")
         )
-        # With such a folder beside the config, this is a mistyped path and no hub name.
+        # With such a folder beside the config, this is a mistyped path and not a hub name.
         mistyped = self._file and (role.config.folder / owner).is_dir()
         if not self._path.exists() and (mistyped or not on_hub):
             raise role.error(
@@ -95,18 +94,14 @@ class Weights:
         for name in CHECKPOINT_FILES:
             if not (self._path / name).exists():
                 raise self._role.error(
-                    f"the folder {self._path} has no {name}, so it is no checkpoint. "
+                    f"the folder {self._path} has no {name}, so it is not a checkpoint. "
                     "Name the GGUF file itself."
                 )
 
     def _check_family(self, checkpoint: Path) -> str:
-        config, tokenizer = (
-            json.loads((checkpoint / n).read_bytes()) for n in CHECKPOINT_FILES[:2]
-        )
-        if not (family := architecture(config, tokenizer)):
+        if not (family := architecture(checkpoint)):
             raise self._role.error(
                 f"only SmolLM and dense Granite 4 checkpoints are converted, and {self.name} is "
-                "neither. "
-                'Name a GGUF build of it, as "local:owner/model/file.gguf".'
+                'neither. Name a GGUF build of it, as "local:owner/model/file.gguf".'
             )
         return family

@@ -9,33 +9,20 @@ from openai.types.responses import Response
 from optimizer.errors import Outage
 from optimizer.files import digest
 from optimizer.models.protocol import OUT_OF_CONTEXT, CallRequest, Reply, Request, parse_arguments
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.hosted_base import HostedModel
+from optimizer.models.providers.hosted_base import RelayableModel
 from optimizer.trace import Usage
 
-KEY = "OPENAI_API_KEY"
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def openai_client(role: Role) -> openai.AsyncOpenAI:
-    return openai.AsyncOpenAI(
-        api_key=role.key(KEY),
-        base_url=role.base_url,
-        timeout=role.settings.timeout,
-        max_retries=0,
-    )
+class ResponsesModel(RelayableModel):
+    sdk_client, sdk_error = openai.AsyncOpenAI, openai.APIError
+    path = "/responses"
+    output_limit_key = "max_output_tokens"
 
-
-class ResponsesModel(HostedModel):
-    def __init__(self, role: Role) -> None:
-        super().__init__(role, openai_client(role), openai.APIError, KEY)
-
-    async def _ask(self, request: Request) -> Reply:
-        return _read(await self._client.responses.create(**self._body(request)))
-
-    def _body(self, request: Request) -> dict[str, Any]:
-        settings = self._role.settings
-        items = request.opening()
+    async def _send(self, request: Request) -> Reply:
+        settings = self.role.settings
+        items = request.first_messages()
         for step in request.steps:
             items += step.reply.raw
             items += [
@@ -57,26 +44,25 @@ class ResponsesModel(HostedModel):
             # The SDK walks typed parameters in Python, which is slow for large schemas.
             "extra_body": {"input": items, **({"tools": tools} if tools else {})},
         }
-        return {key: value for key, value in body.items() if value is not None}
+        given = {key: value for key, value in body.items() if value is not None}
+        return _read(await self.client.responses.create(**given))
 
-
-def read_events(events: Sequence[dict[str, Any]]) -> Reply:
-    """A stream's last event holds the whole response."""
-    last = events[-1]
-    response = last.get("response", last)
-    if (response.get("error") or last).get("code") == "context_length_exceeded":
-        return OUT_OF_CONTEXT
-    if last.get("type", "response.completed") not in _ENDS:
-        raise Outage(f"the reply was broken off ({last.get('message') or 'before its end'})")
-    done = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
-    return _read(Response.construct(**response | {"output": response.get("output") or done}))
+    def read_events(self, events: Sequence[dict[str, Any]]) -> Reply:
+        last = events[-1]  # It holds the whole response.
+        response = last.get("response", last)
+        if (response.get("error") or last).get("code") == "context_length_exceeded":
+            return OUT_OF_CONTEXT
+        if last.get("type", "response.completed") not in _ENDS:
+            raise Outage(f"the reply was cut off ({last.get('message') or 'before its end'})")
+        done = [one["item"] for one in events if one.get("type") == "response.output_item.done"]
+        return _read(Response.construct(**response | {"output": response.get("output") or done}))
 
 
 def _read(response: Response) -> Reply:
     if response.error:
         raise Outage(f"{response.model}: {response.error.message}")
     if response.incomplete_details and response.incomplete_details.reason == "content_filter":
-        raise Outage(f"{response.model}: the reply was broken off (content_filter)")
+        raise Outage(f"{response.model}: the reply was cut off (content_filter)")
     if response.usage is None:
         raise ValueError("it reports no usage")
     details = response.usage.input_tokens_details
@@ -93,7 +79,7 @@ def _read(response: Response) -> Reply:
             cache_read=getattr(details, "cached_tokens", 0) or 0,
             cache_write=getattr(details, "cache_write_tokens", 0) or 0,
         ),
-        cut="out_of_output" if response.status == "incomplete" else None,
+        stopped_early="out_of_output" if response.status == "incomplete" else None,
         raw=[
             item.to_dict(mode="json", exclude_none=True, warnings=False) for item in response.output
         ],

@@ -1,0 +1,74 @@
+"""A model's table in the config, with checks whose errors point at that table."""
+
+import os
+import pkgutil
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from optimizer.config import AgentConfig, Config, ModelConfig
+from optimizer.config.registry import PROVIDERS, Harness, Provider
+from optimizer.errors import InputError
+from optimizer.models.prices import ADD_A_PRICE, Price, price_of
+
+
+@dataclass(frozen=True)
+class Role:
+    table: str
+    """`agent`, `agents.NAME`, `proposer` or `judge`."""
+    settings: ModelConfig
+    config: Config
+
+    @property
+    def agent(self) -> AgentConfig:
+        assert isinstance(self.settings, AgentConfig)
+        return self.settings
+
+    @property
+    def base_url(self) -> str | None:
+        if not (written := self.settings.base_url):
+            return None
+        url = self.config.expand(written, f"{self.table}.base_url").strip()
+        with suppress(httpx2.InvalidURL):
+            parts = httpx2.URL(url)
+            if parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16:
+                return url
+        problem = f'"{written}" is not a valid URL. Write it as "http://host:8000/v1".'
+        raise self.error(problem, "base_url")
+
+    @property
+    def key_variable(self) -> str:
+        return PROVIDERS[self.settings.provider].key_variable
+
+    def api_key(self) -> str:
+        variable = self.key_variable
+        key = os.environ.get(variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise self.error(f"{variable} has a character that is invalid in a key. Copy it again.")
+        if key:
+            return key
+        hint = " (any value, if that server takes no key)" if self.settings.base_url else ""
+        raise self.error(f"{self.settings.model} needs a key. Export {variable}{hint}.")
+
+    def checked_price(self, budget_usd: float | None) -> Price:
+        """Returns the model's price, which must be known if there is a budget to enforce."""
+        price, provider = price_of(self.settings), PROVIDERS.get(self.settings.provider)
+        if budget_usd is None or price.known or (provider and provider.is_local):
+            return price
+        problem = f"no price is known for {self.settings.model}, so budget.usd cannot be enforced"
+        raise self.error(f"{problem}. {ADD_A_PRICE}")
+
+    def import_class(self, entry: Provider | Harness, key: str) -> Any:
+        """Imports the class of the registry's entry that the table's `key` selects."""
+        try:
+            return pkgutil.resolve_name(entry.class_path)
+        except ModuleNotFoundError as error:
+            if not (extra := entry.extra):
+                raise
+            fix = f'Install Stripback with its "{extra}" extra: pip install ".[{extra}]".'
+            raise self.error(f"it needs {error.name}, which is not installed. {fix}", key) from None
+
+    def error(self, problem: str, key: str = "model") -> InputError:
+        return self.config.error(f"{self.table}.{key}", problem)
