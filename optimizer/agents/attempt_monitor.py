@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from optimizer.errors import TaskTimeout
+from optimizer.models.role import Role
 from optimizer.servers.edited_tools import EditedTools
 from optimizer.shaping.action import Arguments
 from optimizer.shaping.tool_result import ToolResult
@@ -59,17 +60,17 @@ class AttemptMonitor:
         if not self.has_ended:
             self._error.set_result(error)
 
-    async def run(self, job: Coroutine[Any, Any, T], seconds: float, table: str) -> T:
+    async def run(self, job: Coroutine[Any, Any, T], role: Role) -> T:
         """Returns the job's result. On a timeout or `end`, cancels it, waits for it and raises."""
-        task = asyncio.create_task(job)
+        task, seconds = asyncio.create_task(job), role.agent.task_timeout
         either: list[asyncio.Future[Any]] = [task, self._error]
         try:
             await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if not task.done():
-                self.end(TaskTimeout(f"a task took over {seconds:g} s ({table}.task_timeout)"))
+                self.end(TaskTimeout(f"a task took over {seconds:g} s ({role.table}.task_timeout)"))
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
-        if self._error.done():
+        if self.has_ended:
             raise self._error.result()
         return task.result()

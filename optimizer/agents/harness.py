@@ -31,8 +31,6 @@ DUMMY_KEY = "the-relay-holds-the-key"
 
 @dataclass(frozen=True)
 class Launch:
-    """The inputs for one run of a harness."""
-
     question: str
     prompt: str
     surface: Surface
@@ -86,12 +84,11 @@ class HarnessAgent:
         settings, surface = self._role.agent, setup.surface
         monitor = AttemptMonitor(setup.edited_tools)
         relay = Relay(self._model, self._price, self._client)
-        recorder = TraceRecorder(relay, monitor, setup.candidate, case, settings.max_turns)
+        recorder = TraceRecorder(relay, monitor, setup.candidate, case)
         proxy = await Proxy(setup.edited_tools, send=monitor.send).server(surface.instructions)
         # The harness shows server instructions and deferred skills in its own way.
-        inline = replace(
-            surface, server_instructions={}, skills={} if settings.defer_skills else surface.skills
-        )
+        skills = {} if settings.defer_skills else surface.skills
+        inline = replace(surface, server_instructions={}, skills=skills)
         async with AsyncExitStack() as stack:
             folder = tempfile.TemporaryDirectory(prefix="stripback-", ignore_cleanup_errors=True)
             stack.push_async_callback(recorder.close)
@@ -105,9 +102,7 @@ class HarnessAgent:
                 home=TempHome(Path(stack.enter_context(folder))),
             )
             try:
-                result = await monitor.run(
-                    self._run(launch), settings.task_timeout, self._role.table
-                )
+                result = await monitor.run(self._run(launch), self._role)
             except Stop as stop:
                 return recorder.trace(stop.ending)
         for call in result.failed_calls:

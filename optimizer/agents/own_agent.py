@@ -38,7 +38,6 @@ class OwnAgent:
     def __init__(self, role: Role, meter: Meter, prompts: Prompts, endpoints: Endpoints) -> None:
         """Finds the function or the command. Neither is run."""
         self._role, self._meter, self._prompts, self._endpoints = role, meter, prompts, endpoints
-        self._settings = settings = role.agent
         self._price = role.checked_price(meter.limit)
         self._max_task_usd: float | None = None
         self._tried = False
@@ -46,9 +45,8 @@ class OwnAgent:
         self._first_task_lock = asyncio.Lock()
         self._function: Callable[[Task], Any] | None = None
         self._command: list[str] = []
-        self.fingerprint = (
-            self._load_function(settings.python) if settings.python else self._find_command()
-        )
+        python = role.agent.python
+        self.fingerprint = self._load_function(python) if python else self._find_command()
 
     async def attempt(self, setup: AgentSetup, case: Case) -> Trace:
         async with self._first_task_lock:
@@ -73,7 +71,7 @@ class OwnAgent:
         return trace
 
     async def _attempt(self, setup: AgentSetup, case: Case) -> Trace:
-        settings, monitor = self._settings, AttemptMonitor(setup.edited_tools)
+        settings, monitor = self._role.agent, AttemptMonitor(setup.edited_tools)
         over = False
 
         async def send(name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -99,7 +97,7 @@ class OwnAgent:
             started = time.perf_counter()
             job = self._call_function(task) if self._function else self._run_command(task)
             try:
-                reply = await monitor.run(job, settings.task_timeout, self._role.table)
+                reply = await monitor.run(job, self._role)
             finally:
                 over = True
             seconds = time.perf_counter() - started
@@ -160,7 +158,7 @@ class OwnAgent:
         """Finds the command, and returns a digest of the files that it names."""
         config = self._role.config
         place = f"{self._role.table}.command"
-        program, *words = (config.expand(word, place) for word in self._settings.command or ())
+        program, *words = (config.expand(word, place) for word in self._role.agent.command or ())
         target = config.folder.resolve() / program if os.sep in program else program
         if not (found := shutil.which(target, path=search_path())):
             raise config.error(place, NO_SUCH_COMMAND.format(program))

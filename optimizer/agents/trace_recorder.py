@@ -23,14 +23,9 @@ class TraceRecorder:
     """The ASGI app that the harness takes for its provider."""
 
     def __init__(
-        self,
-        relay: Relay,
-        monitor: AttemptMonitor,
-        candidate: Candidate,
-        case: Case,
-        max_turns: int,
+        self, relay: Relay, monitor: AttemptMonitor, candidate: Candidate, case: Case
     ) -> None:
-        self._relay, self._monitor, self._case, self._max_turns = relay, monitor, case, max_turns
+        self._relay, self._monitor, self._case = relay, monitor, case
         self._unseen = {e.id: " ".join(e.text.split()) for e in candidate.edits if not e.action}
         self._replies: list[tuple[Reply, int]] = []
         """Each reply, with the number of tool calls that came before it."""
@@ -84,7 +79,7 @@ class TraceRecorder:
         self._seconds += time.perf_counter() - (self._replied_at or time.perf_counter())
         if self._replies and decided(self._case, self._monitor.calls):
             raise Stop("decided")
-        if len(self._replies) >= self._max_turns:
+        if len(self._replies) >= self._relay.model.role.agent.max_turns:
             raise Stop("out_of_turns")
         if self._unseen:
             shown = " ".join(word for text in _strings(body) for word in text.split())

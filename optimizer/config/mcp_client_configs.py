@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from optimizer.config.loading import read_toml
 from optimizer.config.secrets import SECRET_NAME, expand_or_empty
@@ -28,9 +28,7 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _PAIR = re.compile(r"(-{0,2}[\w-]+)(=|: )(.+)", re.S)
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _Entry(BaseModel, coerce_numbers_to_str=True):
     type: str = ""
     command: str | None = None
     args: list[str] = []
@@ -134,16 +132,17 @@ class _Converter:
         return {key: value for key, value in table.items() if value}
 
     @property
-    def _project(self) -> Path:
+    def _root(self) -> Path:
+        """The folder of the project that the file belongs to."""
         parent = self.path.resolve().parent
         return parent.parent if parent.name in (".vscode", ".cursor", ".codex") else parent
 
     def _cwd(self, entry: _Entry) -> str | None:
         words = [entry.command or "", *entry.args]
         relative = (w for w in words if w and not Path(w).is_absolute())
-        if not (entry.cwd or any(os.path.lexists(self._project / word) for word in relative)):
+        if not (entry.cwd or any(os.path.lexists(self._root / word) for word in relative)):
             return None
-        cwd = self._project / Path(self._normalize(entry.cwd or "")).expanduser()
+        cwd = self._root / Path(self._normalize(entry.cwd or "")).expanduser()
         from_config = os.path.relpath(cwd, self.folder.resolve())
         return None if from_config == "." else from_config
 
@@ -154,22 +153,17 @@ class _Converter:
             name = found[2] if found[1] == "env" else re.sub(r"\W", "_", found[2]).upper()
             return f"${{{name}}}"
 
-        text = text.replace("${workspaceFolder}", str(self._project)).replace(
-            "${userHome}", "${HOME}"
-        )
+        text = text.replace("${workspaceFolder}", str(self._root)).replace("${userHome}", "${HOME}")
         return re.sub(r"\$\{(env|input):([^}]+)\}", variable, text)
 
     def _value(self, name: str, written: str, by_name: bool = True, variable: str = "") -> str:
         """Returns the value, or a `${NAME}` in its place if it may be a secret."""
         value = self._normalize(written)
-        is_path = value.startswith(("/", "./", "../", "~/")) and os.path.lexists(
-            self._project / value
-        )
+        is_path = value.startswith(("/", "./", "../", "~/")) and os.path.lexists(self._root / value)
         # A reference gives nothing away, but its default and the text around it may.
         literal = VARIABLE.sub(lambda found: found[2] or "", value).removeprefix("Bearer ")
-        is_setting = literal.lower() in ("", "true", "false", "none") or (
-            literal.isdigit() and "pass" not in name.lower()
-        )
+        is_number = literal.isdigit() and "pass" not in name.lower()
+        is_setting = is_number or literal.lower() in ("", "true", "false", "none")
         is_secret = _LOOKS_SECRET.search(literal) or (by_name and SECRET_NAME.search(name))
         if is_path or is_setting or not is_secret:
             return value
@@ -180,10 +174,8 @@ class _Converter:
         if name.lower() in _PLAIN_HEADERS or VARIABLE.search(value) or not value:
             return self._value(name, value, by_name=False, variable=f"{self.server}_{name}")
         scheme = "Bearer " if value.startswith("Bearer ") else ""
-        suffix = "token" if scheme else name
-        return scheme + self.imported.add_secret(
-            value.removeprefix(scheme), f"{self.server}_{suffix}"
-        )
+        variable = f"{self.server}_{'token' if scheme else name}"
+        return scheme + self.imported.add_secret(value.removeprefix(scheme), variable)
 
     def _arguments(self, words: list[str]) -> list[str]:
         found = []

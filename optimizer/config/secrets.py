@@ -59,18 +59,16 @@ def expand_or_empty(text: str) -> str:
 def _named_values(config: Config) -> Iterator[tuple[str, str]]:
     """Yields the name and value of each setting that could hold a secret."""
     agents = [*config.agents.values(), *filter(None, [config.agent])]
-    tables = [table for s in config.servers.values() for table in (s.env, s.headers)]
+    servers = config.servers.values()
+    tables = [table for s in servers for table in (s.env, s.headers)]
     tables += [env for agent in agents if isinstance(env := agent.options.get("env"), dict)]
     written = [(name, str(value)) for table in tables for name, value in table.items()]
-    words = [
-        w for s in config.servers.values() for w in (s.url, *(s.command or ()), *(s.reset or ()))
-    ]
+    words = [word for s in servers for word in (s.url, *(s.command or ()), *(s.reset or ()))]
     words += [word for agent in agents for word in agent.command or ()]
     words += [model.base_url for model in (*agents, config.proposer, config.judge) if model]
     for name, text in [*written, *((None, word) for word in words if word)]:
-        yield from (
-            (variable, os.environ.get(variable, "")) for variable, _ in VARIABLE.findall(text)
-        )
+        for variable, _ in VARIABLE.findall(text):
+            yield variable, os.environ.get(variable, "")
         value = expand_or_empty(text)
         yield from (("password", "".join(found)) for found in _IN_A_URL.findall(value))
         if name:

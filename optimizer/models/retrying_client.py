@@ -95,9 +95,8 @@ class RetryingClient:
             self._limited_since = self._limited_since if self._solo_rejections else now
             self._solo_rejections += 1
             # A provider that asks for no real wait is not counting down a window.
-            is_over = now - self._limited_since > _RATE_LIMIT_WINDOW or (
-                error.wait is not None and wait < _FIRST_WAIT
-            )
+            no_window = error.wait is not None and wait < _FIRST_WAIT
+            is_over = no_window or now - self._limited_since > _RATE_LIMIT_WINDOW
             if is_over and self._solo_rejections >= _RATE_LIMIT_TRIES:
                 self._persistent_limit = error
         return wait

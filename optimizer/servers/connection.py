@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -42,10 +43,8 @@ class Connection:
         self._place = place = f"servers.{name}"
         self.command = [config.expand(word, f"{place}.command") for word in server.command or ()]
         self.url = config.expand(server.url or "", f"{place}.url")
-        self.env = {k: config.expand(v, f"{place}.env.{k}") for k, v in server.env.items()}
-        self.headers = {
-            k: config.expand(v, f"{place}.headers.{k}") for k, v in server.headers.items()
-        }
+        self.env = self._expanded(server.env, "env")
+        self.headers = self._expanded(server.headers, "headers")
         self._in_process: Any = None
         self.code = ""
         """A digest of a Python server's module."""
@@ -174,20 +173,18 @@ class Connection:
             ready.set_result(await stack.enter_async_context(client))
             await self._release.wait()
 
+    def _expanded(self, table: dict[str, str], key: str) -> dict[str, str]:
+        return {k: self._config.expand(v, f"{self._place}.{key}.{k}") for k, v in table.items()}
+
     def _environment(self) -> dict[str, str]:
         return {"PATH": search_path()} | self.env
 
     async def _note_status(self, response: httpx2.Response) -> None:
         self._last_error = f"HTTP {response.status_code}" if response.is_error else ""
-        if (
-            response.is_error
-            and response.request.method == "POST"
-            and (
-                response.status_code in _GATEWAY_STATUSES
-                or b'"jsonrpc"' not in await response.aread()
-            )
-        ):
-            self._gateway_errors.append(response.status_code)
+        if response.is_error and response.request.method == "POST":
+            status = response.status_code
+            if status in _GATEWAY_STATUSES or b'"jsonrpc"' not in await response.aread():
+                self._gateway_errors.append(status)
 
     def _note_stderr(self, stderr: Any) -> None:
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES))
@@ -195,10 +192,8 @@ class Connection:
         self._last_error = next((x for x in reversed(lines) if "rror" in x), "".join(lines[-1:]))
 
     def _explain_failed_start(self, error: Exception) -> str:
-        cause, secrets = (
-            self._cause(self._last_error or error),
-            Secrets.credentials_of(self._config),
-        )
+        cause = self._cause(self._last_error or error)
+        secrets = Secrets.credentials_of(self._config)
         if url := self._server.url:
             return f"cannot connect to {secrets.in_text(url)} ({cause}). Check url and headers."
         while isinstance(error, ExceptionGroup):
@@ -214,14 +209,18 @@ class Connection:
         return one_line(Secrets.of(self._config).in_text(text.replace(self.url or HIDDEN, HIDDEN)))
 
 
-async def _list_tools(client: Client) -> Listing:
-    tools, cursor = [], None
-    cursors: set[str | None] = set()
-    while cursor not in cursors:
-        cursors.add(cursor)
-        page = await client.list_tools(cursor=cursor)
-        tools += [t.model_dump(mode="json", by_alias=True, exclude_none=True) for t in page.tools]
+async def all_pages(list_page: Callable[..., Awaitable[Any]]) -> AsyncIterator[Any]:
+    """Yields the pages of an MCP listing. Stops at a repeated cursor, which would loop for ever."""
+    cursor, seen = None, set[str | None]()
+    while cursor not in seen:
+        seen.add(cursor)
+        yield (page := await list_page(cursor=cursor))
         cursor = page.next_cursor or None
+
+
+async def _list_tools(client: Client) -> Listing:
+    listed = [tool async for page in all_pages(client.list_tools) for tool in page.tools]
+    tools = (tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in listed)
     version = client.server_info.version if client.server_info else ""
     return Listing(tuple(tools), client.instructions or "", version)
 

@@ -14,10 +14,9 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from optimizer.errors import Outage
+from optimizer.servers.connection import all_pages
 from optimizer.servers.edited_tools import EditedTools
-from optimizer.shaping.action import Arguments
 from optimizer.shaping.shaper import Upstream
-from optimizer.shaping.tool_result import ToolResult
 
 T = TypeVar("T")
 
@@ -63,9 +62,7 @@ class Proxy:
         wants_progress = (context.meta or {}).get("progress_token") is not None
         progress = context.session.report_progress if wants_progress else None
 
-        async def upstream(tool: str, arguments: Arguments) -> ToolResult:
-            return await self._edited_tools.toolbox.send_unguarded(tool, arguments, progress)
-
+        upstream = partial(self._edited_tools.toolbox.send_unguarded, progress=progress)
         send = self._send or partial(self._edited_tools.shaper.call, upstream=upstream)
         try:
             output = await send(params.name, params.arguments or {})
@@ -111,16 +108,12 @@ class Proxy:
     async def _pages(self, capability: str, listing: Callable[..., Awaitable[Any]]) -> list[Any]:
         pages = []
         for client in await self._clients(capability):
-            cursor, seen = None, set[str | None]()
-            while cursor not in seen:
-                seen.add(cursor)
-                try:
-                    pages.append(await listing(client, cursor=cursor))
-                except MCPError as error:
-                    if error.code != types.METHOD_NOT_FOUND:
-                        raise
-                    break
-                cursor = pages[-1].next_cursor or None
+            try:
+                async for page in all_pages(partial(listing, client)):
+                    pages.append(page)
+            except MCPError as error:
+                if error.code != types.METHOD_NOT_FOUND:
+                    raise
         return pages
 
     async def _first(self, capability: str, ask: Callable[[Client], Awaitable[T]]) -> T:

@@ -8,8 +8,10 @@ import threading
 import psutil
 import pytest
 
-from tests.support import desk
+from optimizer.errors import Incomplete, InputError
+from tests.support import desk, fork_server
 from tests.support.desk import PADDING, in_harness, write_desk
+from tests.support.evaluating import evaluated
 from tests.support.loopback_model import Fail, Say
 from tests.support.projects import COMMAND, KEYS, environment, json_of, stripback, tool
 from tests.support.proxy_client import make_run
@@ -17,9 +19,10 @@ from tests.support.proxy_client import make_run
 pytestmark = pytest.mark.parametrize("harness", desk.HARNESSES)
 
 
-def evaluate(folder, status=0, **variables):
-    process = stripback("eval", "--json", cwd=folder, **variables)
-    return json_of(process, status), process.stderr
+@pytest.fixture(autouse=True)
+def dummy_keys(monkeypatch):
+    for name, key in KEYS.items():
+        monkeypatch.setenv(name, key)
 
 
 def sent(seen):
@@ -66,15 +69,13 @@ def test_an_oversized_result_is_cut_by_the_harness_and_paged_whole_by_a_limit(
     }
     model = serve(lambda seen: Say("Done.") if seen.results else Say(calls=[("list_orders", {})]))
     table = in_harness(harness, model)
-    write_desk(tmp_path, table, spec)
-    evaluate(tmp_path)
+    evaluated(write_desk(tmp_path, table, spec))
     (unlimited,) = model.requests[-1].results
 
     (tmp_path / "proxy").mkdir()
     make_run(tmp_path / "proxy", spec, {"list_orders": "kind: limit\ntokens: 2000"})
-    proxy = {"command": [COMMAND, "serve", "proxy/run"]}
-    write_desk(tmp_path, table, servers={"desk": proxy})
-    evaluate(tmp_path)
+    proxy = {"command": [*fork_server.python(COMMAND), "serve", "proxy/run"]}
+    evaluated(write_desk(tmp_path, table, servers={"desk": proxy}))
     (limited,) = model.requests[-1].results
 
     assert '"courier300"' not in unlimited
@@ -94,10 +95,10 @@ def test_a_call_that_the_harness_refuses_is_an_error(tmp_path, serve, harness):
     }
     write_desk(tmp_path, in_harness(harness, serve(desk.agent)) | {"options": options[harness]})
 
-    result, said = evaluate(tmp_path, status=3)
+    found = evaluated(tmp_path)
 
-    assert (result["score"], result["errors"]) == (None, 1)
-    assert f"{harness} refused a call to" in said
+    [error] = found.errors
+    assert f"{harness} refused a call to" in error and found.figures is None
 
 
 def test_cases_end_as_they_do_for_the_builtin_agent(tmp_path, serve, harness):
@@ -118,8 +119,9 @@ def test_cases_end_as_they_do_for_the_builtin_agent(tmp_path, serve, harness):
     ]
     write_desk(tmp_path, in_harness(harness, model) | {"max_turns": 3}, spec, cases)
 
-    result, said = evaluate(tmp_path)
+    process = stripback("eval", "--json", cwd=tmp_path)
 
+    result, said = json_of(process), process.stderr
     assert (result["failing"], result["errors"]) == (["endless", "long"], 0)
     assert "1 rollout ran out of turns" in said and "1 rollout ran out of context" in said
     asked = [seen.question for seen in model.requests]
@@ -128,13 +130,10 @@ def test_cases_end_as_they_do_for_the_builtin_agent(tmp_path, serve, harness):
 
 def test_a_refused_key_stops_the_job_and_a_budget_holds(tmp_path, serve, harness):
     model = serve(lambda seen: Fail(401))
-    write_desk(tmp_path, in_harness(harness, model))
-    refused = stripback("eval", cwd=tmp_path)
-    write_desk(tmp_path, in_harness(harness, model), budget={"usd": 0.01})
-    poor = stripback("eval", cwd=tmp_path)
-
-    assert refused.returncode == 2 and "the provider refused the key" in refused.stderr
-    assert poor.returncode == 3 and "The budget of $0.01 is used up" in poor.stderr
+    with pytest.raises(InputError, match="the provider refused the key"):
+        evaluated(write_desk(tmp_path, in_harness(harness, model)))
+    with pytest.raises(Incomplete, match=r"The budget of \$0\.01 is used up"):
+        evaluated(write_desk(tmp_path, in_harness(harness, model), budget={"usd": 0.01}))
     assert len(model.requests) == 1
 
 

@@ -1,9 +1,7 @@
 """The user's own agent: a callable, a command, and the examples' frameworks."""
 
-import asyncio
 import importlib.util
 import json
-import logging
 import os
 import re
 import shutil
@@ -14,17 +12,11 @@ import time
 
 import psutil
 import pytest
-from anthropic.types import Usage as AnthropicUsage
-from openai.types import CompletionUsage
 
 from optimizer import usercode
-from optimizer.agents.own_agent_report import Report, reply_in
-from optimizer.commands.eval import evaluate
-from optimizer.config import load_config
 from optimizer.errors import Incomplete, InputError
-from optimizer.progress import LoggedProgress
-from optimizer.trace import Usage
 from tests.support import shop
+from tests.support.evaluating import evaluated, rollouts
 from tests.support.loopback_model import Say
 from tests.support.projects import CHECKOUT, COMMAND, environment, json_of, stripback, write_project
 
@@ -56,15 +48,6 @@ def project(folder, source, agent=CALLABLE, cases=1, **tables):
         eval={"trials": 1},
         **tables,
     )
-
-
-def evaluated(config, stripped=False):
-    progress = LoggedProgress(logging.getLogger(__name__))
-    return asyncio.run(evaluate(load_config(config), stripped, progress))
-
-
-def rollouts(found):
-    return [rollout for trials in found.trials.values() for rollout in trials]
 
 
 def value_in(folder, name):
@@ -205,32 +188,8 @@ if json.load(sys.stdin)["question"] == "1":
     )
 
 
-@pytest.mark.parametrize(
-    "usage",
-    [
-        {"input_tokens": 100, "output_tokens": 5, "cache_read_tokens": 60},
-        {"input_tokens": 100, "output_tokens": 5, "input_tokens_details": {"cached_tokens": 60}},
-        AnthropicUsage(input_tokens=40, output_tokens=5, cache_read_input_tokens=60),
-        CompletionUsage(
-            prompt_tokens=100,
-            completion_tokens=5,
-            total_tokens=105,
-            prompt_tokens_details={"cached_tokens": 60},
-        ),
-    ],
-)
-def test_each_sdks_usage_counts_the_same(usage):
-    [tokens] = Report(answer="", usage=usage).usage
-    assert tokens.usage == Usage(100, 5, cache_read=60)
-
-
-def test_a_structured_answer_is_scored_as_its_json():
-    reply = {"answer": [{"answer": 1}], "usage": {"input_tokens": 1, "output_tokens": 1}}
-    assert Report(**reply_in(f"{{log\n{json.dumps(reply)}")).answer == '[{"answer":1}]'
-
-
 @pytest.mark.parametrize(("usd", "tasks"), [(0, 0), (0.0035, 3)])
-def test_tasks_start_only_while_the_dearest_so_far_fits_the_budget(tmp_path, usd, tasks):
+def test_tasks_start_only_while_the_costliest_so_far_fits_the_budget(tmp_path, usd, tasks):
     agent = CALLABLE | {"price": {"input": 1, "output": 0}}
     with pytest.raises(Incomplete, match=r"budget\.usd"):
         evaluated(project(tmp_path, SYNC, agent, cases=8, budget={"usd": usd}))

@@ -13,9 +13,9 @@ import numpy as np
 from optimizer.config import load_config
 from optimizer.errors import InputError
 from optimizer.models.protocol import Function, Request, Step
-from optimizer.models.provider_errors import Role
 from optimizer.models.providers.local import LocalModel, read_calls
 from optimizer.models.providers.local_gguf_conversion import convert
+from optimizer.models.role import Role
 from optimizer.templates import Prompts
 from optimizer.trace import Call
 from tests.support.projects import json_of, stripback, tool, write_project

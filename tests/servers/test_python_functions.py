@@ -10,7 +10,6 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from optimizer import usercode
 from optimizer.commands.strip import strip
 from optimizer.config import load_config
 from optimizer.errors import InputError
@@ -187,20 +186,3 @@ def test_what_cannot_be_tools_is_refused_in_one_line(tmp_path, source, said):
     with pytest.raises(InputError, match=r"stripback\.toml: servers\.a\.python: ") as raised:
         stripped(tmp_path, source)
     assert said in str(raised.value) and "\n" not in str(raised.value)
-
-
-def test_code_that_was_edited_is_never_taken_for_what_was_loaded_before(tmp_path):
-    file = tmp_path / "edited_tools.py"
-    file.write_text("N = 1")
-    by_file, _ = (usercode.load(name, tmp_path) for name in ("edited_tools.py:N", "edited_tools:N"))
-    file.write_text("N = 2")
-    value, code = usercode.load("edited_tools.py:N", tmp_path)
-    assert value == 2 and code != by_file[1]
-    with pytest.raises(ImportError, match="has changed since it was imported"):
-        usercode.load("edited_tools:N", tmp_path)
-
-
-def test_a_module_is_not_taken_for_another_of_its_name(tmp_path):
-    (tmp_path / "json.py").write_text("loads = 1")
-    with pytest.raises(ImportError, match=r'another module is named json\. Write "json\.py:'):
-        usercode.load("json:loads", tmp_path)

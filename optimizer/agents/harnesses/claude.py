@@ -38,9 +38,7 @@ class Claude:
 
     def __init__(self, role: Role) -> None:
         self._settings, self._key_variable = role.agent, role.key_variable
-        known = [
-            field.name for field in fields(sdk.ClaudeAgentOptions) if field.name not in _RESERVED
-        ]
+        known = [one.name for one in fields(sdk.ClaudeAgentOptions) if one.name not in _RESERVED]
         for key in self._settings.options:
             if key not in known:
                 fix = "Remove it." if key in _RESERVED else suggestion(key, known)
@@ -117,6 +115,5 @@ def _read_result(result: sdk.ResultMessage) -> HarnessResult:
         for denial in result.permission_denials or ()
     ]
     text = result.result or " ".join(result.errors or ())
-    return HarnessResult(
-        text, denied, one_line(text or result.subtype) if result.is_error else None
-    )
+    failure = one_line(text or result.subtype) if result.is_error else None
+    return HarnessResult(text, denied, failure)

@@ -37,7 +37,7 @@ class LocalModel:
         self._role = role
         self._prompts = prompts
         self._key = secrets.token_hex()  # The library also listens on a loopback port.
-        self._server = self._load(Weights(role).fetch(say))
+        self._server = self._load(Weights(role, say).fetch())
         self._has_tool_template = self._template_takes_tools()
         # One request at a time: it takes all cores, and the next may reuse its prompt.
         self._thread = ThreadPoolExecutor(1)

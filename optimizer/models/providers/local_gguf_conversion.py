@@ -43,7 +43,8 @@ def convert(folder: Path, out: Path) -> None:
     partial = out.with_name(out.name + ".partial")
     writer = gguf.GGUFWriter(partial, family)
     _add_shape(writer, config)
-    _add_tokenizer(writer, config, tokenizer, _PRE_TOKENIZERS[family])
+    _add_tokenizer(writer, config, tokenizer)
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[family])
     if family == "granite":
         writer.add_attention_scale(config["attention_multiplier"])
         writer.add_embedding_scale(config["embedding_multiplier"])
@@ -94,9 +95,8 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(
-        config.get("shared_intermediate_size", config["intermediate_size"])
-    )
+    width = config.get("shared_intermediate_size", config["intermediate_size"])
+    writer.add_feed_forward_length(width)
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
@@ -104,9 +104,7 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _add_tokenizer(
-    writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], pre: str
-) -> None:
+def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
     added, merges = tokenizer["added_tokens"], tokenizer["model"]["merges"]
     vocabulary = {t["content"]: t.get("id") for t in added} | tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
@@ -116,7 +114,6 @@ def _add_tokenizer(
         t["content"]: kinds.CONTROL if t.get("special", True) else kinds.USER_DEFINED for t in added
     }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre)
     writer.add_token_list(tokens)
     writer.add_token_types([special.get(token, kinds.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])

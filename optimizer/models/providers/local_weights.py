@@ -23,8 +23,8 @@ DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 class Weights:
     """The name is a file, a checkpoint's folder, `owner/model` or `owner/model/file.gguf`."""
 
-    def __init__(self, role: Role) -> None:
-        self._role = role
+    def __init__(self, role: Role, say: Callable[[str], None]) -> None:
+        self._role, self._say = role, say
         self.name = role.settings.name or DEFAULT
         self._path = role.config.folder / Path(self.name).expanduser()
         owner, model, self._file = [*self.name.split("/", 2), "", ""][:3]
@@ -40,14 +40,14 @@ class Weights:
                 '"local:owner/model" or "local:owner/model/file.gguf".'
             )
 
-    def fetch(self, say: Callable[[str], None]) -> Path:
+    def fetch(self) -> Path:
         if self._path.is_file():
             return self._path
         try:
             if self._path.is_dir():
                 self._check_files()
-                return self._converted(self._path, self._path / "model-q8_0.gguf", say)
-            return self._from_hub(say)
+                return self._converted(self._path, self._path / "model-q8_0.gguf")
+            return self._from_hub()
         except InputError:
             raise
         except Exception as error:  # The hub's client raises its own errors and its transport's.
@@ -56,7 +56,7 @@ class Weights:
                 "Check the name, the network and the disk, or give a GGUF file."
             ) from None
 
-    def _from_hub(self, say: Callable[[str], None]) -> Path:
+    def _from_hub(self) -> Path:
         huggingface_hub.utils.disable_progress_bars()
         huggingface_hub.logging.set_verbosity_error()
         home = Path(huggingface_hub.cached_assets_path("stripback", self._repository))
@@ -64,7 +64,7 @@ class Weights:
         if ready.exists():
             return ready
         if self._file:
-            self._download(self._file, home, say)
+            self._download(self._file, home)
             return ready
         *small, large = CHECKPOINT_FILES
         checkpoint = home / "checkpoint"
@@ -72,21 +72,21 @@ class Weights:
             huggingface_hub.hf_hub_download(self._repository, name, local_dir=checkpoint)
         if self._check_family(checkpoint) == "granite":
             huggingface_hub.hf_hub_download(self._repository, TEMPLATE_FILE, local_dir=checkpoint)
-        self._download(large, checkpoint, say)
-        self._converted(checkpoint, ready, say)
+        self._download(large, checkpoint)
+        self._converted(checkpoint, ready)
         shutil.rmtree(checkpoint)
         return ready
 
-    def _download(self, name: str, folder: Path, say: Callable[[str], None]) -> None:
+    def _download(self, name: str, folder: Path) -> None:
         url = huggingface_hub.hf_hub_url(self._repository, name)
         size = huggingface_hub.get_hf_file_metadata(url).size or 0
-        say(f"Downloading {self.name} ({size / 1e9:.1f} GB) from Hugging Face, once.")
+        self._say(f"Downloading {self.name} ({size / 1e9:.1f} GB) from Hugging Face, once.")
         huggingface_hub.hf_hub_download(self._repository, name, local_dir=folder)
 
-    def _converted(self, checkpoint: Path, out: Path, say: Callable[[str], None]) -> Path:
+    def _converted(self, checkpoint: Path, out: Path) -> Path:
         if not out.exists():
             self._check_family(checkpoint)
-            say("Converting it to GGUF, once.")
+            self._say("Converting it to GGUF, once.")
             convert(checkpoint, out)
         return out
 

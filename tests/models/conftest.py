@@ -1,0 +1,1 @@
+from tests.support.builtin_agent import attempt  # noqa: F401
