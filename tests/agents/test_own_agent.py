@@ -290,7 +290,9 @@ def example(folder, model):
 
 def test_the_loop_keeps_the_planted_sentences_in_the_openai_agents_sdk(tmp_path, serve):
     example(tmp_path, model := serve(shopper))
-    result = json_of(stripback("run", "--agent", "openai-agents", "--json", cwd=tmp_path))
+    # The example makes a client for each task, and would load all certificates each time.
+    arguments = ("run", "--agent", "openai-agents", "--json")
+    result = json_of(stripback(*arguments, cwd=tmp_path, SSL_CERT_DIR=str(tmp_path)))
     assert (shop.kept(result), result["verdict"]) == (shop.RESTORED, "improved")
     assert (result["optimized"]["score"], result["errors"]) == (1, {})
     assert len(model.requests) == 2 * result["spent"]["rollouts"]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.certificates import no_certificates  # noqa: F401
 from tests.support.live_servers import http_server
 
 
