@@ -1,4 +1,4 @@
-"""A SmolLM or Granite checkpoint as a GGUF file, which is the form that llama.cpp runs."""
+"""Converts a SmolLM or Granite checkpoint to GGUF, the format that llama.cpp runs."""
 
 import json
 from collections.abc import Iterator
@@ -17,29 +17,34 @@ _WORKERS = 4  # Each holds a few float copies of one tensor, of up to 400 MB eac
 _PRE_TOKENIZERS = {"llama": "smollm", "granite": "dbrx"}
 
 
-def architecture(config: dict[str, Any], tokenizer: dict[str, Any]) -> str | None:
-    """As GGUF names it. Other families split their text differently, and would talk nonsense."""
+def _read_settings(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads((folder / name).read_bytes()) for name in CHECKPOINT_FILES[:2]]
+
+
+def architecture(folder: Path) -> str | None:
+    """Returns the family's GGUF name, or None: others tokenize differently, and write nonsense."""
+    config, tokenizer = _read_settings(folder)
     steps = [s["type"] for s in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
     if config.get("rope_scaling"):
         return None
     if config.get("model_type") == "llama" and steps == ["Digits", "ByteLevel"]:
         return "llama"
-    is_dense = {*config.get("layer_types", ())} == {"attention"} and not config.get(
-        "num_local_experts"
-    )
+    has_experts = config.get("num_local_experts")
+    is_dense = {*config.get("layer_types", ())} == {"attention"} and not has_experts
     is_granite = config.get("model_type") == "granitemoehybrid" and steps == ["Split", "ByteLevel"]
     return "granite" if is_granite and is_dense else None
 
 
 def convert(folder: Path, out: Path) -> None:
-    """Weights get eight bits. With four, the model's tool calls fall apart."""
-    config, tokenizer = (json.loads((folder / n).read_bytes()) for n in CHECKPOINT_FILES[:2])
-    family = architecture(config, tokenizer)
+    """Quantizes the weights to eight bits. With four, the model's tool calls fall apart."""
+    config, tokenizer = _read_settings(folder)
+    family = architecture(folder)
     assert family
     partial = out.with_name(out.name + ".partial")
     writer = gguf.GGUFWriter(partial, family)
     _add_shape(writer, config)
-    _add_tokenizer(writer, config, tokenizer, _PRE_TOKENIZERS[family])
+    _add_tokenizer(writer, config, tokenizer)
+    writer.add_tokenizer_pre(_PRE_TOKENIZERS[family])
     if family == "granite":
         writer.add_attention_scale(config["attention_multiplier"])
         writer.add_embedding_scale(config["embedding_multiplier"])
@@ -73,7 +78,7 @@ def convert(folder: Path, out: Path) -> None:
 
 
 def _as_llama(name: str, weight: Any, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """A checkpoint's tensor, under the names and in the layout that llama.cpp expects."""
+    """Yields a checkpoint's tensor under the names and in the layout that llama.cpp expects."""
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     if heads := rotated.get(name.split(".")[-2]):
         # The hub stores a head's rotary pairs as two halves, and GGUF side by side.
@@ -90,9 +95,8 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(
-        config.get("shared_intermediate_size", config["intermediate_size"])
-    )
+    width = config.get("shared_intermediate_size", config["intermediate_size"])
+    writer.add_feed_forward_length(width)
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
@@ -100,9 +104,7 @@ def _add_shape(writer: Any, config: dict[str, Any]) -> None:
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _add_tokenizer(
-    writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], pre: str
-) -> None:
+def _add_tokenizer(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
     added, merges = tokenizer["added_tokens"], tokenizer["model"]["merges"]
     vocabulary = {t["content"]: t.get("id") for t in added} | tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
@@ -112,7 +114,6 @@ def _add_tokenizer(
         t["content"]: kinds.CONTROL if t.get("special", True) else kinds.USER_DEFINED for t in added
     }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(pre)
     writer.add_token_list(tokens)
     writer.add_token_types([special.get(token, kinds.NORMAL) for token in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in merges])
