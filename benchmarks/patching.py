@@ -122,7 +122,10 @@ def _patched(config: Config, seed: int, name: str, reasons: Counter[str]) -> Cou
     wanted, said = outline.texts(candidate), today.texts(today.original)
     reasons.update(f"{name}: {one.reason}" for one in patch.unplaced)
     reasons.update(f"{name}: WRONG at {target}" for target in (*found.wrong, *found.stale))
-    placed, unplaced = set(patch.placed) - set(found.remade), {one.place for one in patch.unplaced}
+    placed, unplaced = (
+        set(patch.placed) - set(found.generated),
+        {one.place for one in patch.unplaced},
+    )
     before = outline.texts(outline.original)
 
     def once(places: set[Place]) -> set[object]:
@@ -136,6 +139,6 @@ def _patched(config: Config, seed: int, name: str, reasons: Counter[str]) -> Cou
         len(placed),
         len(found.wrong) + len(found.stale),
         sum(wanted[place] != said.get(place) for place in patch.placed if place in wanted),
-        len(patch.generated) + len(found.remade),
+        len(patch.generated) + len(found.generated),
     ]
     return Counter(dict(zip(COLUMNS, counts, strict=True)))

@@ -17,7 +17,7 @@ from benchmarks.worlds import World
 from optimizer.evals.cases import Case
 from optimizer.evaluation.trials import Trials
 from optimizer.rollouts.rollout import Rollout
-from optimizer.stats.similarity import similarities
+from optimizer.search.similarity import similarities
 from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.text_kinds import rules_of_thumb
 
@@ -121,7 +121,9 @@ class _Adapter:
             contest.world.outline,
         )
         ideas = [
-            outline.addition(idea.front.instruction, f"tool:{idea.front.tools[0]}", idea.origin)
+            outline.addition(
+                idea.front_matter.instruction, f"tool:{idea.front_matter.tools[0]}", idea.origin
+            )
             for idea in contest.world.ideas
         ]
         self._edits = {edit.id: edit for edit in (*contest.free, *ideas)}

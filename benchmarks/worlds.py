@@ -246,7 +246,7 @@ class _Planter:
         return text
 
     def surface(self) -> Surface:
-        ideas = {idea.front.instruction for idea in self.ideas}
+        ideas = {idea.front_matter.instruction for idea in self.ideas}
         said: dict[object, str] = {}
         for text, place in self.place_of.items():
             if text not in ideas:

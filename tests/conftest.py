@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import fork_server
+from tests.support.finished_run import finished_shop, shop_copy  # noqa: F401
 from tests.support.loopback_model import LoopbackModel
 from tests.support.projects import environment
 

@@ -100,7 +100,7 @@ def test_one_pull_request_is_opened_and_kept_up_to_date(tmp_path, serve):
 
     new_model("wiser", shop.knowing(shop.CENTS))
     [pull] = job()
-    assert "Obsolete" in pull["body"]
+    assert "No longer needed" in pull["body"]
     assert shop.CENTS not in proposed()
 
     (programs / "pulls.json").write_text(json.dumps([pull | {"state": "CLOSED"}]))

@@ -162,7 +162,7 @@ def test_a_run_out_of_budget_has_a_verdict_and_nothing_to_ship(tmp_path, functio
     with caplog.at_level(logging.INFO, "stripback"):
         run = optimizer.run(project(tmp_path, budget={"rollouts": 3}))
     assert (run.verdict, run.folder.parent) == ("incomplete", tmp_path / "runs")
-    assert "running the original" in caplog.messages
+    assert "running the eval with the original text" in caplog.messages
     for ship in (lambda: run.prompt, lambda: optimizer.load(run.folder).tools(functions)):
         with pytest.raises(optimizer.InputError, match=r"incomplete.*Raise budget\.rollouts"):
             ship()

@@ -29,7 +29,7 @@ class Sample:
 
     @classmethod
     def of(cls, call: Call) -> "Sample":
-        return cls(call.tool, call.arguments, ToolResult.saying(call.result, call.is_error))
+        return cls(call.tool, call.arguments, ToolResult.from_text(call.result, call.is_error))
 
     @property
     def text(self) -> str:

@@ -26,9 +26,9 @@ def command(
     loaded = load_config(config).only_agent(agent)
     found = with_progress(lambda progress: evaluate(loaded, stripped, progress))
     if as_json:
-        counts = {"cases": found.cases, "rollouts": found.rollouts, "errors": found.errors}
+        counts = {"cases": found.cases, "rollouts": found.rollouts}
         agents = {name: own.model_dump() for name, own in found.by_agent.items()}
-        more = {"failing": [*found.failing], "agents": agents}
+        more = {"errors": found.errors.total(), "failing": [*found.failing], "agents": agents}
         print_json(found.figures.model_dump() | counts | more)
     else:
         rows = {"stripped" if stripped else "original": found.figures}

@@ -65,7 +65,7 @@ def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
     if not (editor := os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise InputError("The idea says nothing. Give --instruction or --why, or set EDITOR.")
     given = as_file(idea).split("\n")[1:-3]
-    blank = [f"{key}:" for key in _KEYS if not getattr(idea.front, key)]
+    blank = [f"{key}:" for key in _KEYS if not getattr(idea.front_matter, key)]
     form = "\n".join(["---", _HINT, *given, *blank, "---", ""])
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".md", delete=False) as file:
         file.write(form)
@@ -94,7 +94,9 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     for entry in found:
         idea = entry.idea
         say(entry.name, "bold")
-        say(f"  {entry.problem or one_line(idea and (idea.front.instruction or idea.text), 90)}")
+        say(
+            f"  {entry.problem or one_line(idea and (idea.front_matter.instruction or idea.text), 90)}"
+        )
         for event in entry.history:
             say(f"    {event.outcome} on {event.model} ({event.run.name}): {event.why}")
         if not entry.history:
@@ -117,7 +119,7 @@ def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     for problem in problems:
         say(f"Error: {problem}", to=console(stderr=True))
     said = f"{len(found) - len(problems)} of {len(found)} ideas are valid."
-    fronts = [entry.idea.front for entry in found if entry.idea and not entry.problem]
+    fronts = [entry.idea.front_matter for entry in found if entry.idea and not entry.problem]
     if not loaded.proposer and (idle := sum(not (f.instruction or f.edit) for f in fronts)):
         said += f" With no instruction and no [proposer], {idle} will not be tried."
     say(said)

@@ -75,7 +75,7 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
                 f"--only: there is nothing to leave out as {' or '.join(kinds)}. Choose another."
             )
         for control in {arm.control for arm in arms}:
-            await project.toolbox.start_others(actions_of(control.edits))
+            await project.toolbox.start_replacements(actions_of(control.edits))
         if run and not run.result.kept:
             progress.note(f"{options.run} kept no edit.")
         with history.open_store(folder) as store:

@@ -58,7 +58,7 @@ async def _verify(run: RunFolder, applied: Applied, config: Config, undone: bool
         raise InputError(f"{error}{outcome}") from None
     found = verify(run.outline, run.selection, set(applied.placed), today)
     wrong, served = found.wrong, [p for p in applied.placed if p.tool or p.target == "server"]
-    if len(config.servers) == 1 and {*served} - {*found.stale, *found.remade}:
+    if len(config.servers) == 1 and {*served} - {*found.stale, *found.generated}:
         # The server already runs the new source, so no build would correct these.
         wrong += [place.target for place in found.stale]
     if wrong:
@@ -66,7 +66,7 @@ async def _verify(run: RunFolder, applied: Applied, config: Config, undone: bool
             f"{run.path}: with the patch, {wrong[0]} is not listed as it was measured."
             f"{outcome} Make the changes by hand from instructions.diff, or make a new run."
         )
-    run.review.patch.generated += len(found.remade) * undone
+    run.review.patch.generated += len(found.generated) * undone
     run.mark_applied(toolbox.tools, toolbox.instructions, verified=not found.stale)
     return [place.target for place in found.stale]
 

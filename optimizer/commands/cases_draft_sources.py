@@ -58,8 +58,8 @@ async def write(session: Session, brief: Brief, taken: Sequence[str]) -> Record 
     project, model, prompts = session.project, session.models.proposer, session.models.prompts
     assert model
     toolbox, original = project.toolbox, project.outline.original
-    not_run = ToolResult.saying(NOT_RUN)
-    edited_tools = project.edited_tools(original).answering(
+    not_run = ToolResult.from_text(NOT_RUN)
+    edited_tools = project.edited_tools(original).with_canned_results(
         lambda tool, _: None if tool in toolbox.read_only else not_run
     )
     settings = project.config.need_agent().model_copy(update={"max_turns": MAX_TURNS})
@@ -74,7 +74,7 @@ async def write(session: Session, brief: Brief, taken: Sequence[str]) -> Record 
     setup = AgentSetup(original, project.outline.surface, edited_tools)
     session.budget.check()
     try:
-        async with toolbox.fresh():
+        async with toolbox.after_reset():
             trace = await BuiltinAgent(model, settings, prompts).attempt(
                 setup, Case(id="draft", question=prompt)
             )

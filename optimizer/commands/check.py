@@ -65,7 +65,8 @@ def inputs_of(config: Config, eval_set: EvalSet, ideas: Iterable[Idea]) -> Input
         models={table: _model(model, config) for table, model in models.items() if model},
         settings={key: digest(value) for key, value in settings.items()},
         ideas={
-            i.name: digest([repr(i.front.model_dump(exclude={"author"})), i.body]) for i in ideas
+            i.name: digest([repr(i.front_matter.model_dump(exclude={"author"})), i.body])
+            for i in ideas
         },
         cases={c.id: digest([c.key, scorers.get(c.scorer or "")]) for c in eval_set.cases},
     )

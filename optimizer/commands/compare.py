@@ -71,12 +71,14 @@ async def compare(
 ) -> Compared:
     """Each side is a config or a tool file. The agent and the eval are the same for both."""
     default = Path("stripback.toml") if _is_tools(new) else new
-    config = load_config(given or default).only_agent(agent).on_one_machine()
+    config = load_config(given or default).only_agent(agent).without_cluster()
     eval_set = read_eval(config)
     async with AsyncExitStack() as stack:
         projects = [await stack.enter_async_context(_open(side, config)) for side in (old, new)]
         check_fit(projects[1], eval_set, progress)
-        projects[1].toolbox.turn = projects[0].toolbox.turn  # They may reset the same data.
+        projects[1].toolbox.reset_lock = projects[
+            0
+        ].toolbox.reset_lock  # They may reset the same data.
         sessions = [
             await stack.enter_async_context(open_session(project, eval_set, progress))
             for project in projects

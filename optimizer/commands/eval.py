@@ -26,15 +26,19 @@ class Evaluation:
     figures: Measured
     by_agent: dict[str, Measured]
     """Empty unless there are several agents."""
-    failing: ByCase
-    """The cases that failed at least one trial."""
+    trials: ByCase
+    """Without those that ended in errors."""
     cases: int
     rollouts: int
-    errors: int
+    errors: Counter[str]
+
+    @property
+    def failing(self) -> ByCase:
+        return {name: own for name, own in self.trials.items() if not all(r.passed for r in own)}
 
     @property
     def is_complete(self) -> bool:
-        return self.errors <= MAX_ERROR_SHARE * self.rollouts
+        return self.errors.total() <= MAX_ERROR_SHARE * self.rollouts
 
 
 async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evaluation:
@@ -59,8 +63,8 @@ async def evaluate(config: Config, stripped: bool, progress: Progress) -> Evalua
     return Evaluation(
         figures=Measured.of([found], tokens, price, mix),
         by_agent={n: Measured.of([mix.of_agent(n, found)], tokens, price) for n in mix.weights},
-        failing={name: own for name, own in found.items() if not all(r.passed for r in own)},
+        trials=found,
         cases=len(eval_set.cases),
         rollouts=runner.count,
-        errors=runner.errors.total(),
+        errors=runner.errors,
     )

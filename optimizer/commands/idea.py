@@ -50,7 +50,7 @@ def draft(fields: dict[str, Any], body: str) -> Idea:
 
 def add(config: Config, idea: Idea, name: str | None = None) -> Path:
     """Writes a new idea file. With no name, it is named for its first words."""
-    if not (idea.front.instruction or idea.front.edit or idea.body):
+    if not (idea.front_matter.instruction or idea.front_matter.edit or idea.body):
         raise InputError("The idea says nothing. Give it an instruction, or say why in words.")
     if len(text := as_file(idea)) > MAX_CHARACTERS:
         raise InputError(f"The idea has over {MAX_CHARACTERS:,} characters. Shorten it.")
@@ -95,7 +95,7 @@ async def check(config: Config) -> list[Entry]:
         if not (idea := entry.idea):
             return entry
         problem = misfit(idea, outline.tools, outline.targets, read_only)
-        if not problem and (odd := [t for t in idea.front.tools if t not in outline.tools]):
+        if not problem and (odd := [t for t in idea.front_matter.tools if t not in outline.tools]):
             problem = f'no server has the tool "{odd[0]}". {suggestion(odd[0], outline.tools)}'
         if not (problem or idea.text):
             problem = "it says nothing. Give it an instruction, or say why in words."
@@ -119,5 +119,5 @@ def _tidy(value: Any) -> Any:
 
 
 def _name_for(idea: Idea) -> str:
-    words = re.findall(r"\w+", (idea.front.instruction or idea.text).casefold())
+    words = re.findall(r"\w+", (idea.front_matter.instruction or idea.text).casefold())
     return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_NAME].rstrip("-") or "idea"

@@ -28,18 +28,18 @@ async def try_idea(
     config: Config, name: str, folder: Path | None, rollouts: int, progress: Progress
 ) -> IdeaResult:
     idea, eval_set = ideas.named(config, name), read_eval(config)
-    if not (idea.front.instruction or idea.front.edit or config.proposer):
+    if not (idea.front_matter.instruction or idea.front_matter.edit or config.proposer):
         raise config.error("[proposer]", f'missing, and "{idea.name}" has no instruction. Add one.')
     run = RunFolder(folder or _last_run(config))
     run.require_finished()
     with closing(Store(run.path / STORE_NAME)) as paid:
-        calling = paid.cases_calling(idea.front.tools)
+        calling = paid.cases_calling(idea.front_matter.tools)
     budget = config.budget.model_copy(update={"rollouts": rollouts})
     async with open_project(config.model_copy(update={"budget": budget})) as project:
         outline, read_only, base = project.outline, project.toolbox.read_only, _base(run, project)
         if fault := misfit(idea, outline.tools, outline.targets, read_only):
             raise InputError(f"{idea.origin}: {fault}")
-        await project.toolbox.start_others(
+        await project.toolbox.start_replacements(
             actions_of([*base.edits, *edits_in(idea, outline.tools)])
         )
         async with open_session(project, eval_set, progress, propose=True) as session:
@@ -87,11 +87,11 @@ def _hypotheses(
 
     unfixed = among({*run.result.unfixed, *run.result.doubtful})
     found = [Hypothesis("fixes failing cases", base, base, unfixed)]
-    if idea.front.edit:
+    if idea.front_matter.edit:
         found.append(Hypothesis("saves cost", base, base, among(calling) or cases, is_saving=True))
     kept = zip(run.record.kept, run.result.kept, strict=True)
     for edit, evidence in sorted(kept, key=lambda pair: -pair[0].tokens):
-        near = not idea.front.tools or any(case in calling for case in evidence.helped)
+        near = not idea.front_matter.tools or any(case in calling for case in evidence.helped)
         if near and edit in base.edits and not edit.action and edit.origin != idea.origin:
             claim = f'does the work of "{one_line(edit.text, 60)}"'
             found.append(Hypothesis(claim, base, base.minus([edit]), among(evidence.helped)))

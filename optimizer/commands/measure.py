@@ -30,7 +30,7 @@ async def measure_selection(
     held_out = run.result.held_out.cases if run.result.held_out else ()
     async with open_project(config) as project:
         run.require_surface(project.outline.surface)
-        await project.toolbox.start_others(actions_of(selection.edits))
+        await project.toolbox.start_replacements(actions_of(selection.edits))
         with open_store(folder) as store:
             async with open_session(project, eval_set, progress, store) as session:
                 cases, mix = session.cases, session.rules.mix

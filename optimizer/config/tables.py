@@ -136,7 +136,7 @@ class Config(Table):
             raise self.error(f"[agents.{name}]", f"missing. {fix}")
         return self.model_copy(update={"agents": {name: self.agents[name]}})
 
-    def on_one_machine(self) -> Self:
+    def without_cluster(self) -> Self:
         """Returns a copy with no cluster, whose workers would miss changes made in memory."""
         search = self.search.model_copy(update={"scheduler": None})
         return self.model_copy(update={"search": search})

@@ -89,7 +89,7 @@ class FrontMatter(BaseModel, extra="forbid", frozen=True):
 @dataclass(frozen=True)
 class Idea:
     name: str
-    front: FrontMatter
+    front_matter: FrontMatter
     body: str = ""
 
     def __hash__(self) -> int:
@@ -101,8 +101,12 @@ class Idea:
 
     @property
     def text(self) -> str:
-        edit = json.dumps(self.front.edit, ensure_ascii=False) if self.front.edit else ""
-        return "\n".join(filter(None, [self.front.when, self.front.instruction, edit, self.body]))
+        edit = (
+            json.dumps(self.front_matter.edit, ensure_ascii=False) if self.front_matter.edit else ""
+        )
+        return "\n".join(
+            filter(None, [self.front_matter.when, self.front_matter.instruction, edit, self.body])
+        )
 
 
 def read_ideas(folder: Path) -> dict[Path, Idea]:
@@ -140,10 +144,13 @@ def edits_in(
     idea: Idea, tools: Collection[str], values: Mapping[str, str] | None = None
 ) -> list[Edit]:
     """Returns the idea's `edit` for each of its tools. `values` defaults to the first settings."""
-    if idea.front.edit is None:
+    if idea.front_matter.edit is None:
         return []
-    values = values or starting_points(idea.front.settings)[0]
-    action, named = idea.front.action(values), [t for t in idea.front.tools if t in tools]
+    values = values or starting_points(idea.front_matter.settings)[0]
+    action, named = (
+        idea.front_matter.action(values),
+        [t for t in idea.front_matter.tools if t in tools],
+    )
     if action.kind == "server":  # One tool is enough to identify the server.
         named = [next(iter(named or tools))]
     edits = (as_edit(action, tool, idea.origin) for tool in named)
@@ -158,8 +165,8 @@ class _OneLineDumper(yaml.SafeDumper):
 
 
 def as_file(idea: Idea) -> str:
-    front = idea.front.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
-    for name, setting in idea.front.settings.items():
+    front = idea.front_matter.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
+    for name, setting in idea.front_matter.settings.items():
         written = str(setting) if isinstance(setting, Span) else [*setting]
         front.setdefault("settings", {})[name] = written
     text = yaml.dump(front, Dumper=_OneLineDumper, sort_keys=False, allow_unicode=True, width=2**30)
@@ -170,15 +177,15 @@ def misfit(
     idea: Idea, tools: Mapping[str, Tool], targets: Collection[str], read_only: Collection[str]
 ) -> str | None:
     """Returns why the idea cannot apply to this surface, or None if it can."""
-    named, target = idea.front.tools, idea.front.target
+    named, target = idea.front_matter.tools, idea.front_matter.target
     present = [tools[name] for name in named if name in tools]
     if named and not present:
         return f'no server has the tool "{named[0]}". {suggestion(named[0], tools)}'
     if target and target not in targets:
         return f'there is no target "{target}". {suggestion(target, targets)}'
-    if idea.front.edit is None:
+    if idea.front_matter.edit is None:
         return None
-    action = idea.front.action(starting_points(idea.front.settings)[0])
+    action = idea.front_matter.action(starting_points(idea.front_matter.settings)[0])
     if isinstance(action, Rename) and not action.parameter and action.to in tools:
         return f'there is a tool "{action.to}" already. Choose another name.'
     return next(filter(None, (action.why_inapplicable(tool, read_only) for tool in present)), None)

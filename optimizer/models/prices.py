@@ -27,7 +27,7 @@ class Price:
     def known(self) -> bool:
         return bool(self.rates or self.listed) or any(p.known for p in self.by_agent.values())
 
-    def behind(self, trace: Trace) -> "Price":
+    def for_trace(self, trace: Trace) -> "Price":
         return self.by_agent.get(trace.agent, self)
 
     def of(self, usage: Usage) -> float:
@@ -52,7 +52,7 @@ class Price:
 
         Real cache hits depend on which rollout ran first, which must not sway a decision.
         """
-        total, seen, price = 0.0, 0, self.behind(trace)
+        total, seen, price = 0.0, 0, self.for_trace(trace)
         for turn in trace.turns:
             size = turn.usage.input + extra_prompt_tokens
             total += price.of(Usage(size, turn.usage.output, cache_read=min(seen, size)))

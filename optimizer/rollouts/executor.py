@@ -56,18 +56,18 @@ class LocalExecutor:
 
         def canned(tool: str, arguments: Arguments) -> ToolResult | None:
             fitting = (one for one in case.results or () if fits(one, Call(tool, arguments)))
-            return next((ToolResult.saying(one.text, one.is_error) for one in fitting), None)
+            return next((ToolResult.from_text(one.text, one.is_error) for one in fitting), None)
 
         if not case.results:
             return setup
-        return replace(setup, edited_tools=setup.edited_tools.answering(canned))
+        return replace(setup, edited_tools=setup.edited_tools.with_canned_results(canned))
 
     async def _attempt(self, agent: Agent, candidate: Candidate, case: Case) -> Rollout:
         trace, error, written = Trace(), "", self._mix.as_written(case)
         for _ in range(ATTEMPTS):
             try:
                 # Scoring is inside, since a user's scorer may look at what the agent wrote.
-                async with self._toolbox.fresh():
+                async with self._toolbox.after_reset():
                     trace = await agent.attempt(self._setup_for_case(candidate, case), written)
                     trace = replace(trace, agent=self._mix.agent(case.id))
                     # A rubric that quotes the original's answer lacks its secrets.

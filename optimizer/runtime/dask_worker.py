@@ -55,7 +55,7 @@ class _WorkerSession:
     async def execute(self, agent: str, candidate: Candidate, case: Case) -> Rollout:
         project, models = await asyncio.shield(self._ready)
         async with self._starting:
-            await project.toolbox.start_others(actions_of(candidate.edits))
+            await project.toolbox.start_replacements(actions_of(candidate.edits))
         self._running.add(
             running := asyncio.create_task(models.executor.execute(agent, candidate, case))
         )

@@ -4,15 +4,15 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass
 
+from optimizer.agents.loading import open_agent
 from optimizer.agents.protocol import Agent, AgentSetup
-from optimizer.agents.registry import open_agent
 from optimizer.config import ModelConfig
 from optimizer.evals.scorers.model_judge import Judge
 from optimizer.evals.scorers.registry import Scorers
 from optimizer.files import digest
 from optimizer.models.metered_model import MeteredModel
-from optimizer.models.provider_errors import Role
-from optimizer.models.providers.registry import open_model
+from optimizer.models.providers.loading import open_model
+from optimizer.models.role import Role
 from optimizer.models.spending_meter import Meter
 from optimizer.rollouts.executor import LocalExecutor
 from optimizer.runtime.eval_set import EvalSet

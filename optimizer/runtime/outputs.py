@@ -34,7 +34,7 @@ def save_run(
     config: Config,
 ) -> RunFolder:
     patch = make_patch(config, Outline(record.surface), record.optimized) if record.proxy else None
-    record = record.model_copy(update={"sources": patch.seen if patch else {}})
+    record = record.model_copy(update={"sources": patch.hashes if patch else {}})
     with _writing(folder):
         # A process that was killed may have left Optuna's lock.
         for name in (names.HANDOVER_NAME, names.STUDY_NAME, f"{names.STUDY_NAME}.lock"):

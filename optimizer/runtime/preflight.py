@@ -29,7 +29,7 @@ async def start_other_servers(project: Project, ideas: Sequence[Idea], progress:
         for edit in edits_in(idea, project.outline.tools):
             if isinstance(action := action_of(edit), OtherServer):
                 progress.note(f"Starting `{' '.join(action.command)}` for {idea.origin}.")
-                await project.toolbox.start_others(actions_of([edit]))
+                await project.toolbox.start_replacements(actions_of([edit]))
 
 
 def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> list[Idea]:
@@ -39,7 +39,9 @@ def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> l
             progress.warn(f"{path} is skipped: {problem}")
         else:
             fitting.append(idea)
-    unworded = sum(not (idea.front.instruction or idea.front.edit) for idea in fitting)
+    unworded = sum(
+        not (idea.front_matter.instruction or idea.front_matter.edit) for idea in fitting
+    )
     if unworded and project.config.proposer is None:
         share = f"{unworded} of {len(fitting)} ideas"
         progress.note(f"{share} are skipped: they have no instruction, and there is no [proposer].")

@@ -27,7 +27,9 @@ class Project:
         """`surface` is the candidate's, if it has been rendered."""
         actions = actions_of(candidate.edits)
         tools = (surface or self.outline.render(candidate)).tools
-        return EditedTools(self.toolbox.under(actions), tools, actions, self.toolbox.digests)
+        return EditedTools(
+            self.toolbox.with_replacements(actions), tools, actions, self.toolbox.digests
+        )
 
 
 @asynccontextmanager

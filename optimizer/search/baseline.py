@@ -45,7 +45,7 @@ class Baseline:
 
     def usd_each(self, price: Price) -> float:
         traces = (rollout.trace for _, rollout in self.trials)
-        return fmean(sum(price.behind(t).usd(turn.usage) for turn in t.turns) for t in traces)
+        return fmean(sum(price.for_trace(t).usd(turn.usage) for turn in t.turns) for t in traces)
 
     def of(self, candidate: Candidate) -> dict[str, Rollout]:
         return {rollout.case_id: rollout for one, rollout in self.trials if one == candidate}

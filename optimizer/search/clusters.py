@@ -11,7 +11,7 @@ from optimizer.evals.cases import Case
 from optimizer.evals.scorers.expected_calls import covers, fits, made_forbidden_call
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.findings import ClusterSummary
-from optimizer.stats.similarity import similarities
+from optimizer.search.similarity import similarities
 from optimizer.trace import Call
 
 MAX_TEXT_DISTANCE = 0.92  # Loose on purpose: each cluster costs requests to the proposer.

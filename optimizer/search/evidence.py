@@ -28,7 +28,7 @@ def evidence_for(edit: Edit, subset: Array, sweeps: Sweeps, problem: Problem) ->
     probability = float(prediction.helps[numbers].max())
     words = f"{min(probability, 0.99):.0%} likely to {'save' if is_saving else 'help'}"
     passes = "; its cases pass {} of {} trials with it, and {} of {} without"
-    authors = (idea.front.author for idea in problem.ideas if idea.origin == edit.origin)
+    authors = (idea.front_matter.author for idea in problem.ideas if idea.origin == edit.origin)
     return Evidence.of(
         edit,
         author=next(authors, None) or None,

@@ -40,7 +40,7 @@ async def try_hypotheses(
 ) -> IdeaResult:
     """Tests the problem's one idea until a hypothesis holds, and then for harm to `passing`."""
     [idea], proposals = problem.ideas, Proposals(problem, problem.ideas, problem.cases)
-    text, said, helped, harmed = idea.front.instruction, [], list[str](), None
+    text, said, helped, harmed = idea.front_matter.instruction, [], list[str](), None
     try:
         for hypothesis in hypotheses:
             progress.stage(f"testing whether the idea {hypothesis.claim}")

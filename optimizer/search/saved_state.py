@@ -30,7 +30,7 @@ class NeededEdits(StoredModel):
     """Kept edits, and the cases that needed them."""
 
     edits: list[Edit]
-    needed_by: list[CaseRef] = stored_as("cases")
+    needed_by: list[CaseRef] = stored_as("aims")
 
     @property
     def cases(self) -> set[str]:

@@ -32,7 +32,9 @@ class EditedTools:
         self.unshaped, self.actions = carry_over(toolbox.tools, self.changed, tools, actions)
         self.shaper = Shaper(self.unshaped, self.actions, toolbox.read_only)
 
-    def answering(self, answer: Callable[[str, Arguments], ToolResult | None]) -> "EditedTools":
+    def with_canned_results(
+        self, answer: Callable[[str, Arguments], ToolResult | None]
+    ) -> "EditedTools":
         """Returns a copy that asks `answer` first, and calls the server only if that gives None."""
 
         async def upstream(tool: str, arguments: Arguments) -> ToolResult:

@@ -42,8 +42,8 @@ class Functions:
                 value = pydantic_core.to_json(value, fallback=str, bytes_mode="base64").decode()
         except Exception as error:
             cause = error.__cause__ or error if isinstance(error, ToolError) else error
-            return ToolResult.saying(f"{type(cause).__name__}: {cause}", is_error=True)
-        return ToolResult.saying(value)
+            return ToolResult.from_text(f"{type(cause).__name__}: {cause}", is_error=True)
+        return ToolResult.from_text(value)
 
     def server(self) -> Server[Any]:
         async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:

@@ -43,7 +43,7 @@ class Toolbox:
     def __init__(self, servers: list[Server], config: Config, stack: AsyncExitStack) -> None:
         self.servers = servers
         self._config, self._stack = config, stack
-        self.turn = asyncio.Lock()
+        self.reset_lock = asyncio.Lock()
         self._replacements: dict[tuple[str, tuple[str, ...]], Server] = {}
         listed = [(server, tool) for server in servers for tool in server.listing.tools]
         uses = Counter(tool["name"] for _, tool in listed)
@@ -65,19 +65,19 @@ class Toolbox:
         """Calls the tool, unless the write guard blocks it."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return ToolResult.saying(NOT_RUN)
+            return ToolResult.from_text(NOT_RUN)
         if is_blocked(tool, server.config):
             return blocked_result()
         output = await server.connection.call(tool["name"], arguments, server.config.timeout)
         if len(output.shown) > MAX_RESULT_CHARACTERS:
-            return ToolResult.saying(TOO_LARGE, is_error=True)
+            return ToolResult.from_text(TOO_LARGE, is_error=True)
         return output
 
     async def send_unguarded(self, name: str, arguments: Arguments, progress: Any) -> ToolResult:
         """Calls the tool for a client of the proxy, which may write and sets its own timeout."""
         server, tool = self._routes[name]
         if server.connection is None:
-            return ToolResult.saying(NOT_RUN)
+            return ToolResult.from_text(NOT_RUN)
         return await server.connection.call(tool["name"], arguments, None, progress)
 
     async def listed_again(self) -> "Toolbox":
@@ -87,15 +87,15 @@ class Toolbox:
         ]
         return Toolbox(servers, self._config, self._stack)
 
-    async def start_others(self, actions: Iterable[ToolAction]) -> None:
+    async def start_replacements(self, actions: Iterable[ToolAction]) -> None:
         """Starts each command that one of these edits would run in place of a server."""
         for key in self._replacement_keys(actions):
             if key not in self._replacements:
                 config = with_command(self._config, *key)
                 self._replacements[key] = await _open(key[0], config, self._stack, strict=False)
 
-    def under(self, actions: Iterable[ToolAction]) -> "Toolbox":
-        """Returns a toolbox with the servers that these edits swap in, after `start_others`."""
+    def with_replacements(self, actions: Iterable[ToolAction]) -> "Toolbox":
+        """Returns a toolbox with the servers that these edits swap in, after `start_replacements`."""
         others = {key[0]: self._replacements[key] for key in self._replacement_keys(actions)}
         servers = [others.get(server.name, server) for server in self.servers]
         return Toolbox(servers, self._config, self._stack) if others else self
@@ -113,12 +113,12 @@ class Toolbox:
         ]
 
     @asynccontextmanager
-    async def fresh(self) -> AsyncIterator[None]:
+    async def after_reset(self) -> AsyncIterator[None]:
         """Wraps one rollout. If a server has a `reset`, rollouts take turns and each runs it."""
         to_reset = [s.connection for s in self.servers if s.connection and s.config.reset]
         async with AsyncExitStack() as stack:
             if to_reset:
-                await stack.enter_async_context(self.turn)
+                await stack.enter_async_context(self.reset_lock)
             for connection in to_reset:
                 await connection.reset()
             yield

@@ -62,10 +62,10 @@ class Shaper:
     async def call(self, name: str, given: Arguments, upstream: Upstream) -> ToolResult:
         if (view := self._views.get(name)) is None:
             hint = suggestion(name, self._views)
-            return ToolResult.saying(f'There is no tool "{name}". {hint}', is_error=True)
+            return ToolResult.from_text(f'There is no tool "{name}". {hint}', is_error=True)
         tool, arguments = self.real_call(name, given)
         if problem := _outside_enum(view, arguments):
-            return ToolResult.saying(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
+            return ToolResult.from_text(f"{problem}. {NEXT_STEPS['fix']}", is_error=True)
         output = await upstream(tool, arguments)
         actions = [action for action in self._actions[tool] if action.channel != "structure"]
         if output.blocked or not actions:

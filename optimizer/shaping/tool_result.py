@@ -23,7 +23,7 @@ class ToolResult:
     """The server answered with a protocol error, and not with a result."""
 
     @classmethod
-    def saying(cls, text: str, is_error: bool = False) -> "ToolResult":
+    def from_text(cls, text: str, is_error: bool = False) -> "ToolResult":
         return cls((text_block(text),), is_error=is_error)
 
     @property

@@ -15,7 +15,7 @@ class Verification:
     """Places that still have their old text: the server needs a build or a deployment."""
     wrong: list[str]
     """Targets that match neither the original nor the candidate."""
-    remade: list[Place]
+    generated: list[Place]
     """Titles that are gone from the source, and that the framework now makes from names."""
 
 

@@ -126,7 +126,7 @@ def test_names_the_tools_that_are_abandoned_rare_or_never_called(studied):
     said = studied.resumed.stdout
     assert re.findall(r"(\w+) is called and then abandoned", said) == ["browse"]
     assert "Rarely called: get_courier (1 of 20 rollouts)." in said
-    assert "vouch for them: get_stock, get_weather, get_news." in said
+    assert "does not test them: get_stock, get_weather, get_news." in said
 
 
 def test_prints_a_table_and_writes_a_report_and_a_plot(studied):

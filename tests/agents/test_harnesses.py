@@ -160,7 +160,7 @@ def test_settings_reach_the_harness(tmp_path, serve, harness):
     assert "On parcels." in first
     unseen = {text["text"] for text in result["unseen"]}
     assert unseen == {"A body.", PADDING, *desk.USELESS[:2]}
-    assert f"{harness} never showed its model" in (tmp_path / "out/report.md").read_text()
+    assert f"{harness} never showed them to its model" in (tmp_path / "out/report.md").read_text()
     shipped = json.loads((tmp_path / "out/tools.json").read_text())["skills"]["orders"]
     assert shipped.startswith("---\nname: orders\ndescription: On parcels.\n---\n")
 

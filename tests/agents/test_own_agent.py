@@ -118,7 +118,7 @@ def test_a_task_has_the_candidates_text_and_the_settings(tmp_path):
 def test_a_crash_is_an_error_and_never_a_score(tmp_path, source, agent, said):
     found = evaluated(project(tmp_path, source, agent))
     [error] = found.errors
-    assert said in error and found.figures is None
+    assert said in error and found.figures.score is None
 
 
 def test_a_tool_that_times_out_is_an_error_though_the_agent_answers(tmp_path):
@@ -133,7 +133,7 @@ def answer(task):
     config.write_text(config.read_text().replace('"read_only"', '"timeout" = 0.2, "read_only"'))
     (tmp_path / "tools.py").write_text("import time\ndef double(n: int): time.sleep(2)")
     found = evaluated(config)
-    assert "servers.main failed on double" in "".join(found.errors) and found.figures is None
+    assert "servers.main failed on double" in "".join(found.errors) and found.figures.score is None
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ from tests.support.shaping import ROWS
 )
 def test_a_rule_flags_faulty_results_and_not_similar_clean_ones(rule, is_error, flagged, clean):
     def finds(text):
-        findings = audit(Context([Sample("t", {}, ToolResult.saying(text, is_error))]))
+        findings = audit(Context([Sample("t", {}, ToolResult.from_text(text, is_error))]))
         return rule in [finding.rule.name for finding in findings]
 
     assert list(filter(finds, [*flagged, *clean])) == flagged

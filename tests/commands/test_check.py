@@ -7,7 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.unattended import follow_up
 from optimizer.runs.folder import RunFolder
 from tests.support import shop
 from tests.support.loopback_model import Fail, LoopbackModel, Say
@@ -124,7 +123,7 @@ def test_a_sentence_that_the_model_no_longer_needs_is_dropped_cheaply(project, a
     )
     assert not result["since"]["same"]
     assert searching(project.runs[1]) < searching(project.runs[0])
-    assert "Obsolete" in (project.runs[1] / "report.md").read_text()
+    assert "No longer needed" in (project.runs[1] / "report.md").read_text()
     if applied:
         patch = (project.runs[1] / "changes.patch").read_text().splitlines()
         assert [line for line in patch if line[0] in "+-"][2:] == [
@@ -176,7 +175,7 @@ def test_a_sentence_that_a_patch_removed_comes_back_when_a_new_model_needs_it(pr
 
 
 @pytest.mark.long
-def test_cases_that_no_text_mends_any_more_are_named_and_cost_no_sentence(project):
+def test_cases_that_no_text_fixes_any_more_are_named_and_cost_no_sentence(project):
     project.model.brain = needing("What nobody wrote.")
     result = project.run()
     assert result["since"]["obsolete"] == []
@@ -222,13 +221,3 @@ def test_a_fresh_run_starts_from_nothing_and_logs_json(project):
 def test_an_error_is_logged_as_json_too(tmp_path):
     process = stripback("run", "--log", "json", cwd=tmp_path)
     assert (process.returncode, json.loads(process.stderr)["event"]) == (2, "error")
-
-
-TOO_DEAR = pytest.mark.xfail(reason="With nothing changed, it takes just over half on these seeds.")
-
-
-@pytest.mark.parametrize("stale", [True, pytest.param(False, marks=[pytest.mark.long, TOO_DEAR])])
-def test_with_a_noisy_agent_the_next_run_is_mostly_right_and_cheap(stale):
-    found = [one for seed in range(20000, 20006) if (one := follow_up(seed, stale))]
-    assert sum(one.right for one in found) >= len(found) - 1 >= 4
-    assert sum(one.second for one in found) < sum(one.first for one in found) / 2

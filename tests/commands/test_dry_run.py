@@ -39,7 +39,7 @@ def test_the_saving_within_reach_is_what_the_run_then_strips(tmp_path, serve):
     assert planned["within_reach"] == planned["at_most"]
     assert planned["within_reach"]["tokens"] == saved > 0
     said = stripback("run", "--dry-run", cwd=tmp_path).stdout
-    assert "Cases for get_invoice, get_stock would free" in said
+    assert "Add cases for get_invoice, get_stock." in said
     assert "3 tokens are pinned" in said
 
 
@@ -48,7 +48,7 @@ def test_says_before_spending_that_the_budget_cannot_finish(tmp_path, serve):
     warning = "budget.rollouts is 5, which cannot finish this run"
     assert warning in plan(tmp_path)["warnings"][0]
     said = stripback("run", cwd=tmp_path).stderr
-    assert said.index(warning) < said.index("running the original")
+    assert said.index(warning) < said.index("running the eval")
 
 
 def test_says_after_the_first_rollouts_that_the_money_will_not_last(tmp_path, serve):

@@ -44,7 +44,12 @@ def test_what_is_submitted_reads_back_as_it_was(tmp_path_factory, instruction, w
     config = project(tmp_path_factory.mktemp("idea"), ideas={})
     idea = ideas.draft({"instruction": instruction, "when": when, "author": author}, why)
     read = read_idea(ideas.add(config, idea), "")
-    assert (read.front.instruction, read.front.when, read.front.author, read.body) == (
+    assert (
+        read.front_matter.instruction,
+        read.front_matter.when,
+        read.front_matter.author,
+        read.body,
+    ) == (
         instruction,
         when,
         author,
@@ -76,7 +81,7 @@ def test_an_editor_gets_a_form_and_a_faulty_draft_is_not_lost(tmp_path):
 
     added, faulty = json_of(add("instruction: Pad: six digits.")), add("instrucion: Lost words.")
 
-    front = read_idea(tmp_path / added["path"], "").front
+    front = read_idea(tmp_path / added["path"], "").front_matter
     assert (front.instruction, front.tools) == ("Pad: six digits.", ("get_order",))
     assert faulty.returncode == 2 and 'Did you mean "instruction"?' in faulty.stderr
     assert "Lost words." in Path(faulty.stderr.split()[-1].rstrip(".")).read_text()
@@ -98,4 +103,4 @@ def test_check_names_every_faulty_idea(tmp_path):
         f"ideas/{name}.md:" for name in ("blank", "open", "typo")
     ]
     assert 'Did you mean "get_stock"?' in process.stderr
-    assert "1 of 4 ideas are sound" in process.stdout and "1 will not be tried" in process.stdout
+    assert "1 of 4 ideas are valid" in process.stdout and "1 will not be tried" in process.stdout

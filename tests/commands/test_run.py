@@ -162,8 +162,8 @@ def test_prints_plain_progress_and_a_closing_table(tmp_path, serve):
     process = stripback("run", cwd=tmp_path)
     assert process.returncode == 0
     assert "\x1b" not in process.stdout + process.stderr
-    assert process.stderr.index("too few to vouch") < process.stderr.index("0 rollouts")
-    assert f'kept "{shop.PADDING[:-1]}' in process.stderr
+    assert process.stderr.index("may not hold widely") < process.stderr.index("0 rollouts")
+    assert f'needed: "{shop.PADDING[:-1]}' in process.stderr
     rows = [line.split()[:2] for line in process.stdout.splitlines() if "% to" in line][:3]
     assert rows == [["original", "100%"], ["stripped", "0%"], ["optimized", "100%"]]
 

@@ -2,10 +2,6 @@
 
 import json
 
-from optimizer.rollouts.rollout import Draw, Rollout
-from optimizer.rollouts.store import Store
-from optimizer.surface.edits import Candidate
-from optimizer.trace import Trace
 from tests.support import shop
 from tests.support.loopback_model import Fail, Say
 from tests.support.projects import json_of, stdio_server, stripback
@@ -86,11 +82,3 @@ def test_tools_that_were_dead_in_an_earlier_attempt_are_not_remembered(tmp_path,
     shop.write_shop(tmp_path, model, servers=with_results(tmp_path), **shop.SMALL)
     assert "401" in run(tmp_path, 3)["stopped"]
     assert shop.kept(run(tmp_path)) == shop.PLANTED
-
-
-def test_running_again_does_not_retry_only_the_failures_of_a_check():
-    store, failed = Store(), Rollout("a", Trace(), error="timeout")
-    store.add_rollout("key", Candidate(), Draw("final"), failed)
-    assert store.rollout("key") == failed
-    store.forget_errors()
-    assert store.rollout("key") is None

@@ -5,8 +5,6 @@ import re
 
 import pytest
 
-from optimizer.errors import InputError
-from optimizer.ideas.idea import misfit, read_idea
 from tests.support.loopback_model import Say
 from tests.support.projects import json_of, stdio_server, stripback, tool, write_project
 
@@ -48,7 +46,7 @@ HINT = f"---\ntools: [get_order]\nedit:\n  kind: error-hint\n  say: {RULE}\n---\
 
 
 @pytest.mark.parametrize(
-    ("text", "short", "ideas", "cheaper", "dearer"),
+    ("text", "short", "ideas", "cheaper", "costlier"),
     [
         (f"{RULE} It is fast.", 8, {"pad": HINT}, ("text", "original"), "execution"),
         (ESSAY, 2, {"pad": HINT}, ("execution", "idea:pad"), "text"),
@@ -57,11 +55,11 @@ HINT = f"---\ntools: [get_order]\nedit:\n  kind: error-hint\n  say: {RULE}\n---\
     ids=["a short rule that most cases need", "a long one that few need", "the same with no idea"],
 )
 def test_of_an_error_hint_and_a_description_the_cheaper_is_kept(
-    tmp_path, serve, text, short, ideas, cheaper, dearer
+    tmp_path, serve, text, short, ideas, cheaper, costlier
 ):
     result = run(tmp_path, serve(pads_when_told), *orders(text, short), ideas)
     assert kept(result) == [cheaper]
-    assert dearer in [refusal["channel"] for refusal in result["refused"]]
+    assert costlier in [refusal["channel"] for refusal in result["refused"]]
     assert result["optimized"]["score"] == 1
 
 
@@ -161,50 +159,3 @@ def test_a_proposer_may_draft_an_edit_but_never_a_command(tmp_path, serve):
     result = run(tmp_path, serve(reads_names), spec, cases, ideas, proposer=proposer.table())
     assert (kept(result), result["optimized"]["score"]) == ([("structure", "idea:names")], 1)
     assert not marker.exists()
-
-
-def idea(tmp_path, front):
-    (tmp_path / "idea.md").write_text(f"---\n{front}\n---\n")
-    return read_idea(tmp_path / "idea.md", "idea")
-
-
-def test_a_setting_fills_an_edit_with_or_without_quotes(tmp_path):
-    for placeholder in ("{n}", '"{n}"'):
-        written = (
-            f"tools: a\nedit:\n  Kind: Limit\n  tokens: {placeholder}\nsettings:\n  n: 10..1000"
-        )
-        assert idea(tmp_path, written).front.action({"n": "40"}).tokens == 40
-
-
-@pytest.mark.parametrize(
-    ("front", "message"),
-    [
-        ("tools: a\nedit:\n  kind: renam", 'Did you mean "rename"'),
-        ("tools: a\nedit:\n  kind: limit\n  token: 5", 'token: unknown key. Did you mean "tokens"'),
-        ("tools: a\nedit:\n  kind: format\n  format: xml", "should be 'table'"),
-        ("tools: a\nedit:\n  to: b", "it has no kind"),
-        ("tools: a\nedit: hide", "edit: should be a table"),
-        ("edit:\n  kind: hide", "needs its tools"),
-    ],
-)
-def test_says_what_is_wrong_with_an_edit(tmp_path, front, message):
-    with pytest.raises(InputError, match=message):
-        idea(tmp_path, front)
-
-
-@pytest.mark.parametrize(
-    ("edit", "message"),
-    [
-        ("{kind: default, parameter: nmber, value: 1}", 'Did you mean "number"'),
-        ("{kind: rename, to: b}", 'there is a tool "b" already'),
-        ("{kind: limit, tokens: 5}", "list it in read_only"),
-    ],
-)
-def test_says_why_an_edit_does_not_fit_its_tool(tmp_path, edit, message):
-    tools = {name: tool(name, number=None) for name in "ab"}
-    assert message in misfit(idea(tmp_path, f"tools: a\nedit: {edit}"), tools, [], [])
-
-
-def test_spaces_pasted_from_a_page_are_spaces(tmp_path):
-    written = "tools: a\nedit:\n  kind: hide"
-    assert idea(tmp_path, written.replace(" ", "\xa0")) == idea(tmp_path, written)

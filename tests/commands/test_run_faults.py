@@ -154,7 +154,7 @@ def test_a_second_job_on_the_same_folder_steps_back(tmp_path, serve):
         go_on.set()
         first.communicate(timeout=120)
     assert (first.returncode, second.returncode) == (0, 3)
-    assert "another job is at work" in second.stderr
+    assert "another command is using it" in second.stderr
     [result] = tmp_path.glob("runs/*/result.json")
     assert json.loads(result.read_text())["spent"]["rollouts"] == rollouts_begun(model)
 

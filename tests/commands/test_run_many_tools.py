@@ -71,4 +71,4 @@ def test_the_report_is_short_and_says_truly_what_was_left_untested(tmp_path, ser
     listed = re.search(r"no search case called or expects \((\d+)\):\*\*(.*)", report)
     assert (int(listed[1]), re.findall(r"`(\w+)`", listed[2])) == (len(untested), untested)
     assert "by name alone" in report
-    assert len(report.partition("## Before and after")[0].splitlines()) < 80
+    assert len(report.partition("## Evidence")[0].splitlines()) <= 40 and len(report) <= 20_001

@@ -109,4 +109,7 @@ def test_a_question_alone_is_judged_against_the_originals_answer_and_labelled_so
     assert [edit["text"] for edit in result["kept"]] == [shop.CENTS]
     assert (len(result["unlabelled"]), result["stripped"]["score"]) == (6, 0)
     assert "judged against the original's answer" in process.stderr
-    assert "agreement, not correctness" in (tmp_path / "out/report.md").read_text()
+    assert (
+        "against the original's answer, which may be wrong"
+        in (tmp_path / "out/report.md").read_text()
+    )

@@ -76,7 +76,7 @@ def test_an_outage_of_both_sides_is_no_loss():
     assert (found.verdict, found.loss.loss) == ("improved", 0)
 
 
-def test_an_original_that_never_passes_vouches_for_nothing():
+def test_an_original_that_never_passes_proves_nothing():
     found = check(passes(0), passes(0))
     assert (found.verdict, "hardly passes" in found.why) == ("unchanged", True)
 

@@ -70,7 +70,11 @@ def test_each_glossary_entry_is_an_idea_on_its_databases_query_tool(project):
     ideas = read_ideas(project / "ideas").values()
     glossaries = json.loads((public_data("sql") / "glossaries.json").read_text())
     for database, glossary in glossaries.items():
-        own = [i.front.instruction for i in ideas if i.front.tools == (f"{database}__read_query",)]
+        own = [
+            i.front_matter.instruction
+            for i in ideas
+            if i.front_matter.tools == (f"{database}__read_query",)
+        ]
         assert len(own) == sum(line.startswith("- ") for line in glossary.splitlines())
         assert " ".join(f"- {entry}" for entry in own).split() == glossary.split()
 

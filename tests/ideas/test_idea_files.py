@@ -2,7 +2,7 @@
 
 import pytest
 
-from optimizer.files import shipped
+from optimizer.files import packaged
 from optimizer.ideas.idea import misfit, read_idea, read_ideas
 from tests.support.input_files import error_of, write
 
@@ -12,7 +12,7 @@ def test_an_idea_is_read_with_or_without_front_matter(tmp_path):
         "\ufeff---\r\nTools: a, b\r\nwhen: totals are high\r\n---\r\nBecause.\r\n\r\n---\r\nMore."
     )
     idea = read_idea(write(tmp_path, "a.md", text), "a")
-    assert (idea.front.tools, idea.front.when) == (("a", "b"), "totals are high")
+    assert (idea.front_matter.tools, idea.front_matter.when) == (("a", "b"), "totals are high")
     assert idea.body == "Because.\n\n---\nMore."
     assert read_idea(write(tmp_path, "b.md", "Just words.\n"), "b").text == "Just words."
 
@@ -34,7 +34,7 @@ def test_an_instruction_is_read_as_the_prose_that_it_is(tmp_path, written, meant
     idea = read_idea(
         write(tmp_path, "a.md", f"---\ninstruction: {written}\ntools: [a]\n---\n"), "a"
     )
-    assert (idea.front.instruction, idea.front.tools) == (meant, ("a",))
+    assert (idea.front_matter.instruction, idea.front_matter.tools) == (meant, ("a",))
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,6 @@ def test_an_idea_for_a_tool_that_is_not_there_does_not_fit(tmp_path):
 
 
 def test_the_starter_ideas_fit_any_server():
-    ideas = read_ideas(shipped("ideas")).values()
+    ideas = read_ideas(packaged("ideas")).values()
     assert len(ideas) >= 12
     assert [idea.name for idea in ideas if misfit(idea, {}, ["system", "server"], [])] == []

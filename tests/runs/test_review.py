@@ -3,21 +3,19 @@
 import asyncio
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
 from optimizer.commands.measure import measure_selection
 from optimizer.errors import InputError
+from optimizer.progress import Progress
 from optimizer.runs.folder import RunFolder
 from optimizer.runtime.outputs import write_outputs
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
 from tests.support import shop
-from tests.support.loopback_model import LoopbackModel, Say
+from tests.support.loopback_model import LoopbackModel
 from tests.support.projects import KEYS, json_of, stripback
-
-QUIET = SimpleNamespace(**dict.fromkeys(["stage", "note", "warn", "spent"], lambda *_: None))
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +113,7 @@ def test_a_selection_is_measured_and_its_broken_cases_named(
         monkeypatch.setenv(name, key)
     run = decide(project, *((text, "reject") for text in rejected))
 
-    found = asyncio.run(measure_selection(run.path, None, QUIET))
+    found = asyncio.run(measure_selection(run.path, None, Progress()))
 
     assert (found.verdict, found.optimized.score) == (verdict, score)
     assert set(found.worse) == {f"invoice-{n}" for n in range(30, 38)}
@@ -149,44 +147,8 @@ def test_a_newer_format_is_refused(project, name):
         RunFolder(project / "runs/first")
 
 
-def try_idea(project, *flags):
-    name = json_of(stripback("idea", "add", "--json", *flags, cwd=project))["name"]
-    return json_of(stripback("idea", "try", name, "--json", cwd=project))
-
-
-def test_an_idea_is_tried_for_a_few_dozen_rollouts_and_shows_its_record(tmp_path, serve):
-    def brain(seen):
-        if "Go north." in seen.told and not seen.results and "article" in seen.question:
-            return Say(
-                calls=[("get_stock", {"article": "A" + seen.question[17:19], "depot": "north"})]
-            )
-        return shop.knowing(shop.CENTS * ("Cents." in seen.told))(seen)
-
-    shop.write_shop(tmp_path, serve(brain), ideas=shop.USELESS_IDEAS, eval={"trials": 1})
-    run = json_of(stripback("run", "--json", cwd=tmp_path))
-
-    stock = ["--tool", "get_stock", "--instruction"]
-    good = try_idea(tmp_path, *stock, shop.DEPOT, "--name", "depot")
-    harmful = try_idea(tmp_path, *stock, "Go north.")
-    useless = try_idea(tmp_path, *stock, "Count twice.")
-    shorter = try_idea(tmp_path, "--tool", "get_invoice", "--instruction", "Cents.")
-
-    assert good["promising"] and good["rollouts"] <= 48
-    assert good["cases"] and all(name.startswith("stock-") for name in good["cases"])
-    assert not set(good["cases"]) & set(run["held_out"]["cases"])
-    assert not harmful["promising"] and all(name.startswith("south-") for name in harmful["harmed"])
-    assert harmful["harmed"]
-    assert not useless["promising"] and useless["rollouts"] <= 12
-    assert 'does the work of "Amounts are in cents"' in shorter["why"]
-    assert shorter["promising"], shorter["why"]
-    listed = json_of(stripback("idea", "list", "--json", cwd=tmp_path))["ideas"]
-    records = {i["name"]: [(e["outcome"], e["model"]) for e in i["record"]] for i in listed}
-    assert records["depot"] == [("promising", "openai-chat:simulated")]
-    assert records["polite"] == [("tried", "openai-chat:simulated")]
-
-
 def test_the_list_says_what_was_kept_and_rejected(project):
     decide(project, (shop.DEPOT, "reject"))
     listed = stripback("idea", "list", cwd=project).stdout
     assert "rejected on openai-chat:simulated (first): by a reviewer" in listed
-    assert "kept on openai-chat:simulated (first): +" in listed
+    assert "kept on openai-chat:simulated (first): it fixes" in listed

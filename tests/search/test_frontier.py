@@ -8,9 +8,6 @@ import optuna_dashboard
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
-from optimizer.errors import InputError
-from optimizer.ideas.idea import read_idea
-from optimizer.ideas.settings import Span
 from tests.support import shop
 from tests.support.projects import json_of, stripback
 from tests.support.scripted_search import Does, grounds, idea, kept, optimize, proposer
@@ -74,7 +71,9 @@ def test_takes_a_shorter_wording_of_the_same_idea():
     ideas = [idea("units", body="Mind the unit.")]
     run = optimize(lambda told, n: n > 5 or "cents" in told, ideas=ideas, proposer=proposer(answer))
     assert kept(run) == ["Use cents."]
-    forms = {form for trial in run.outcome.frontier.study.trials for form in trial.params.values()}
+    forms = {
+        form for trial in run.outcome.log.frontier.study.trials for form in trial.params.values()
+    }
     assert forms == {"out", long, "Use cents."}
 
 
@@ -153,35 +152,3 @@ def test_the_command_ships_a_chosen_point_and_the_study_opens_in_the_dashboard(t
     assert (second["verdict"], process.returncode) == ("regressed", 1)
     shipped = (tmp_path / "out/tools.json").read_text()
     assert (shop.CENTS in shipped) != (shop.PADDING in shipped)
-
-
-def read(tmp_path, settings):
-    path = tmp_path / "rows.md"
-    path.write_text(f'---\ninstruction: {{n}} rows, as {{"a": 1}}\nsettings:\n  {settings}\n---\n')
-    return read_idea(path, "rows")
-
-
-@pytest.mark.parametrize(
-    ("written", "setting"),
-    [
-        *((f"n: {span}", Span(10, 200)) for span in ["10..200", "10 to 200", "10-200", "200..10"]),
-        *((f"n: {values}", ("10", "50")) for values in ["[10, 50]", "10, 50", "10; 50; 10"]),
-        ("n:\n    - csv\n    - no", ("csv", "no")),
-    ],
-)
-def test_reads_settings_as_people_write_them(tmp_path, written, setting):
-    assert read(tmp_path, written).front.settings == {"n": setting}
-
-
-@pytest.mark.parametrize(
-    ("written", "message"),
-    [
-        ("m: 1..5", 'the instruction has no "{m}"'),
-        ("n: 0.1..0.9", "takes no fractions"),
-        ("n: []", "has no values"),
-        ("n: {low: 1}", "has no values"),
-    ],
-)
-def test_says_what_is_wrong_with_a_setting(tmp_path, written, message):
-    with pytest.raises(InputError, match=re.escape(message)):
-        read(tmp_path, written)

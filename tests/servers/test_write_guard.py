@@ -39,7 +39,7 @@ def test_rollouts_that_may_write_take_turns_each_after_a_reset(tmp_path, remote)
     table = remote[0] | {"writes": "allow", "reset": ["sh", "-c", "echo reset >> log"]}
 
     async def rollout(toolbox):
-        async with toolbox.fresh():
+        async with toolbox.after_reset():
             await call_on(toolbox, "write", {})
             log.write_text(log.read_text() + "wrote\n")
 
@@ -58,4 +58,4 @@ def test_rollouts_that_may_write_take_turns_each_after_a_reset(tmp_path, remote)
 def test_a_reset_that_fails_stops_the_rollout(tmp_path, reset, said):
     table = over_stdio(tmp_path, writes="allow", reset=reset, timeout=0.2 if "30" in reset else 60)
     with pytest.raises(InputError, match=rf"servers\.main\.reset: .*{said}"):
-        with_toolbox(tmp_path, lambda toolbox: toolbox.fresh().__aenter__(), main=table)
+        with_toolbox(tmp_path, lambda toolbox: toolbox.after_reset().__aenter__(), main=table)

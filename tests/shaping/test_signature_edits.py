@@ -43,5 +43,5 @@ def test_a_value_in_an_idea_file_gets_the_type_of_its_parameter(tmp_path, schema
     path.write_text(
         f"---\ntools: t\nedit:\n  kind: default\n  parameter: p\n  value: {written}\n---\n"
     )
-    made = shaper_with(read_idea(path, "idea").front.edit, schema)
+    made = shaper_with(read_idea(path, "idea").front_matter.edit, schema)
     assert repr(made.real_call("t", {})) == repr(("t", {"p": sent}))

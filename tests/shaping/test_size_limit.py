@@ -37,7 +37,7 @@ def pages(text, tokens, *more):
     shaper, arguments = Shaper([tool("t")], actions, ["t"]), {}
 
     async def upstream(_tool, _arguments):
-        return ToolResult.saying(text)
+        return ToolResult.from_text(text)
 
     while arguments is not None:
         texts = asyncio.run(shaper.call("t", arguments, upstream)).texts

@@ -9,7 +9,7 @@ from optimizer.agents.builtin import BuiltinAgent
 from optimizer.agents.protocol import AgentSetup
 from optimizer.config import load_config
 from optimizer.evals.cases import Case
-from optimizer.models.providers.registry import open_model
+from optimizer.models.providers.loading import open_model
 from optimizer.models.role import Role
 from optimizer.models.spending_meter import Meter
 from optimizer.runtime.project import open_project

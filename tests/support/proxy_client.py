@@ -36,7 +36,7 @@ def make_run(folder, spec, written):
         async with open_project(config) as project:
             files = [read_idea(folder / "ideas" / f"{name}.md", name) for name in ideas]
             edits = [edit for idea in files for edit in edits_in(idea, project.outline.tools)]
-            await project.toolbox.start_others(actions_of(edits))
+            await project.toolbox.start_replacements(actions_of(edits))
             edited_tools = project.edited_tools(Candidate(frozenset(edits)))
             (folder / "run").mkdir()
             made = ProxyFile.of(edited_tools, "", "", config.path, folder / "run")

@@ -19,6 +19,6 @@ def shaper_with(edit, schema=None):
 
 def edited_texts(edit, output, **arguments):
     async def upstream(*_):
-        return output if isinstance(output, ToolResult) else ToolResult.saying(output)
+        return output if isinstance(output, ToolResult) else ToolResult.from_text(output)
 
     return asyncio.run(shaper_with(edit).call("t", arguments, upstream)).texts

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from optimizer.search.effects.case_parts import CHOICE, REST, CasePart
+from optimizer.search.similarity import similarities
 from optimizer.stats.likelihoods import Array
-from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import Edit
 from optimizer.surface.text_kinds import kind_of
 

@@ -16,9 +16,9 @@ from optimizer.search.clusters import Cluster
 from optimizer.search.findings import ClusterSummary, Refusal
 from optimizer.search.problem import Problem
 from optimizer.search.proposals.leak_check import LeakCheck
+from optimizer.search.similarity import similarities
 from optimizer.shaping.json_data import parse
 from optimizer.shaping.registry import as_edit, read_action
-from optimizer.stats.similarity import similarities
 from optimizer.surface.edits import ORIGINAL, Edit
 
 LEADING_IDEAS = 6  # For a cluster that the original text would fix as well.
@@ -61,10 +61,13 @@ class Proposals:
         ideas = [
             idea
             for idea in self._ideas.values()
-            if idea.front.instruction or (self._proposer and idea.text and not idea.front.edit)
+            if idea.front_matter.instruction
+            or (self._proposer and idea.text and not idea.front_matter.edit)
         ]
         [scores] = similarities([cluster.text], [idea.text for idea in ideas])
-        scores += [_ON_TOOL * any(t in cluster.tools for t in idea.front.tools) for idea in ideas]
+        scores += [
+            _ON_TOOL * any(t in cluster.tools for t in idea.front_matter.tools) for idea in ideas
+        ]
         ideas = [ideas[number] for number in (-scores).argsort(kind="stable")][:MAX_IDEAS]
         if self._proposer:
             ideas = await self._proposer.match(cluster, ideas, WORDED_IDEAS)
@@ -103,7 +106,7 @@ class Proposals:
 
     def settings(self, edit: Edit) -> Mapping[str, Setting]:
         idea = self._ideas.get(edit.origin) if edit.settings else None
-        return idea.front.settings if idea else {}
+        return idea.front_matter.settings if idea else {}
 
     def with_settings(self, edit: Edit, values: Mapping[str, str]) -> list[Edit]:
         """Returns nothing if the text would leak a case, or is not allowed."""
@@ -123,11 +126,15 @@ class Proposals:
         return clean
 
     def _filled(self, idea: Idea, target: str, values: Mapping[str, str]) -> Edit:
-        edit = self._outline.addition(fill(idea.front.instruction, values), target, idea.origin)
+        edit = self._outline.addition(
+            fill(idea.front_matter.instruction, values), target, idea.origin
+        )
         return replace(edit, settings=tuple(values.items()))
 
     def _as_written(self, idea: Idea, cluster: Cluster) -> list[Edit]:
-        points = starting_points(idea.front.settings) if idea.front.instruction else []
+        points = (
+            starting_points(idea.front_matter.settings) if idea.front_matter.instruction else []
+        )
         target = self._target(idea, cluster)
         return self.usable([self._filled(idea, target, values) for values in points], idea.text)
 
@@ -157,9 +164,9 @@ class Proposals:
         return None if misfit else as_edit(action, name, idea.origin)
 
     def _target(self, idea: Idea, cluster: Cluster) -> str:
-        if idea.front.target:
-            return idea.front.target
-        if tools := [tool for tool in idea.front.tools if tool in self._outline.tools]:
+        if idea.front_matter.target:
+            return idea.front_matter.target
+        if tools := [tool for tool in idea.front_matter.tools if tool in self._outline.tools]:
             return f"tool:{next((tool for tool in cluster.tools if tool in tools), tools[0])}"
         return "system" if self._outline.surface.system_prompt else "server"
 

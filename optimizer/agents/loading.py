@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from optimizer.agents.builtin import BuiltinAgent
 from optimizer.agents.protocol import Agent
 from optimizer.config.registry import HARNESSES, PROVIDERS
-from optimizer.models.providers.registry import open_model
+from optimizer.models.providers.loading import open_model
 from optimizer.models.role import Role
 from optimizer.models.spending_meter import Meter
 from optimizer.templates import Prompts

@@ -1,8 +1,6 @@
-"""`init`, `strip` and `eval`, through the installed command."""
+"""`stripback eval`. The agent is simulated, on loopback."""
 
 import json
-import shlex
-import tomllib
 
 import pytest
 
@@ -15,66 +13,6 @@ from tests.support.projects import (
     tool,
     write_project,
 )
-
-
-def init(folder, *arguments, into="."):
-    done = stripback("init", *arguments, cwd=folder)
-    assert done.returncode == 0, done.stderr
-    return tomllib.loads((folder / into / "stripback.toml").read_text())
-
-
-def test_init_writes_a_config_with_which_strip_works(tmp_path):
-    spec = {"tools": [tool("find", "Finds things.", what="The thing.")], "instructions": "Hi."}
-    init(tmp_path, "--", *stdio_server(tmp_path, spec)["command"])
-
-    found = json_of(stripback("strip", "stripback.toml", "--json", cwd=tmp_path))
-
-    assert found["tools"] == [tool("find", what=None)]
-    assert found["tokens_saved"] == 4 + 3 + 1
-    assert (tmp_path / "ideas" / "name-the-unit.md").is_file()
-
-
-def test_init_in_another_folder_still_finds_the_tool_file(tmp_path):
-    (tmp_path / "my tools.json").write_text(json.dumps([tool("[bold]find", "Finds.", what="It.")]))
-    init(tmp_path, "--tools", "my tools.json", "--dir", "a/b", into="a/b")
-    shown = stripback("strip", "a/b", cwd=tmp_path).stdout
-    assert "[bold]find(what)" in shown and "about 3 tokens" in shown
-
-
-def test_init_takes_an_address_and_shows_how_to_give_it_a_token(tmp_path):
-    config = init(tmp_path, "--url", "http://127.0.0.1:1/mcp", "--model", "anthropic:any")
-    assert config["servers"] == {"main": {"url": "http://127.0.0.1:1/mcp"}}
-    assert config["agent"] == {"model": "anthropic:any"}
-    assert "# headers = " in (tmp_path / "stripback.toml").read_text()
-
-
-@pytest.mark.parametrize("quoted", [False, True])
-def test_init_keeps_odd_characters_of_the_command(tmp_path, quoted):
-    command = ["C:\\my server", '--say="é🙂"', "{a}\n\t\x7f'", "x" * 300]
-    config = init(tmp_path, "--", *([shlex.join(command)] if quoted else command))
-    assert config["servers"]["main"]["command"] == command
-
-
-def test_init_overwrites_nothing(tmp_path):
-    (tmp_path / "cases.jsonl").write_text("mine")
-    (tmp_path / "ideas").mkdir()
-    first = init(tmp_path, "one")
-
-    again = stripback("init", "two", cwd=tmp_path)
-
-    assert again.returncode == 2 and "exists already" in again.stderr
-    assert tomllib.loads((tmp_path / "stripback.toml").read_text()) == first
-    assert (tmp_path / "cases.jsonl").read_text() == "mine"
-    assert list((tmp_path / "ideas").iterdir()) == []
-
-
-@pytest.mark.parametrize(
-    "arguments", [["--url", "localhost"], ["--model", "gpt-5.5"], ["--tools", "t.json", "server"]]
-)
-def test_init_writes_no_config_that_would_be_refused(tmp_path, arguments):
-    done = stripback("init", *arguments, cwd=tmp_path)
-    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
-    assert list(tmp_path.iterdir()) == []
 
 
 def counting(folder, model, cases, server=None, **tables):
