@@ -92,11 +92,9 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
         print_json({"ideas": [*map(_as_json, found)]})
         return
     for entry in found:
-        idea = entry.idea
+        text = entry.idea and (entry.idea.front_matter.instruction or entry.idea.text)
         say(entry.name, "bold")
-        say(
-            f"  {entry.problem or one_line(idea and (idea.front_matter.instruction or idea.text), 90)}"
-        )
+        say(f"  {entry.problem or one_line(text, 90)}")
         for event in entry.history:
             say(f"    {event.outcome} on {event.model} ({event.run.name}): {event.why}")
         if not entry.history:

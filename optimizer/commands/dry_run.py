@@ -75,9 +75,9 @@ def make_plan(
     work = Workload(*sizes, rules_of(config, price, len(cases)))
     forecast, margin = work.forecast(), config.search.margin
     narrow = (
-        f"At the usual noise, {len(cases)} cases seldom show a loss to be within search.margin "
-        f"({margin:g}), and then the original stays. Add cases, raise eval.trials, or set it to "
-        f"{math.ceil(100 * work.narrowest_margin) / 100:g}."
+        f"With {len(cases)} cases and a noisy agent, the check can seldom rule out a loss of "
+        f"{100 * margin:g} points, and then the original stays. Add cases, raise eval.trials, or "
+        f"set search.margin = {math.ceil(100 * work.narrowest_margin) / 100:g}."
     )
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:

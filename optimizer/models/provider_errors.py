@@ -11,7 +11,7 @@ import httpx2
 from optimizer.config.secrets import Secrets
 from optimizer.errors import Incomplete, Outage, one_line
 from optimizer.models.protocol import OUT_OF_CONTEXT, Reply
-from optimizer.models.role import Role as Role
+from optimizer.models.role import Role
 
 MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 """Raised while parsing a reply that is not in the API's format. The SDKs do not validate."""

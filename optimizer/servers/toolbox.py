@@ -95,7 +95,7 @@ class Toolbox:
                 self._replacements[key] = await _open(key[0], config, self._stack, strict=False)
 
     def with_replacements(self, actions: Iterable[ToolAction]) -> "Toolbox":
-        """Returns a toolbox with the servers that these edits swap in, after `start_replacements`."""
+        """Returns a toolbox with these edits' servers, once `start_replacements` has run."""
         others = {key[0]: self._replacements[key] for key in self._replacement_keys(actions)}
         servers = [others.get(server.name, server) for server in self.servers]
         return Toolbox(servers, self._config, self._stack) if others else self

@@ -21,7 +21,7 @@ class Patch:
     diff: bytes
     """For `git apply` in the config's folder."""
     files: tuple[FileChange, ...]
-    seen: dict[str, str]
+    hashes: dict[str, str]
     """The SHA-256 of each file that holds text of the surface, by path from the config's folder."""
     placed: tuple[Place, ...]
     unplaced: tuple[TextChange, ...]
@@ -42,9 +42,9 @@ def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
             modules[change] = {rewrite_prompt(config, outline.surface, change)}
         except CannotPatch as error:
             modules[change], reasons[change] = set(), str(error)
-    files, seen = [], {}
+    files, hashes = [], {}
     for module in sorted(set().union(*modules.values()), key=lambda one: one.file.path):
-        seen[relative(module.file.path, config.folder)] = sha256(module.file.raw).hexdigest()
+        hashes[relative(module.file.path, config.folder)] = sha256(module.file.raw).hexdigest()
         try:
             files += _file_changes(module)
         except CannotPatch as error:
@@ -60,7 +60,7 @@ def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
         else:
             unplaced.append(replace(change, reason=_why_not_found(change, tree)))
     diff = unified(files, config.folder)
-    return Patch(diff, tuple(files), seen, tuple(placed), tuple(unplaced), tuple(generated))
+    return Patch(diff, tuple(files), hashes, tuple(placed), tuple(unplaced), tuple(generated))
 
 
 def _file_changes(module: Module) -> list[FileChange]:
