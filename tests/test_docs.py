@@ -6,12 +6,10 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel
 
 from optimizer.config import parse_config
 from tests.support import fork_server, shop
@@ -51,7 +49,10 @@ class Reader:
 
     def follow(self, page, folder):
         """Returns what each command printed."""
-        variables = {"PATH": f"{self.home}:{os.defpath}", "OPENAI_BASE_URL": self.model.url("openai")}
+        variables = {
+            "PATH": f"{self.home}:{os.defpath}",
+            "OPENAI_BASE_URL": self.model.url("openai"),
+        }
         printed = {}
         for line in "".join(blocks(page, "sh")).splitlines():
             words = shlex.split(line, comments=True)
@@ -109,7 +110,9 @@ def test_the_tutorial_ends_as_it_says(tutorial):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in sorted(DOCS.glob("how-to/*.md")) if blocks(page, "sh")], ids=lambda page: page.stem
+    "page",
+    [page for page in sorted(DOCS.glob("how-to/*.md")) if blocks(page, "sh")],
+    ids=lambda page: page.stem,
 )
 def test_the_commands_of_a_how_to_run(reader, tutorial, tmp_path, page):
     """On the tutorial's project, as it was before `apply`."""
@@ -133,7 +136,9 @@ def test_each_command_that_a_page_names_exists_with_its_options():
         for line in re.findall(r"(?m)(?:^|`|&& )stripback ([^`#&\n]*)", page.read_text()):
             name = max((name for name in known if f"{line} ".startswith(name)), key=len)
             assert name or line.startswith("--"), f"{page.name}: {line}"
-            assert {*re.findall(r"--[\w-]+", line)} <= {*known[name], "--help"}, f"{page.name}: {line}"
+            assert {*re.findall(r"--[\w-]+", line)} <= {*known[name], "--help"}, (
+                f"{page.name}: {line}"
+            )
 
 
 def test_each_config_on_a_page_is_valid():

@@ -75,17 +75,18 @@ def forgetful(seen):
     return Say(calls=[("look_up", {"thing": "it"})])
 
 
-@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.long)])
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
 def test_an_install_runs_the_loop_with_its_own_prompts_and_starter_ideas(tmp_path, serve, package):
     source, project = copy_of_checkout(tmp_path / "source"), tmp_path / "project"
     command = install(package(source), tmp_path / "venv")
     shutil.rmtree(source)
     project.mkdir()
     where = subprocess.check_output(
-        [Path(command).with_name("python"), "-c", "import optimizer; print(optimizer.__file__)"],
+        [Path(command).with_name("python"), "-c", "import stripback; print(stripback.__file__)"],
         cwd=project,
     )
     assert where.decode().startswith(str(tmp_path))
+    assert Path(where.decode().strip()).with_name("py.typed").exists()
 
     proposer = serve(
         lambda seen: Say("use-the-tools" if "Which ideas" in seen.question else "NONE")

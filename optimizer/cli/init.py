@@ -71,7 +71,8 @@ def command(
     if not (origin or source):
         say(f"Set your server's command in {written[0]}.")
     config = "" if folder == Path() else f" {shlex.quote(str(written[0]))}"
-    say("Name the eval that you have in eval.cases, or put cases in cases.jsonl, one a line:")
-    say('  {"id": "1", "question": "…", "answer": "…"}')
-    say(f"Or have some written: stripback cases draft{config}")
-    say(f"Then: stripback run{config}")
+    if folder / "cases.jsonl" in written:
+        say("Name the eval that you have in eval.cases, or put cases in cases.jsonl, one a line:")
+        say('  {"id": "1", "question": "…", "answer": "…"}')
+        say(f"Or have some written: stripback cases draft{config}")
+    say(f"To see what a run would cost: stripback run --dry-run{config}")

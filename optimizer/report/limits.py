@@ -54,9 +54,9 @@ def _of_the_cases(result: Result) -> Iterator[str]:
 def _of_the_tools(run: RunFolder) -> Iterator[str]:
     if untested := run.result.untested:
         removed = {at.tool for one in run.changes if not one.ships for at in one.edit.places}
-        fate = "loses text all the same" if removed & {*untested.tools} else "keeps its text"
+        fate = "Some lose text all the same" if removed & {*untested.tools} else "Their text stays"
         if untested.tools:
-            yield f"Tools that no passing case calls, each of which {fate}: {some(untested.tools)}."
+            yield f"Tools that no passing case calls: {some(untested.tools)}. {fate}."
         if untested.parameter_names:
             yield f"Optional parameters that no case uses: {some(untested.parameter_names)}."
         if untested.arguments:

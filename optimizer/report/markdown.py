@@ -157,7 +157,7 @@ def _frontier(frontier: Frontier) -> Iterator[str]:
     nearest = sorted(frontier.points, key=lambda point: abs(point.number - recommended.number))
     yield (
         "Predicted for the search cases, before any check. `stripback run --out DIR --point N` "
-        "measures another point on fresh trials, and writes this folder anew for it."
+        "measures another point on fresh trials, and rewrites this folder for it."
     )
     yield table(
         ["point", "score", "cost per task", "latency", "instruction tokens", "edits"],

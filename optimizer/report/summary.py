@@ -15,7 +15,7 @@ from optimizer.report.wording import count
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result, SinceLastRun
 
-MAX_EDITS = 5  # The others are in the evidence.
+MAX_EDITS, MAX_TEXT = 5, 200  # The evidence has the rest.
 _HELD = {
     "untested": "that no case tests",
     "protected": "of safety rules",
@@ -73,7 +73,7 @@ def _decision(run: RunFolder) -> str:
         return "The change passed its check, but there is no patch to merge. See what changed."
     if patch.unplaced or not run.selection.is_text_only:
         return "Yes, but only with the changes that the patch lacks: they were measured together."
-    return "Yes."
+    return "Yes. It passed a check against the original text."
 
 
 def _check(run: RunFolder) -> Iterator[str]:
@@ -87,6 +87,8 @@ def _check(run: RunFolder) -> Iterator[str]:
         yield f"The last candidate ({tokens}) changed the score by {wording.points(last.change)}."
     if not result.stopped:
         yield result.why or wording.checked(last, result.margin, result.deterministic)
+    if not result.why and last.change.interval[0] < -result.margin:
+        yield "The 95% interval above is wider, as it also allows for tasks outside the eval."
     if last.own_errors:
         errors = count(last.own_errors, "rollout")
         yield f"{errors} ended in errors that the original does not have, and count as failures."
@@ -129,13 +131,16 @@ def _changes(run: RunFolder) -> Iterator[str | Line]:
     if removed := [one.edit for one in run.changes if one.edit.restores and not one.ships]:
         owners = dict.fromkeys(wording.place(at.owner) for edit in removed for at in edit.places)
         yield f"Removes {count(len(removed), 'sentence')} from {some([*owners])}."
+    described = {at for edit in run.selection.edits if edit.text for at in edit.places}
+    if names := [t for at, t in run.outline.texts(run.selection).items() if at not in described]:
+        yield Line("A tool left with no description gets its name in words, such as:", names[0])
     kept = [(one.ships, one.kept) for one in run.changes if one.kept and one.ships]
     for edit, evidence in sorted(kept, key=lambda pair: -pair[1].gain)[:MAX_EDITS]:
-        verb = "Changes" if edit.action else "Keeps in" if edit.restores else "Adds to"
-        verb = "Shortens in" if edit.sources else verb
+        verb = "Changes" if edit.action else "Keeps text in" if edit.restores else "Adds text to"
+        verb = "Shortens text in" if edit.sources else verb
         origin = f" (from the {edit.origin.replace(':', ' ', 1)})" * (":" in edit.origin)
-        where = wording.place(edit.target)
-        yield Line(f"{verb} {where}{origin}, as it {evidence.effect}:", one_line(edit.text, 200))
+        said = f"{verb} {wording.place(edit.target)}{origin}. It {evidence.effect}:"
+        yield Line(said, edit.text if len(edit.text) <= MAX_TEXT else one_line(edit.text, MAX_TEXT))
     if len(kept) > MAX_EDITS:
         yield f"{count(len(kept) - MAX_EDITS, 'more edit')} with evidence: see the report."
     held = Counter[str]()

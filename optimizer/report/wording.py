@@ -65,12 +65,13 @@ def points(change: ScoreChange) -> str:
 
 
 def checked(check: CheckSummary, margin: float, deterministic: bool) -> str:
-    bound, allowed = f"{100 * check.loss_at_most:.1f}", f"search.margin allows {100 * margin:g}"
+    bound, allowed = f"{100 * check.loss_at_most:.1f}", f"{100 * margin:g} points (search.margin)"
     if deterministic:
         loss = f"{bound} points" if check.loss_at_most > 0 else "no points"
-        return f"Over all cases it loses {loss} of score, and {allowed}."
+        return f"Over all cases it loses {loss} of score. The limit is {allowed}."
     loss = f"a loss of more than {bound} points" if check.loss_at_most > 0 else "any loss"
-    return f"{count(check.rounds, 'round')} of fresh trials rule out {loss} of score; {allowed}."
+    rounds = count(check.rounds, "round")
+    return f"On these cases, {rounds} of fresh trials rule out {loss}. The limit is {allowed}."
 
 
 def confusion_rows(result: Result) -> list[list[str]]:

@@ -98,7 +98,7 @@ def test_a_call_that_the_harness_refuses_is_an_error(tmp_path, serve, harness):
     found = evaluated(tmp_path)
 
     [error] = found.errors
-    assert f"{harness} refused a call to" in error and found.figures is None
+    assert f"{harness} refused a call to" in error and found.figures.score is None
 
 
 def test_cases_end_as_they_do_for_the_builtin_agent(tmp_path, serve, harness):

@@ -112,7 +112,7 @@ def test_what_was_in_flight_at_a_kill_counts_against_the_limit(tmp_path, serve):
 
 
 def test_with_a_fifth_of_the_requests_failing_it_keeps_the_same_edits(tmp_path, serve):
-    luck, faults = random.Random(3), [Fail(429), Fail(500), Drop(), Drop(5)]
+    luck, faults = random.Random(3), [*[Fail(429), Fail(500)] * 4, Drop(), Drop(5)]
     model = serve(lambda seen: luck.choice(faults) if luck.random() < 0.2 else shop.agent(seen))
     shop.write_shop(tmp_path, model, agent={"timeout": 1}, search={"concurrency": 16}, **shop.SMALL)
     result = run(tmp_path)
@@ -233,15 +233,15 @@ def test_at_concurrency_32_the_provider_never_bills_more_than_the_limit(seed):
 
 
 def test_a_tight_budget_ends_the_search_and_still_checks_the_result(tmp_path, serve):
-    model, wide = serve(shop.agent), {"margin": 0.15}
-    shop.write_shop(tmp_path, model, budget={"rollouts": 110}, search=wide, **shop.SMALL)
+    model = serve(shop.agent)
+    shop.write_shop(tmp_path, model, budget={"rollouts": 110}, **shop.SMALL)
     stopped = run(tmp_path, "--out", "out")
     assert stopped["spent"]["rollouts"] <= 110
     assert (stopped["cut_short"], stopped["verdict"]) == ("budget.rollouts", "improved")
     assert stopped["optimized"]["score"] >= stopped["original"]["score"]
     assert "ended the search early" in (tmp_path / "out/report.md").read_text()
 
-    shop.write_shop(tmp_path, model, search=wide, **shop.SMALL)
+    shop.write_shop(tmp_path, model, **shop.SMALL)
     resumed = run(tmp_path, "--out", "out")
     assert (shop.kept(resumed), resumed["cut_short"]) == (shop.PLANTED, None)
     assert resumed["spent"]["rollouts"] == rollouts_begun(model)

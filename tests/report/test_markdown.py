@@ -34,12 +34,12 @@ def test_the_first_screen_answers_a_maintainers_questions_and_the_rest_is_folded
     screen, text = first_screen(run), (run.path / "report.md").read_text()
     top, _, evidence = text.partition("## Evidence")
 
-    assert screen["Should you merge it?"].startswith("Yes.\n")
+    assert screen["Should you merge it?"].startswith("Yes. It passed")
     saved = run.result.original.instruction_tokens - run.result.optimized.instruction_tokens
     assert f"about {saved} tokens shorter" in screen["What it saves"]
-    assert "Adds to get_stock (from the idea depot), as it fixes" in screen["What changed"]
-    assert f"`{shop.CENTS[:-1]}" in screen["What changed"]
-    assert "keeps its text: get_refund." in screen["What the eval could not see"]
+    assert "Adds text to get_stock (from the idea depot). It fixes" in screen["What changed"]
+    assert f"`{shop.CENTS}`" in screen["What changed"] and "`get order`" in screen["What changed"]
+    assert "calls: get_refund. Their text stays." in screen["What the eval could not see"]
     assert "`stripback apply runs/first`" in screen["What to do next"]
     assert len(top.splitlines()) <= 40
     assert re.sub(r"(?s)<details>.*?</details>", "", evidence).strip() == ""

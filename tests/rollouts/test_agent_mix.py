@@ -18,7 +18,9 @@ def write_mix(folder, agents, **tables):
     usual = {
         "servers": {"shop": stdio_server(folder, shop.SPEC)},
         "agent": PRICE,
-        **shop.SMALL,
+        "cases": shop.SMALL["cases"],
+        "eval": {"trials": 1},
+        "search": {"margin": 0.1},
         "ideas": {"depot": shop.DEPOT_IDEA},
     }
     return write_project(folder, agents=agents, **usual | tables)

@@ -29,7 +29,10 @@ def config_keys(table=Config):
     return [
         key
         for name, field in table.model_fields.items()
-        for key in [name, *(f"{name}.{k}" for t in tables(field.annotation) for k in config_keys(t))]
+        for key in [
+            name,
+            *(f"{name}.{k}" for t in tables(field.annotation) for k in config_keys(t)),
+        ]
     ]
 
 

@@ -71,8 +71,8 @@ CASES = [
         for n in range(48, 56)
     ),
 ]
-SMALL = {"cases": CASES[::2], "eval": {"trials": 1}}
-"""For a quicker run, with the same edits to find."""
+SMALL = {"cases": CASES[::2], "eval": {"trials": 1}, "margin": 0.15}
+"""For a quicker run, with the same edits to find. The wide margin shortens its check."""
 USELESS_IDEAS = {
     "polite": "---\ninstruction: Answer politely.\n---\nManners may help.",
     "careful": "---\ntools: [get_order]\ninstruction: Look at each order with great care.\n---\n",
@@ -110,6 +110,8 @@ def write_shop(folder, model, provider="openai-chat", **changes):
         "ideas": USELESS_IDEAS | {"depot": DEPOT_IDEA},
     }
     tables["agent"] |= changes.pop("agent", {})
+    if margin := changes.pop("margin", None):
+        changes["search"] = {"margin": margin} | changes.get("search", {})
     return write_project(folder, **tables | changes)
 
 
