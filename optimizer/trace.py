@@ -1,6 +1,7 @@
 """A trace: the turns, tool calls and token usage of one attempt, alike for every agent."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Ending = Literal["answered", "decided", "out_of_turns", "out_of_context", "out_of_output"]
@@ -68,3 +69,8 @@ class Trace:
     def prompt_tokens(self) -> int:
         """The size of the first request: the surface and the question."""
         return self.turns[0].usage.input if self.turns else 0
+
+    def mapped(self, call: Callable[[Call], Call], text: Callable[[str], str] = str) -> "Trace":
+        """Returns a copy with each call, and each turn's text, passed through these functions."""
+        turns = (Turn(text(t.text), tuple(map(call, t.calls)), t.usage) for t in self.turns)
+        return replace(self, turns=tuple(turns))

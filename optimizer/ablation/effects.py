@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, get_args
 
+from pydantic import BaseModel
+
+from optimizer.ablation.arms import Arm, Baseline, Kind
 from optimizer.evals.scorers.registry import PASS_THRESHOLD
 from optimizer.stats.intervals import mean_interval, paired_interval
+from optimizer.surface.edits import Candidate
 
 Measure = Literal["score", "cost", "seconds", "turns", "calls"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
@@ -45,50 +49,80 @@ class OwnCases:
     real: bool = False
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """An arm against its baseline."""
+class LeftOut(BaseModel):
+    """An arm, compared with its baseline."""
 
+    kind: Kind
+    name: str
+    baseline: Baseline
+    hidden: list[str]
+    target: str | None
+    origin: str | None
     cases: int
-    effects: Mapping[Measure, Effect]
-    own: OwnCases | None
+    """Those that were scored on both sides."""
+    changes: dict[Measure, Effect]
+    own_cases: OwnCases | None
+
+    @property
+    def is_missed(self) -> bool:
+        """Whether there is a sign, proved or not, that the agent needs it."""
+        score, own = self.changes["score"], self.own_cases
+        halved = own and own.without[0] / own.without[1] < own.with_it[0] / own.with_it[1] / 2
+        return bool(halved or (own and own.real) or (score.real and score.change < 0))
 
 
 def case_means(samples: Samples, measure: Measure) -> dict[str, float]:
     return {name: fmean(s[measure] for s in found) for name, found in samples.items() if found}
 
 
-def contrast(
-    arm: Samples, control: Samples, own_cases: Sequence[str] = (), deterministic: bool = False
-) -> Contrast:
+def means(samples: Samples) -> dict[Measure, float]:
+    return {measure: fmean(case_means(samples, measure).values()) for measure in MEASURES}
+
+
+def compare_arm(arm: Arm, samples: Mapping[Candidate, Samples], deterministic: bool) -> LeftOut:
     """At least one case must have been scored on both sides."""
-    paired = [name for name in arm if arm[name] and control[name]]
-    effects = {}
+    without, control = samples[arm.candidate], samples[arm.control]
+    paired, effects = [name for name in without if without[name] and control[name]], {}
     for measure in MEASURES:
-        after, before = (case_means(side, measure) for side in (arm, control))
+        after, before = (case_means(side, measure) for side in (without, control))
         effects[measure] = _effect([(after[name], before[name]) for name in paired], measure)
-    own = _own_cases(arm, control, [name for name in own_cases if name in paired])
+    own = _own_cases(without, control, [name for name in arm.own_cases if name in paired])
     if deterministic:
         # Its arms run one after another, so a drift in speed would pass for an effect.
         # And its only trial of a case is the one that picked the case.
         effects["seconds"] = replace(effects["seconds"], p=1.0)
         own = own and replace(own, p=1.0)
-    return Contrast(len(paired), effects, own)
+    return LeftOut(
+        kind=arm.kind,
+        name=arm.name,
+        baseline=arm.baseline,
+        hidden=sorted(arm.candidate.hidden),
+        target=arm.edit.target if arm.edit else None,
+        origin=arm.edit.origin if arm.edit else None,
+        cases=len(paired),
+        changes=effects,
+        own_cases=own,
+    )
 
 
-def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
-    """Returns them with `p` adjusted for the number of arms, and `real` set."""
-    by_measure = {m: iter(holm([c.effects[m].p for c in contrasts])) for m in MEASURES}
-    on_own = iter(holm([c.own.p for c in contrasts if c.own]))
-    marked = []
-    for found in contrasts:
-        effects = {
+def corrected(results: Mapping[Arm, LeftOut]) -> list[LeftOut]:
+    """Returns them with `p` adjusted for the number of comparisons, and `real` set.
+
+    Arms that share their trials are one comparison.
+    """
+    keys = {arm: (arm.candidate, arm.control, arm.own_cases) for arm in results}
+    distinct = {keys[arm]: found for arm, found in results.items()}
+    by_measure = {m: iter(holm([one.changes[m].p for one in distinct.values()])) for m in MEASURES}
+    on_own = iter(holm([one.own_cases.p for one in distinct.values() if one.own_cases]))
+    updates = {}
+    for key, found in distinct.items():
+        changes = {
             measure: replace(effect, p=(p := next(by_measure[measure])), real=p <= ALPHA)
-            for measure, effect in found.effects.items()
+            for measure, effect in found.changes.items()
         }
-        own = found.own and replace(found.own, p=(p := next(on_own)), real=p <= ALPHA)
-        marked.append(Contrast(found.cases, effects, own))
-    return marked
+        own = found.own_cases and replace(found.own_cases, p=(p := next(on_own)), real=p <= ALPHA)
+        updates[key] = {"changes": changes, "own_cases": own}
+    return [found.model_copy(update=updates[keys[arm]]) for arm, found in results.items()]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

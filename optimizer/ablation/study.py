@@ -7,9 +7,13 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
-from optimizer.ablation.arms import Arm, Baseline, hiding
-from optimizer.ablation.effects import Contrast, Measure, Samples, contrast, corrected
+from optimizer.ablation import effects
+from optimizer.ablation.arms import Arm, Kind, hiding
+from optimizer.ablation.effects import LeftOut, Measure, Samples, compare_arm, corrected
+from optimizer.ablation.result import Ablation
+from optimizer.ablation.tool_use import tool_use
 from optimizer.errors import Incomplete
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import MAX_ERROR_SHARE, ByCase
@@ -25,14 +29,6 @@ _BEHAVIOUR: tuple[Measure, ...] = ("score", "turns", "calls")  # Less text alway
 
 Plan = Mapping[Candidate, Mapping[str, int]]
 """How many trials each candidate gets of each case."""
-
-
-@dataclass(frozen=True)
-class Findings:
-    arms: Sequence[tuple[Arm, Contrast]]
-    baselines: Mapping[Baseline, Samples]
-    attempts: Sequence[tuple[Case, Trace]]
-    """The first baseline's traces, which show how the agent uses its tools."""
 
 
 @dataclass
@@ -55,7 +51,8 @@ class Study:
         # Splitting a pool costs its own arm, and a second baseline.
         return len(self.cases) * (self._pilot_times + self.times * (candidates + 2 * may_pool))
 
-    async def run(self, arms: Sequence[Arm]) -> Findings:
+    async def run(self, arms: Sequence[Arm], tools: Sequence[str], empty: Ablation) -> Ablation:
+        """Returns a copy of `empty` with the findings filled in."""
         first = arms[0].control
         self.on_plan("the pilot", len(self.cases) * self._pilot_times)
         pilot = await self.trials.by_case(first, self.cases, "pilot", self._pilot_times)
@@ -64,11 +61,17 @@ class Study:
         arms, uncalled = self._pooled(self._with_own_cases(arms, pilot))
 
         samples = await self._measure(arms, unsteady, "arms", watched=first)
-        baselines = {arm.baseline: samples[arm.control] for arm in arms}
-        found = self._contrasts(arms, samples)
-        if any(_blames_pool(arm, effects) for arm, effects in _corrected(found)):
-            found += self._contrasts(uncalled, await self._measure(uncalled, unsteady, "parts"))
-        return Findings(_corrected(found), baselines, self._attempts)
+        once = self.trials.deterministic
+        baselines = {arm.baseline: effects.means(samples[arm.control]) for arm in arms}
+        found = {arm: compare_arm(arm, samples, once) for arm in arms}
+        if any(map(_blames_pool, corrected(found))):
+            samples = await self._measure(uncalled, unsteady, "parts")
+            found |= {arm: compare_arm(arm, samples, once) for arm in uncalled}
+        results = sorted(corrected(found), key=lambda one: get_args(Kind).index(one.kind))
+        needed = [one.hidden[0] for one in results if len(one.hidden) == 1 and one.is_missed]
+        uses = tool_use(tools, self._attempts, needed)
+        findings = {"stopped": None, "baselines": baselines, "arms": results, "tools": uses}
+        return empty.model_copy(update=findings)
 
     @property
     def _pilot_times(self) -> int:
@@ -167,25 +170,9 @@ class Study:
             _check_errors(sum(plan[candidate].values()), sum(map(len, found.values())))
         return samples
 
-    def _contrasts(
-        self, arms: Sequence[Arm], samples: Mapping[Candidate, Samples]
-    ) -> list[tuple[Arm, Contrast]]:
-        once = self.trials.deterministic
-        return [
-            (arm, contrast(samples[arm.candidate], samples[arm.control], arm.own_cases, once))
-            for arm in arms
-        ]
 
-
-def _corrected(found: Sequence[tuple[Arm, Contrast]]) -> list[tuple[Arm, Contrast]]:
-    """Arms that share their trials are one comparison, and count once."""
-    distinct = {(arm.candidate, arm.control, arm.own_cases): result for arm, result in found}
-    marked = dict(zip(distinct, corrected(list(distinct.values())), strict=True))
-    return [(arm, marked[arm.candidate, arm.control, arm.own_cases]) for arm, _ in found]
-
-
-def _blames_pool(arm: Arm, found: Contrast) -> bool:
-    return len(arm.candidate.hidden) > 1 and any(found.effects[m].real for m in _BEHAVIOUR)
+def _blames_pool(arm: LeftOut) -> bool:
+    return len(arm.hidden) > 1 and any(arm.changes[measure].real for measure in _BEHAVIOUR)
 
 
 def _check_errors(asked: int, scored: int) -> None:

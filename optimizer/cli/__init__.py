@@ -7,31 +7,19 @@ import atexit
 import gc
 import io
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from optimizer.cli import (
-    ablate,
-    apply,
-    audit,
-    cases,
-    check,
-    compare,
-    eval,
-    idea,
-    init,
-    measure,
-    review,
-    run,
-    serve,
-    strip,
-)
+from optimizer.cli import cases, idea
 from optimizer.cli.exit_status import status_of
 from optimizer.cli.terminal import printable
 from optimizer.errors import Incomplete, InputError
 
+# In the order of `--help`. Each is a file here, with a function `command`.
+_COMMANDS = "init strip eval run check compare ablate audit review measure apply serve"
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
@@ -41,18 +29,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command("init")(init.command)
-app.command("strip")(strip.command)
-app.command("eval")(eval.command)
-app.command("run")(run.command)
-app.command("check")(check.command)
-app.command("compare")(compare.command)
-app.command("ablate")(ablate.command)
-app.command("audit")(audit.command)
-app.command("review")(review.command)
-app.command("measure")(measure.command)
-app.command("apply")(apply.command)
-app.command("serve")(serve.command)
+for name in _COMMANDS.split():
+    app.command(name)(import_module(f"optimizer.cli.{name}").command)
 app.add_typer(cases.app, name="cases")
 app.add_typer(idea.app, name="idea")
 

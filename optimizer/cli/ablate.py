@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.running import with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 
@@ -41,9 +41,8 @@ def command(
 ) -> None:
     """Leave out each tool, instruction group and edit, and show what changes."""
     from optimizer.commands.ablate import Options, ablate, ablate_each
-    from optimizer.config import load_config
 
-    loaded, options = load_config(config).only_agent(agent), Options(run, only or (), out, thorough)
+    loaded, options = load(config, agent), Options(run, only or (), out, thorough)
     if several := len(loaded.agents) > 1:
         studies = with_progress(lambda progress: ablate_each(loaded, options, progress))
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from optimizer.cli.options import HERE, AsJson
+from optimizer.cli.options import HERE, AsJson, load
 from optimizer.cli.running import with_progress
 from optimizer.cli.terminal import print_json, say
 
@@ -40,11 +40,10 @@ def command(
 ) -> None:
     """Check tool results and errors for what wastes tokens or misleads an agent. Calls no model."""
     from optimizer.commands.audit import Sources, run_audit
-    from optimizer.config import load_config
     from optimizer.report.audit import lines
 
     sources = Sources(calls, probe, run or (), logs or ())
-    loaded = load_config(config or HERE) if config or sources.are_live else None
+    loaded = load(config or HERE) if config or sources.are_live else None
     audit = with_progress(lambda progress: run_audit(loaded, sources, out, progress))
     if as_json:
         print_json(audit.model_dump())

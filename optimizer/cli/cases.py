@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.running import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 from optimizer.errors import Incomplete, InputError, some
@@ -83,10 +83,9 @@ def draft(
 ) -> None:
     """Write cases for the text that is still untested. They count once you accept them."""
     from optimizer.commands.cases_draft import draft as draft_cases
-    from optimizer.config import load_config
     from optimizer.report.wording import count, spent
 
-    loaded = load_config(config).only_agent(agent)
+    loaded = load(config, agent)
     found = with_progress(lambda progress: draft_cases(loaded, logs or (), number, progress))
     for reason in found.dropped:
         say(f"  dropped {reason}.", to=console(stderr=True))
@@ -113,12 +112,11 @@ def accept(
     everything: Annotated[bool, typer.Option("--all", help="Every draft that waits.")] = False,
 ) -> None:
     """Accept drafts. With no option, it shows each one and asks."""
-    from optimizer.config import load_config
     from optimizer.evals.drafts import accept_drafts
     from optimizer.evals.loading import drafts_path, read_eval_files
     from optimizer.report.wording import count
 
-    loaded = load_config(config)
+    loaded = load(config)
     settings = loaded.need_eval()
     waiting = read_eval_files(settings, loaded.judge is not None, may_be_empty=True).waiting
     path = drafts_path(settings.cases)

@@ -1,6 +1,6 @@
 """`stripback check`."""
 
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.running import until_signalled
 from optimizer.cli.terminal import print_json, say
 
@@ -8,9 +8,8 @@ from optimizer.cli.terminal import print_json, say
 def command(config: ConfigFile = HERE, agent: OneAgent = None, as_json: AsJson = False) -> None:
     """Say whether a new run is due. Calls no model."""
     from optimizer.commands.check import check
-    from optimizer.config import load_config
 
-    found = until_signalled(check(load_config(config).only_agent(agent)))
+    found = until_signalled(check(load(config, agent)))
     if as_json:
         last = found.last and str(found.last)
         print_json({"due": bool(found.reasons), "reasons": found.reasons, "last": last})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.running import with_progress
 from optimizer.cli.terminal import print_json, print_table, say
 from optimizer.errors import Incomplete
@@ -20,11 +20,9 @@ def command(
 ) -> None:
     """Run every case, and show the score."""
     from optimizer.commands.eval import evaluate
-    from optimizer.config import load_config
     from optimizer.report import wording
 
-    loaded = load_config(config).only_agent(agent)
-    found = with_progress(lambda progress: evaluate(loaded, stripped, progress))
+    found = with_progress(lambda progress: evaluate(load(config, agent), stripped, progress))
     if as_json:
         counts = {"cases": found.cases, "rollouts": found.rollouts}
         agents = {name: own.model_dump() for name, own in found.by_agent.items()}

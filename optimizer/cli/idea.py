@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from optimizer.cli.exit_status import BAD_INPUT
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.running import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, say
 from optimizer.errors import InputError, one_line
@@ -45,9 +45,8 @@ def add(
 ) -> None:
     """Write an idea file. With neither --instruction nor --why, it opens your editor."""
     from optimizer.commands import idea as ideas
-    from optimizer.config import load_config
 
-    loaded, tools = load_config(config), ", ".join(tool or ())
+    loaded, tools = load(config), ", ".join(tool or ())
     fields = {"tools": tools, "when": when, "instruction": instruction, "author": author}
     idea = ideas.draft(fields | {"target": target}, why)
     path = ideas.add(loaded, idea, name) if instruction or why else _add_edited(loaded, idea, name)
@@ -85,9 +84,8 @@ def _add_edited(config: "Config", idea: "Idea", name: str | None) -> Path:
 def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Show each idea with its record: tried, kept, or refused and why, and on which model."""
     from optimizer.commands.idea import entries
-    from optimizer.config import load_config
 
-    found = entries(load_config(config))
+    found = entries(load(config))
     if as_json:
         print_json({"ideas": [*map(_as_json, found)]})
         return
@@ -107,9 +105,8 @@ def list_(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
 def check(config: ConfigFile = HERE, as_json: AsJson = False) -> None:
     """Check every idea file, and that the servers have its tools. Calls no model."""
     from optimizer.commands import idea as ideas
-    from optimizer.config import load_config
 
-    loaded = load_config(config)
+    loaded = load(config)
     found = until_signalled(ideas.check(loaded))
     problems = [entry.problem for entry in found if entry.problem]
     if as_json:
@@ -137,11 +134,10 @@ def try_(
 ) -> None:
     """Measure one idea against the last run, on a few of its cases."""
     from optimizer.commands.idea_try import try_idea
-    from optimizer.config import load_config
     from optimizer.report.wording import spent
     from optimizer.rollouts.rollout import Spent
 
-    loaded = load_config(config).only_agent(agent)
+    loaded = load(config, agent)
     found = with_progress(lambda progress: try_idea(loaded, name, run, rollouts, progress))
     if as_json:
         print_json(found.model_dump())

@@ -1,11 +1,14 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from optimizer.cli.terminal import json_stream
+
+if TYPE_CHECKING:
+    from optimizer.config import Config
 
 
 def _reserve_stdout(as_json: bool) -> bool:
@@ -28,3 +31,10 @@ OtherConfig = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The config, if not the run's own.")
 ]
 HERE = Path("stripback.toml")
+
+
+def load(path: Path, agent: str | None = None) -> "Config":
+    """Loads the config for the CONFIG argument and the --agent option."""
+    from optimizer.config import load_config
+
+    return load_config(path).only_agent(agent)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 import typer
 
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE, REGRESSED, status_of
-from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent
+from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.progress import JsonProgress
 from optimizer.cli.running import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
@@ -51,7 +51,6 @@ def command(
     """Strip the instructions, and add back only what recovers score for its cost."""
     from optimizer.commands.dry_run import dry_run as make_plan
     from optimizer.commands.run import Options, run
-    from optimizer.config import load_config
     from optimizer.report.dry_run import sentences
     from optimizer.report.wording import headline
 
@@ -68,14 +67,14 @@ def command(
             raise typer.Exit(status_of(error)) from None
 
     if dry_run:
-        plan = execute(lambda p: make_plan(load_config(config).only_agent(agent), out, p))
+        plan = execute(lambda p: make_plan(load(config, agent), out, p))
         if as_json:
             print_json(plan.model_dump())
         for sentence in sentences(plan) if in_words else ():
             say(sentence)
         return
     options = Options(out, point, if_due, fresh)
-    found, was_due = execute(lambda p: run(load_config(config).only_agent(agent), options, p))
+    found, was_due = execute(lambda p: run(load(config, agent), options, p))
     verdict, folder = found.result.verdict, str(found.path)
     not_due = f"No run is due: nothing has changed since {folder}."
     if log == "json":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from optimizer.cli.exit_status import REGRESSED
-from optimizer.cli.options import HERE, AsJson, ConfigFile
+from optimizer.cli.options import HERE, AsJson, ConfigFile, load
 from optimizer.cli.running import until_signalled
 from optimizer.cli.terminal import console, print_json, print_table, say
 
@@ -22,9 +22,8 @@ def command(
 ) -> None:
     """Show the fully stripped tools and the tokens saved. Calls no model."""
     from optimizer.commands.strip import strip
-    from optimizer.config import load_config
 
-    stripped = until_signalled(strip(load_config(config)))
+    stripped = until_signalled(strip(load(config)))
     total = stripped.tokens.total()
     if as_json:
         print_json({"tools": stripped.tools, "tokens_saved": total})

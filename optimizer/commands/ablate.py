@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from optimizer.ablation.arms import Arm, Kind, list_arms
-from optimizer.ablation.result import Ablation, with_findings
+from optimizer.ablation.result import Ablation
 from optimizer.ablation.study import Study
 from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
@@ -81,8 +81,9 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
         with history.open_store(folder) as store:
             if paid := store.spent().rollouts:
                 progress.note(f"Resuming {folder}, with {count(paid, 'rollout')} paid for.")
+            ablation = _empty_result(config, options, len(eval_set.cases), store)
             if not (folder / DATA_NAME).exists():  # It marks the folder as a study's.
-                write_ablation(folder, _heading(config, options, len(eval_set.cases), store, None))
+                write_ablation(folder, ablation)
             async with open_session(project, eval_set, progress, store) as session:
                 study = Study(
                     session.trials(),
@@ -94,19 +95,14 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
                     _Forecast(config, session, progress).tell,
                 )
                 _announce(study, len(arms), study.most_rollouts(arms), progress)
-                findings, stopped = None, None
                 try:
-                    findings = await study.run(arms)
-                except Incomplete as stop:
-                    stopped = str(stop)
-                except asyncio.CancelledError:
-                    stopped = "Interrupted."
-                ablation = _heading(config, options, len(eval_set.cases), store, session)
-                ablation.stopped = stopped
-                if findings:
-                    ablation = with_findings(ablation, findings, list(project.outline.tools))
+                    ablation = await study.run(arms, [*project.outline.tools], ablation)
+                except (Incomplete, asyncio.CancelledError) as stop:
+                    ablation.stopped = str(stop) or "Interrupted."
+                ablation.spent, runner = store.spent(), session.runner
+                ablation.errors, ablation.blocked = {**runner.errors}, {**runner.blocked}
                 write_ablation(folder, ablation)
-    if run and not stopped:
+    if run and not ablation.stopped:
         latest = RunFolder(run.path)  # A reviewer may have gone on deciding.
         latest.review.ablations[next(iter(config.agents), "")] = ablation
         write_outputs(latest, config)
@@ -155,10 +151,7 @@ def _announce(study: Study, arms: int, most: int, progress: Progress) -> None:
         )
 
 
-def _heading(
-    config: Config, options: Options, cases: int, store: Store, session: Session | None
-) -> Ablation:
-    """Returns the study's result without its findings."""
+def _empty_result(config: Config, options: Options, cases: int, store: Store) -> Ablation:
     agent = config.need_agent()
     return Ablation(
         model=model_name(agent),
@@ -167,11 +160,9 @@ def _heading(
         trials=1 if agent.deterministic else config.need_eval().trials,
         thorough=options.thorough,
         run=str(options.run) if options.run else None,
-        cost_unit="usd" if session and session.rules.price.known else "tokens",
+        cost_unit="usd" if price_of_agents(config).known else "tokens",
         spent=store.spent(),
         stopped=_UNFINISHED,
-        errors=dict(session.runner.errors) if session else {},
-        blocked=dict(session.runner.blocked) if session else {},
     )
 
 

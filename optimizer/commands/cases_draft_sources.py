@@ -106,10 +106,8 @@ def from_logs(
         for call in record["calls"]:
             if call["tool"] not in tools:  # A harness puts its server's name in front.
                 call["tool"] = re.sub(r"^mcp__.+?__", "", call["tool"])
-        if (
-            all(call["tool"] in tools for call in record["calls"])
-            and record["question"] not in seen
-        ):
+        is_ours = all(call["tool"] in tools for call in record["calls"])
+        if is_ours and record["question"] not in seen:
             seen.add(record["question"])
             records.append(record)
     known = {(tool, path[:1]) for tool, paths in covered.paths.items() for path in paths}

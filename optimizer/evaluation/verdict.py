@@ -92,10 +92,8 @@ class Judgement:
 def judge(comparison: Comparison, rules: Rules) -> Judgement:
     changes = comparison.differences()
     loss = _loss(comparison, changes, rules)
-    at_most, rounds = (
-        loss.at_most + _hidden_by_errors(comparison, rules.mix),
-        len(comparison.candidate),
-    )
+    at_most = loss.at_most + _hidden_by_errors(comparison, rules.mix)
+    rounds = len(comparison.candidate)
     more = not rules.deterministic and rounds < rules.max_rounds
 
     def judgement(verdict: Verdict, why: str = "", may_change: bool = False) -> Judgement:
@@ -115,9 +113,7 @@ def judge(comparison: Comparison, rules: Rules) -> Judgement:
         narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.max_rounds)
         could_pass = loss.loss - loss.error + narrowest < rules.margin
         may_be_worse = not is_worse and loss.loss > rules.margin
-        why = (
-            _why_not_within_margin(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
-        )
+        why = _over_the_margin(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
         return judgement(fallback, why, could_pass or may_be_worse)
     is_better = _is_significant(-loss.loss, loss, len(changes), rules)
     if objection := _objection(comparison, changes, is_better, rules):
@@ -205,7 +201,7 @@ def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
     return -fmean(costs) / (was or 1), is_cheaper
 
 
-def _why_not_within_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
+def _over_the_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
     margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
     if loss.loss >= rules.margin:
         allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 1)

@@ -147,10 +147,8 @@ def edits_in(
     if idea.front_matter.edit is None:
         return []
     values = values or starting_points(idea.front_matter.settings)[0]
-    action, named = (
-        idea.front_matter.action(values),
-        [t for t in idea.front_matter.tools if t in tools],
-    )
+    action = idea.front_matter.action(values)
+    named = [tool for tool in idea.front_matter.tools if tool in tools]
     if action.kind == "server":  # One tool is enough to identify the server.
         named = [next(iter(named or tools))]
     edits = (as_edit(action, tool, idea.origin) for tool in named)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from optimizer.ablation.effects import Measure
-from optimizer.ablation.result import Ablation, LeftOut
+from optimizer.ablation.effects import LeftOut, Measure
+from optimizer.ablation.result import Ablation
 from optimizer.errors import Incomplete
 from optimizer.files import write_json, write_text
 from optimizer.report import ablation_wording as words

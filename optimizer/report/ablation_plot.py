@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from optimizer.ablation.effects import Measure
-from optimizer.ablation.result import Ablation, LeftOut
+from optimizer.ablation.effects import LeftOut, Measure
+from optimizer.ablation.result import Ablation
 from optimizer.report import ablation_wording as words
 from optimizer.report.axis_ticks import round_values
 from optimizer.report.wording import count

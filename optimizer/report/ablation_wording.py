@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from optimizer.ablation.arms import Baseline
-from optimizer.ablation.effects import Effect, Measure
-from optimizer.ablation.result import Ablation, LeftOut
+from optimizer.ablation.effects import Effect, LeftOut, Measure
+from optimizer.ablation.result import Ablation
 from optimizer.errors import some
 from optimizer.report import wording
 from optimizer.report.limits import faults

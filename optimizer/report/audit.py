@@ -52,10 +52,8 @@ def lines(audit: Audit) -> Iterator[tuple[str, str]]:
             share = f"{found.hits:,} of {count(found.results, 'result')}"
             yield f"  {found.rule} ({share}, {count(found.tokens, 'token')}): {found.why}", "yellow"
             asked = one_line(compact(found.example.arguments), EXCERPT // 2)
-            yield (
-                f"    Example: {asked} gave {' '.join(found.example.result.split()) or 'nothing'}",
-                "",
-            )
+            result = " ".join(found.example.result.split()) or "nothing"
+            yield f"    Example: {asked} gave {result}", ""
             yield f"    Fix: {found.fix}", ""
             if found.idea:
                 yield f"    Idea: {found.idea}", ""
@@ -63,7 +61,4 @@ def lines(audit: Audit) -> Iterator[tuple[str, str]]:
     checked = f"{count(audit.results, 'result')} of {count(audit.tools, 'tool')}"
     yield f"{count(len(audit.findings), 'finding')} in {checked}. Tokens are estimates.", "bold"
     if any(finding.idea for finding in audit.findings):
-        yield (
-            "To accept an idea, move it to your ideas folder. The next run tries it.",
-            "",
-        )
+        yield "To accept an idea, move it to your ideas folder. The next run tries it.", ""

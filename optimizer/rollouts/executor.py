@@ -81,17 +81,8 @@ class LocalExecutor:
 
 
 def _hidden(trace: Trace, hide: Secrets) -> Trace:
-    turns = (
-        replace(
-            turn,
-            text=hide.in_text(turn.text),
-            calls=tuple(
-                replace(
-                    call, arguments=hide.in_data(call.arguments), result=hide.in_text(call.result)
-                )
-                for call in turn.calls
-            ),
-        )
-        for turn in trace.turns
-    )
-    return replace(trace, turns=tuple(turns))
+    def hidden(call: Call) -> Call:
+        arguments, result = hide.in_data(call.arguments), hide.in_text(call.result)
+        return replace(call, arguments=arguments, result=result)
+
+    return trace.mapped(hidden, hide.in_text)

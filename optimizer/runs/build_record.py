@@ -74,8 +74,4 @@ def _abridged(trace: Trace) -> Trace:
         rest = len(text) - MAX_RESULT_CHARACTERS
         return text if rest <= 0 else f"{text[:-rest]}… ({rest:,} more characters)"
 
-    turns = (
-        replace(turn, calls=tuple(replace(call, result=cut(call.result)) for call in turn.calls))
-        for turn in trace.turns
-    )
-    return replace(trace, turns=tuple(turns), unseen=None)
+    return replace(trace.mapped(lambda call: replace(call, result=cut(call.result))), unseen=None)

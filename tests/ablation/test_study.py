@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from optimizer.ablation.arms import list_arms
-from optimizer.ablation.effects import MEASURES, contrast, corrected, holm
-from optimizer.ablation.result import Ablation, with_findings
+from optimizer.ablation.arms import hiding, list_arms
+from optimizer.ablation.effects import MEASURES, compare_arm, corrected, holm
+from optimizer.ablation.result import Ablation
 from optimizer.ablation.study import Study
 from optimizer.ablation.tool_use import abandoned
 from optimizer.errors import Incomplete
@@ -197,8 +197,6 @@ class World:
     def study(self, outline, kinds=ALL, run=(), deterministic=False, **settings):
         study = Study(Trials(self, deterministic), self.cases, Price(), 3, **settings)
         arms = list_arms(outline, kinds, *run)
-        findings = asyncio.run(study.run(arms))
-        assert len(self.paid) <= study.most_rollouts(arms)
         heading = Ablation(
             model="made",
             deterministic=deterministic,
@@ -210,7 +208,9 @@ class World:
             spent={"rollouts": len(self.paid), "usd": 0},
             stopped=None,
         )
-        return with_findings(heading, findings, list(outline.tools))
+        ablation = asyncio.run(study.run(arms, [*outline.tools], heading))
+        assert len(self.paid) <= study.most_rollouts(arms)
+        return ablation
 
 
 def outline_of(tools=4, **text):
@@ -245,8 +245,10 @@ def samples(*values):
 
 @pytest.mark.parametrize(("cases", "real"), [(1, False), (3, False), (12, True)])
 def test_the_same_difference_on_every_case_is_real_only_with_enough_cases(cases, real):
-    [found] = corrected([contrast(samples(*[0] * cases), samples(*[1] * cases))])
-    assert (found.effects["turns"].change, found.effects["turns"].real) == (-1, real)
+    arm = hiding(["tool"], Candidate())
+    sides = {arm.candidate: samples(*[0] * cases), arm.control: samples(*[1] * cases)}
+    [found] = corrected({arm: compare_arm(arm, sides, deterministic=False)})
+    assert (found.changes["turns"].change, found.changes["turns"].real) == (-1, real)
 
 
 def test_an_edit_that_four_cases_need_shows_on_them_and_a_useless_edit_does_not():
