@@ -42,7 +42,7 @@ class TerminalProgress(Progress):
         elif event in ("kept", "refused"):
             [edit] = details["edits"]
             text = f'"{one_line(edit["text"], 100)}" on {edit["target"]} ({edit["origin"]})'
-            finding, style = ("needed", "green") if event == "kept" else ("left out", "red")
+            finding, style = ("needed", "green") if event == "kept" else ("not chosen", "red")
             self._line(f"  {finding}: {text}\n    {message}", style)
         else:
             self._line(f"  {message}")

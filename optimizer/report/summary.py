@@ -34,9 +34,10 @@ def summary(run: RunFolder, folder: str) -> dict[str, list[Line]]:
     """Returns the lines by heading. `folder` is how the commands in them name the run."""
     result = run.reviewed_result
     has_changes = result.change and (result.verdict != "unchanged" or run.is_altered)
+    saves = "What it saves" if result.verdict == "improved" else "What it would save"
     sections = {
         "Should you merge it?": [_decision(run), *_check(run), *_worse_cases(result)],
-        "What it saves": _savings(result) if has_changes else (),
+        saves: _savings(result) if has_changes else (),
         "What changed": _changes(run) if has_changes else (),
         "Since the last run": _since(result.since) if result.since and result.change else (),
         "What the eval could not see": limits(run),
@@ -168,7 +169,7 @@ def _next_steps(run: RunFolder, folder: str) -> Iterator[str | Line]:
     result, patch = run.reviewed_result, run.review.patch
     review = f"stripback review {folder}"
     if result.verdict == "incomplete":
-        yield "To resume, run the same command again."
+        yield "Deal with what stopped it, and run the same command again. It resumes."
         return
     if not run.measurement:
         yield Line("Measure the reviewer's version:", f"stripback measure {folder}")
@@ -180,6 +181,9 @@ def _next_steps(run: RunFolder, folder: str) -> Iterator[str | Line]:
         yield Line("Read each change with its traces, and reject or reword any:", review)
         if patch.files:
             yield Line("Write the patch to your source:", f"stripback apply {folder}")
+        elif patch.unplaced:
+            fix = "If the config does not name your server's source folder, add it, and run:"
+            yield Line(fix, f"stripback apply {folder}")
         if patch.unplaced or not (patch.files and run.selection.is_text_only):
             yield Line("Or ship all of it as a proxy of your server:", f"stripback serve {folder}")
     if result.cut_short:

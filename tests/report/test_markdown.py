@@ -50,7 +50,11 @@ def test_the_first_screen_answers_a_maintainers_questions_and_the_rest_is_folded
     [
         ({"verdict": "regressed"}, "No. It scores lower", "Keep the original"),
         ({"verdict": "unchanged"}, "No, there is nothing to merge", "Keep the original"),
-        ({"verdict": "incomplete", "change": None}, "No. The run stopped", "To resume"),
+        (
+            {"verdict": "incomplete", "change": None},
+            "No. The run stopped",
+            "Deal with what stopped it",
+        ),
         ({"margin": None}, "Not on this evidence", ""),
     ],
 )
