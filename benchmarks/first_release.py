@@ -33,7 +33,7 @@ def check_out(folder: Path) -> None:
         files.extractall(folder, filter="data")
     for name in ("worlds.py", "agent.py"):
         text = (_HERE / name).read_text().replace("surface.stripping", "surface.outline")
-        (folder / "benchmarks" / name).write_text(text)
+        (folder / "benchmarks" / name).write_text(text.replace(".front_matter", ".front"))
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "."]
     needs = ["-c", "constraints.txt", "scikit-learn", "joblib", "narwhals", "threadpoolctl"]
     subprocess.run([*pip, *needs], cwd=folder, check=True, capture_output=True)

@@ -19,7 +19,7 @@ from optimizer.evaluation.trials import Trials
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.similarity import similarities
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.text_kinds import rules_of_thumb
+from optimizer.surface.rules_of_thumb import rules_of_thumb
 
 BASE_TRIALS = 4
 # Further trials of a case that fell, and the loss in cases that counts as harm. Of six settings on

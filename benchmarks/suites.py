@@ -17,7 +17,7 @@ from optimizer.runtime.project import open_project
 from optimizer.runtime.session import open_session
 from optimizer.search.holdout import split_cases
 from optimizer.surface.edits import Candidate
-from optimizer.surface.text_kinds import rules_of_thumb
+from optimizer.surface.rules_of_thumb import rules_of_thumb
 
 _CONFIG = """
 [servers.main]

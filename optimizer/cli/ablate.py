@@ -7,7 +7,7 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 
 if TYPE_CHECKING:

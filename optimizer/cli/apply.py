@@ -1,7 +1,7 @@
 """`stripback apply`."""
 
 from optimizer.cli.options import OtherConfig, RunDir
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import say
 
 

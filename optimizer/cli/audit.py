@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import HERE, AsJson, load
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import print_json, say
 
 Config = Annotated[

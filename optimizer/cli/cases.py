@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
-from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.signals import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 from optimizer.errors import Incomplete, InputError, some
 

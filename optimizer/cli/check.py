@@ -1,7 +1,7 @@
 """`stripback check`."""
 
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
-from optimizer.cli.running import until_signalled
+from optimizer.cli.signals import until_signalled
 from optimizer.cli.terminal import print_json, say
 
 

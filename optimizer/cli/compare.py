@@ -7,7 +7,7 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import AsJson, OneAgent
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import print_json, print_table, say
 from optimizer.errors import Incomplete
 

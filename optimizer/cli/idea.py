@@ -12,7 +12,7 @@ import typer
 
 from optimizer.cli.exit_status import BAD_INPUT
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
-from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.signals import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, say
 from optimizer.errors import InputError, one_line
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from optimizer.cli.running import until_signalled
+from optimizer.cli.signals import until_signalled
 from optimizer.cli.strip import print_tools
 from optimizer.cli.terminal import say
 from optimizer.errors import InputError

@@ -4,7 +4,7 @@ import typer
 
 from optimizer.cli.exit_status import FINISHED, REGRESSED
 from optimizer.cli.options import OtherConfig, RunDir
-from optimizer.cli.running import with_progress
+from optimizer.cli.signals import with_progress
 from optimizer.cli.terminal import say
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from optimizer.cli.options import OtherConfig
-from optimizer.cli.running import until_signalled
+from optimizer.cli.signals import until_signalled
 from optimizer.errors import Incomplete
 
 Folder = Annotated[

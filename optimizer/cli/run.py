@@ -1,8 +1,6 @@
 """`stripback run`."""
 
-import sys
 from collections.abc import Awaitable, Callable
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
@@ -11,7 +9,7 @@ import typer
 from optimizer.cli.exit_status import FINISHED, INCOMPLETE, REGRESSED, status_of
 from optimizer.cli.options import HERE, AsJson, ConfigFile, OneAgent, load
 from optimizer.cli.progress import JsonProgress
-from optimizer.cli.running import until_signalled, with_progress
+from optimizer.cli.signals import until_signalled, with_progress
 from optimizer.cli.terminal import console, print_json, print_table, say
 from optimizer.errors import Incomplete, InputError
 from optimizer.progress import Progress
@@ -60,8 +58,7 @@ def command(
         if log == "text":
             return with_progress(job)
         try:
-            with redirect_stdout(sys.stderr):
-                return until_signalled(job(json_log))
+            return until_signalled(job(json_log))
         except (InputError, Incomplete) as error:
             json_log.write("error", str(error))
             raise typer.Exit(status_of(error)) from None
@@ -92,7 +89,7 @@ def command(
 
 def _print_summary(run: "RunFolder", to_stderr: bool) -> None:
     from optimizer.report import wording
-    from optimizer.report.summary import summary
+    from optimizer.report.summary import headline, summary
     from optimizer.runs.file_names import REPORT_NAME
 
     result, to = run.result, console(to_stderr)
@@ -102,7 +99,7 @@ def _print_summary(run: "RunFolder", to_stderr: bool) -> None:
     if result.change and result.agents:
         say()
         print_table([agent.name for agent in result.agents], wording.agent_rows(result))
-    say(f"\n{wording.headline(run.reviewed_result)}", "bold", to)
+    say(f"\n{headline(run)}", "bold", to)
     for title, lines in summary(run, str(run.path)).items():
         say(f"\n{title}", "bold", to)
         for line in lines:

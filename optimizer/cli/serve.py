@@ -7,7 +7,7 @@ import typer
 
 from optimizer.cli.options import OtherConfig, RunDir
 from optimizer.cli.progress import TerminalProgress
-from optimizer.cli.running import until_signalled
+from optimizer.cli.signals import until_signalled
 from optimizer.errors import Incomplete
 
 Http = Annotated[bool, typer.Option("--http", help="Serve streamable HTTP, and not stdio.")]

@@ -6,7 +6,7 @@ import typer
 
 from optimizer.cli.exit_status import REGRESSED
 from optimizer.cli.options import HERE, AsJson, ConfigFile, load
-from optimizer.cli.running import until_signalled
+from optimizer.cli.signals import until_signalled
 from optimizer.cli.terminal import console, print_json, print_table, say
 
 if TYPE_CHECKING:

@@ -146,9 +146,7 @@ def _announce(study: Study, arms: int, most: int, progress: Progress) -> None:
         f"{count(most, 'rollout')}. A short pilot settles how many."
     )
     if len(study.cases) < FEW_CASES:
-        progress.warn(
-            f"With {cases}, only a large change can show. CaseRef for {FEW_CASES} or more."
-        )
+        progress.warn(f"With {cases}, only a large change can show. Aim for {FEW_CASES} or more.")
 
 
 def _empty_result(config: Config, options: Options, cases: int, store: Store) -> Ablation:

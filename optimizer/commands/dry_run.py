@@ -75,7 +75,7 @@ def make_plan(
     work = Workload(*sizes, rules_of(config, price, len(cases)))
     forecast, margin = work.forecast(), config.search.margin
     narrow = (
-        f"With {len(cases)} cases and a noisy agent, the check can seldom rule out a loss of "
+        f"If the agent's results vary, {len(cases)} cases can seldom rule out a loss of "
         f"{100 * margin:g} points, and then the original stays. Add cases, raise eval.trials, or "
         f"set search.margin = {math.ceil(100 * work.narrowest_margin) / 100:g}."
     )

@@ -17,9 +17,9 @@ from optimizer.runs.folder import RunFolder
 from optimizer.runtime.eval_set import read_eval
 from optimizer.runtime.project import Project, open_project
 from optimizer.runtime.session import open_session
-from optimizer.search.findings import IdeaResult
 from optimizer.search.idea_trial import Hypothesis, try_hypotheses
 from optimizer.search.problem import Problem
+from optimizer.search.result_types import IdeaResult
 from optimizer.shaping.registry import actions_of
 from optimizer.surface.edits import Candidate
 

@@ -21,17 +21,17 @@ from optimizer.runs.build_result import result_of, unseen
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.handover import Handover, Inputs
 from optimizer.runs.past_reviews import PastReviews
-from optimizer.runs.predecessor import Predecessor
+from optimizer.runs.previous_run import Predecessor
 from optimizer.runs.proxy_file import ProxyFile
 from optimizer.runtime.eval_set import read_eval
 from optimizer.runtime.outputs import save_run
 from optimizer.runtime.preflight import preflight, start_other_servers
 from optimizer.runtime.project import open_project
 from optimizer.runtime.session import Session, open_session
-from optimizer.search.findings import EditSummary
 from optimizer.search.loop import optimize
 from optimizer.search.outcome import Outcome
 from optimizer.search.problem import Problem
+from optimizer.search.result_types import EditSummary
 
 
 @dataclass(frozen=True)

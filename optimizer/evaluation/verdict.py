@@ -1,6 +1,6 @@
 """Decides the verdict of `run`, `compare`, `measure` and `idea try`.
 
-When in objection, the original stays.
+When in doubt, the original stays.
 """
 
 import math
@@ -204,7 +204,7 @@ def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
 def _over_the_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
     margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
     if loss.loss >= rules.margin:
-        allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 1)
+        allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 0.2)
         return f"It lost {_points(loss.loss)} of score, and {margin} are allowed.{allowed}"
     one_round = (loss.at_most - loss.loss) / BOUNDARY * math.sqrt(rounds)
     needed = noninferiority.rounds_needed(one_round, rules.margin - max(0.0, loss.loss))

@@ -10,7 +10,7 @@ import jinja2
 from optimizer.ablation.result import Ablation
 from optimizer.report import ablation_wording, html_sections, patch_status, plots, wording
 from optimizer.report.ablation_plot import plot
-from optimizer.report.summary import summary
+from optimizer.report.summary import headline, summary
 from optimizer.report.trace_comparison import split_at_difference
 from optimizer.runs.folder import RunFolder
 
@@ -33,6 +33,7 @@ def run_page(run: RunFolder, actions: Actions | None = None) -> str:
         run=run,
         name=run.path.resolve().name,
         result=run.result,
+        headline=headline(run),
         summary=summary(run, run.path_from_config),
         sections=html_sections.sections(run),
         clusters=html_sections.clusters(run),

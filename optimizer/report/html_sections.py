@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.record import TracePair
 from optimizer.runs.review import Change
-from optimizer.search.findings import ClusterSummary
+from optimizer.search.result_types import ClusterSummary
 from optimizer.surface.edits import Place
 
 _TITLES = {"system": "System prompt", "server": "Server instructions"}

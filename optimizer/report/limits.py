@@ -9,7 +9,7 @@ from optimizer.runs.result import FEW_CASES, Result
 
 
 def limits(run: RunFolder) -> Iterator[str]:
-    result = run.result
+    result = run.reviewed_result
     if result.change:
         yield from _of_the_cases(result)
         yield from _of_the_tools(run)
@@ -53,12 +53,13 @@ def _of_the_cases(result: Result) -> Iterator[str]:
 
 def _of_the_tools(run: RunFolder) -> Iterator[str]:
     if untested := run.result.untested:
-        removed = {at.tool for one in run.changes if not one.ships for at in one.edit.places}
-        fate = "Some lose text all the same" if removed & {*untested.tools} else "Their text stays"
+        removed = (one.edit for one in run.changes if one.edit.restores and not one.ships)
+        loses_text = any(at.tool in untested.tools for edit in removed for at in edit.places)
+        fate = "Some lose text all the same" if loses_text else "None loses text"
         if untested.tools:
-            yield f"Tools that no passing case calls: {some(untested.tools)}. {fate}."
+            yield f"Tools that the search never saw used rightly: {some(untested.tools)}. {fate}."
         if untested.parameter_names:
-            yield f"Optional parameters that no case uses: {some(untested.parameter_names)}."
+            yield f"Parameters that the search never saw used: {some(untested.parameter_names)}."
         if untested.arguments:
             yield f"Wrong arguments to {some(untested.arguments)}: cases expect them by name alone."
     for tool, error in run.result.failing_tools.items():

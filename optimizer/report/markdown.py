@@ -8,10 +8,10 @@ from optimizer.errors import one_line, some
 from optimizer.report import wording
 from optimizer.report.markdown_escaping import code, prose, table, ticks
 from optimizer.report.patch_status import DECIDED
-from optimizer.report.summary import Line, summary
+from optimizer.report.summary import Line, headline, summary
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import HeldText, Result
-from optimizer.search.findings import EditSummary, Frontier, Point
+from optimizer.search.result_types import EditSummary, Frontier, Point
 
 MAX_CHARACTERS = 20_000  # `report.html` has the rest. A pull request's text may have 65,536.
 MAX_POINTS, MAX_DIFFERENCES, MAX_TEXT, MAX_HELD = 8, 4, 300, 25
@@ -21,7 +21,7 @@ _FOLDED = "<details><summary>{}</summary>\n\n{}\n\n</details>"
 
 def report(run: RunFolder, diff: str) -> str:
     """Returns the summary, with as much of the evidence as fits."""
-    parts = ["# Stripback report", prose(wording.headline(run.reviewed_result))]
+    parts = ["# Stripback report", prose(headline(run))]
     for title, lines in summary(run, run.path_from_config).items():
         parts.append(f"**{title}**\n" + "\n".join(map(_bullet, lines)))
     for size in _SIZES:

@@ -25,10 +25,10 @@ def patch_sentence(run: RunFolder) -> str:
     if patch.problem:
         return f"There is no patch: {patch.problem}"
     left = len(patch.unplaced)
-    by_hand = f" {count(left, 'text')} must be changed by hand." if left else ""
+    by_hand = f" {count(left, 'string')} must be changed by hand." if left else ""
     if not patch.files:
         return f"The patch is empty.{by_hand}"
-    size = f"{count(patch.placed, 'text')} in {some(patch.files, 3)}"
+    size = f"{count(patch.placed, 'string')} in {some(patch.files, 3)}"
     if not applied:
         return f"The patch changes {size}.{by_hand}"
     if applied.verified:

@@ -10,7 +10,7 @@ from optimizer.report import wording
 from optimizer.report.axis_ticks import round_values
 from optimizer.runs.record import TimelineEntry
 from optimizer.runs.result import Result
-from optimizer.search.findings import Point
+from optimizer.search.result_types import Point
 
 LEFT, RIGHT, TOP, BOTTOM = 52, 416, 18, 216  # Within 440 by 260.
 _MOST_TICKS = 5

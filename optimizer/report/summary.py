@@ -14,6 +14,7 @@ from optimizer.report.patch_status import not_in_the_patch, patch_sentence
 from optimizer.report.wording import count
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result, SinceLastRun
+from optimizer.search.forecast import usd
 
 MAX_EDITS, MAX_TEXT = 5, 200  # The evidence has the rest.
 _HELD = {
@@ -28,6 +29,14 @@ class Line(NamedTuple):
     text: str
     literal: str = ""
     """A command or an instruction that follows the text, and is shown as code."""
+
+
+def headline(run: RunFolder) -> str:
+    """Never says "Improved" of a version that has not passed a check."""
+    if not run.measurement:
+        return "Not measured: a reviewer has changed the proposal since its check."
+    said = wording.headline(run.reviewed_result)
+    return said.replace("Improved", "Not checked for a loss") if run.result.margin is None else said
 
 
 def summary(run: RunFolder, folder: str) -> dict[str, list[Line]]:
@@ -68,26 +77,28 @@ def _decision(run: RunFolder) -> str:
         return "No, there is nothing to merge: no change was shown to be both safe and worth it."
     if result.margin is None:
         return "Not on this evidence. The first release did not test for a loss. Make a new run."
-    if run.review.applied:
-        return "Yes, and it is already written to the source."
     if not patch.files:
-        return "The change passed its check, but there is no patch to merge. See what changed."
+        return "The change passed its check, but no patch could be made for your source."
     if patch.unplaced or not run.selection.is_text_only:
         return "Yes, but only with the changes that the patch lacks: they were measured together."
+    if applied := run.review.applied:
+        built = "" if applied.verified else " The servers do not list it yet."
+        return f"Yes, and it is already written to the source.{built}"
     return "Yes. It passed a check against the original text."
 
 
 def _check(run: RunFolder) -> Iterator[str]:
     result = run.reviewed_result
-    if run.is_altered or not result.checks or result.margin is None:
+    if (limit := result.max_seconds) and (seconds := result.optimized.seconds or 0) > limit:
+        yield f"A task takes {seconds:.1f} s, which is over search.max_seconds ({limit:g})."
+    if run.is_altered or result.stopped or not result.checks or result.margin is None:
         yield result.why
         return
     last, held_out = result.checks[-1], result.held_out
     if result.verdict == "unchanged":
         tokens = count(last.candidate.instruction_tokens, "instruction token")
         yield f"The last candidate ({tokens}) changed the score by {wording.points(last.change)}."
-    if not result.stopped:
-        yield result.why or wording.checked(last, result.margin, result.deterministic)
+    yield result.why or wording.checked(last, result.margin, result.deterministic)
     if not result.why and last.change.interval[0] < -result.margin:
         yield "The 95% interval above is wider, as it also allows for tasks outside the eval."
     if last.own_errors:
@@ -98,8 +109,6 @@ def _check(run: RunFolder) -> Iterator[str]:
         cases = count(len(held_out.cases), "case")
         now, was = (f"{side.score or 0:.0%}" for side in (held_out.optimized, held_out.original))
         yield f"On the {cases} that the search never saw, {which} scored {now}, the original {was}."
-    if (limit := result.max_seconds) and (seconds := result.optimized.seconds or 0) > limit:
-        yield f"A task takes {seconds:.1f} s, which is over search.max_seconds ({limit:g})."
     if (frontier := result.frontier) and frontier.chosen != frontier.recommended:
         yield f"You chose --point {frontier.chosen}. The search recommends {frontier.recommended}."
 
@@ -118,14 +127,14 @@ def _savings(result: Result) -> Iterator[str]:
     before, after, is_priced = result.original, result.optimized, result.is_priced
     tokens, saved = before.instruction_tokens - after.instruction_tokens, before.cost - after.cost
     direction = "shorter" if tokens >= 0 else "longer"
-    yield f"Each request to the model is about {count(abs(tokens), 'token')} {direction}."
+    yield f"The instructions are about {count(abs(tokens), 'token')} {direction}."
     if before.cost:
-        amount = f"${1000 * abs(saved):,.2f}" if is_priced else f"{1000 * abs(saved):,.0f} tokens"
+        amount = usd(1000 * abs(saved)) if is_priced else f"{1000 * abs(saved):,.0f} tokens"
         share = f"{abs(saved) / before.cost:.0%} {'less' if saved > 0 else 'more'}"
         yield f"A task costs {share}: {amount} for every 1,000 tasks."
-    if is_priced and saved > 0:
+    if is_priced and saved > 0 and result.verdict == "improved":
         tasks = count(ceil(result.spent.usd / saved), "task")
-        yield f"That repays the run's ${result.spent.usd:,.2f} after {tasks}."
+        yield f"That repays the run's {usd(result.spent.usd)} after {tasks}."
 
 
 def _changes(run: RunFolder) -> Iterator[str | Line]:
@@ -134,14 +143,18 @@ def _changes(run: RunFolder) -> Iterator[str | Line]:
         yield f"Removes {count(len(removed), 'sentence')} from {some([*owners])}."
     described = {at for edit in run.selection.edits if edit.text for at in edit.places}
     if names := [t for at, t in run.outline.texts(run.selection).items() if at not in described]:
-        yield Line("A tool left with no description gets its name in words, such as:", names[0])
-    kept = [(one.ships, one.kept) for one in run.changes if one.kept and one.ships]
+        yield Line("An emptied description becomes the tool's name, as in:", names[0])
+    kept = [(one.edit, one.kept) for one in run.changes if one.kept and one.ships == one.edit]
     for edit, evidence in sorted(kept, key=lambda pair: -pair[1].gain)[:MAX_EDITS]:
-        verb = "Changes" if edit.action else "Keeps text in" if edit.restores else "Adds text to"
-        verb = "Shortens text in" if edit.sources else verb
+        verb = "Changes" if edit.action else "Shortens text in" if edit.sources else "Adds text to"
         origin = f" (from the {edit.origin.replace(':', ' ', 1)})" * (":" in edit.origin)
         said = f"{verb} {wording.place(edit.target)}{origin}. It {evidence.effect}:"
+        if edit.is_original:
+            cases = count(len(evidence.helped), "case")
+            said = f"Keeps this in {wording.place(edit.target)}, for {cases} that need it:"
         yield Line(said, edit.text if len(edit.text) <= MAX_TEXT else one_line(edit.text, MAX_TEXT))
+    if reworded := sum(one.ships not in (None, one.edit) for one in run.changes):
+        yield f"A reviewer reworded {count(reworded, 'sentence')}."
     if len(kept) > MAX_EDITS:
         yield f"{count(len(kept) - MAX_EDITS, 'more edit')} with evidence: see the report."
     held = Counter[str]()
@@ -167,27 +180,30 @@ def _since(since: SinceLastRun) -> Iterator[str]:
 
 def _next_steps(run: RunFolder, folder: str) -> Iterator[str | Line]:
     result, patch = run.reviewed_result, run.review.patch
-    review = f"stripback review {folder}"
+    review, apply = f"stripback review {folder}", f"stripback apply {folder}"
     if result.verdict == "incomplete":
-        yield "Deal with what stopped it, and run the same command again. It resumes."
+        yield "Fix the cause named above, if any, and run the same command again to resume."
         return
     if not run.measurement:
         yield Line("Measure the reviewer's version:", f"stripback measure {folder}")
     elif result.verdict == "regressed" or (run.is_altered and result.verdict == "unchanged"):
         yield Line("Keep the original, or restore some text and measure again:", review)
+        if result.frontier and result.frontier.chosen != result.frontier.recommended:
+            yield "Or run again without --point, for the edits that the search recommends."
     elif result.verdict == "unchanged":
         yield Line("Keep the original. To see what was tried, or to submit an idea:", review)
-    elif result.margin is not None and not run.review.applied:
-        yield Line("Read each change with its traces, and reject or reword any:", review)
-        if patch.files:
-            yield Line("Write the patch to your source:", f"stripback apply {folder}")
-        elif patch.unplaced:
-            fix = "If the config does not name your server's source folder, add it, and run:"
-            yield Line(fix, f"stripback apply {folder}")
+    elif result.margin is not None:
+        if not run.review.applied:
+            yield Line("Read each change with its traces, and reject or reword any:", review)
+        if patch.files and not (run.review.applied and run.review.applied.verified):
+            yield Line("Write the patch to your source, and verify it:", apply)
+        elif patch.unplaced and not patch.files:
+            yield Line("If the config lacks your server's source folder, add it, and run:", apply)
         if patch.unplaced or not (patch.files and run.selection.is_text_only):
-            yield Line("Or ship all of it as a proxy of your server:", f"stripback serve {folder}")
-    if result.cut_short:
-        yield Line(
-            f"{result.cut_short} ended the search early. To gain more, raise it and resume:",
-            f"stripback run --out {folder}",
-        )
+            proxy = "Or ship the tools' changes, though not a prompt's, through a proxy:"
+            yield Line(proxy, f"stripback serve {folder}")
+    for key in sorted({one.ground for one in result.refused} & {"max_tokens", "max_seconds"}):
+        yield f"search.{key} leaves no room for some edits that help. Consider raising it."
+    if limit := result.cut_short:
+        more = f"{limit} ended the search early. To gain more, raise it, and run again with:"
+        yield Line(more, f"--out {folder}")

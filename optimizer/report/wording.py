@@ -4,7 +4,7 @@ from optimizer.evaluation.comparison import Measured, ScoreChange
 from optimizer.evaluation.verdict import CheckSummary
 from optimizer.rollouts.rollout import Spent
 from optimizer.runs.result import Result
-from optimizer.search.findings import Point
+from optimizer.search.result_types import Point
 
 COLUMNS = ("score (95% interval)", "cost per task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")
@@ -69,9 +69,9 @@ def checked(check: CheckSummary, margin: float, deterministic: bool) -> str:
     if deterministic:
         loss = f"{bound} points" if check.loss_at_most > 0 else "no points"
         return f"Over all cases it loses {loss} of score. The limit is {allowed}."
-    loss = f"a loss of more than {bound} points" if check.loss_at_most > 0 else "any loss"
+    loss = f"a loss of {bound} points at most" if check.loss_at_most > 0 else "no loss"
     rounds = count(check.rounds, "round")
-    return f"On these cases, {rounds} of fresh trials rule out {loss}. The limit is {allowed}."
+    return f"On these cases, {rounds} of fresh trials show {loss}. The limit is {allowed}."
 
 
 def confusion_rows(result: Result) -> list[list[str]]:

@@ -165,7 +165,7 @@ class DaskExecutor:
             if workers:
                 last_seen, warned = time.monotonic(), False
             elif time.monotonic() - last_seen > NO_WORKER_SECONDS:
-                raise Incomplete("The cluster has no worker. WarmStart one with `dask worker`.")
+                raise Incomplete("The cluster has no worker. Start one with `dask worker`.")
             elif not warned:
                 warn(f"The cluster has no worker. Waiting up to {NO_WORKER_SECONDS // 60} minutes.")
                 warned = True
@@ -186,9 +186,7 @@ async def open_cluster(
         client = await connect(address)
     except (OSError, ValueError) as error:
         problem = f"no Dask scheduler answers at {written} ({one_line(error, 100)})"
-        raise config.error(
-            "search.scheduler", f"{problem}. WarmStart it, or remove the key."
-        ) from None
+        raise config.error("search.scheduler", f"{problem}. Start it, or remove the key.") from None
     agent = next(iter(config.agents)) if len(config.agents) == 1 else None
     job = Job(uuid.uuid4().hex, str(config.path.resolve()), agent, portable, meter.limit)
     # Workers may share the data that a reset restores.

@@ -8,7 +8,7 @@ from optimizer.files import digest
 from optimizer.ideas.idea import Idea
 from optimizer.runs.proxy_file import ProxyFile
 from optimizer.runs.record import Record, TimelineEntry, TracePair
-from optimizer.search.clusters import Regression
+from optimizer.search.failure_clusters import Regression
 from optimizer.search.outcome import Outcome
 from optimizer.trace import Trace
 

@@ -22,7 +22,7 @@ from optimizer.runs.review import (
     list_changes,
     select,
 )
-from optimizer.stored import read_stored
+from optimizer.stored_json import read_stored
 from optimizer.surface.edits import Candidate
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface, Tool

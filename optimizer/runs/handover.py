@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel
 from optimizer.files import digest
 from optimizer.runs.file_names import HANDOVER_NAME
 from optimizer.search.saved_state import SavedState
-from optimizer.stored import read_stored
+from optimizer.stored_json import read_stored
 from optimizer.surface.edits import Candidate
 from optimizer.surface.stripping import Outline
 

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from optimizer.errors import Incomplete, InputError
 from optimizer.rollouts.store import STORE_NAME, Store
 from optimizer.runs.file_names import ALL_NAMES, HANDOVER_NAME, RESULT_NAME
-from optimizer.search.findings import check_point_number
+from optimizer.search.result_types import check_point_number
 
 RUNS = "runs"
 LOCK_NAME = "lock"

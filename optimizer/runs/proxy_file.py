@@ -12,7 +12,7 @@ from optimizer.runs.file_names import PROXY_NAME
 from optimizer.servers.edited_tools import EditedTools
 from optimizer.shaping.action import Action
 from optimizer.shaping.registry import ToolAction, read_action
-from optimizer.stored import read_stored
+from optimizer.stored_json import read_stored
 
 FORMAT = 1
 

@@ -10,8 +10,8 @@ from optimizer.evaluation.untested import Untested
 from optimizer.evaluation.verdict import CheckSummary, Verdict
 from optimizer.rollouts.rollout import Spent
 from optimizer.runs.file_names import RESULT_NAME
-from optimizer.search.findings import ClusterSummary, EditSummary, Evidence, Frontier, Refusal
-from optimizer.stored import StoredModel, read_stored, stored_as
+from optimizer.search.result_types import ClusterSummary, EditSummary, Evidence, Frontier, Refusal
+from optimizer.stored_json import StoredModel, read_stored, stored_as
 from optimizer.surface.held_text import Reason
 
 FORMAT = 1
@@ -83,7 +83,7 @@ class Result(StoredModel):
     agents: list[AgentResult] = []
     """Where there are several. The figures above are then the mix's."""
     unseen: list[Unseen] = []
-    """EditSummary that a harness was given, and never showed its model."""
+    """Text that a harness was given, and never showed its model."""
     change: ScoreChange | None = None
     margin: float | None = None
     """Null in runs of the first release, whose verdict did not test one."""

@@ -11,7 +11,7 @@ from optimizer.evaluation.comparison import Measured, ScoreChange
 from optimizer.evaluation.verdict import Verdict
 from optimizer.runs.record import Record
 from optimizer.runs.result import Result
-from optimizer.search.findings import Evidence, IdeaResult
+from optimizer.search.result_types import Evidence, IdeaResult
 from optimizer.shaping.registry import action_of
 from optimizer.surface.edits import Candidate, Edit, Place
 from optimizer.surface.stripping import Outline

@@ -44,6 +44,7 @@ def save_run(
         write_json(folder / names.RECORD_NAME, record.model_dump(mode="json"))
         write_json(folder / names.RESULT_NAME, result.model_dump())
         run = RunFolder(folder)
+        run.review.measurements.clear()  # The agent or the cases may have changed since.
         write_outputs(run, config, None if run.is_altered else patch)
         if handover:
             write_json(folder / names.HANDOVER_NAME, handover.model_dump(mode="json"))

@@ -1,1 +1,1 @@
-"""The search for the fewest instructions. WarmStart reading at `loop.py`."""
+"""The search for the fewest instructions. Start reading at `loop.py`."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.clusters import Regression
 from optimizer.search.effects.prediction import PROBABLE, SURE
-from optimizer.search.findings import Evidence, Ground, Refusal
+from optimizer.search.failure_clusters import Regression
 from optimizer.search.keep_rule import harmed_agents, marginal_worth
 from optimizer.search.problem import Problem
+from optimizer.search.result_types import Evidence, Ground, Refusal
 from optimizer.search.sweeps import Sweeps
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit

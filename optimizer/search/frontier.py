@@ -13,9 +13,9 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optimizer.config import SearchConfig
 from optimizer.errors import one_line
 from optimizer.search.effects.prediction import LIKELY, SURE, Prediction
-from optimizer.search.findings import Frontier, FrontierEdit, Point
 from optimizer.search.keep_rule import marginal_worth, may_ship
 from optimizer.search.problem import Problem
+from optimizer.search.result_types import Frontier, FrontierEdit, Point
 from optimizer.stats.likelihoods import Array
 
 OUT = "out"

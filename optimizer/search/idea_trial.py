@@ -8,10 +8,10 @@ from optimizer.evaluation.check import Check
 from optimizer.evaluation.trials import Trials
 from optimizer.progress import Progress
 from optimizer.rollouts.rollout import OutOfRollouts
-from optimizer.search.clusters import Regression, cluster
-from optimizer.search.findings import IdeaResult
+from optimizer.search.failure_clusters import Regression, cluster
 from optimizer.search.problem import Problem
 from optimizer.search.proposals.from_ideas import Proposals
+from optimizer.search.result_types import IdeaResult
 from optimizer.surface.edits import Candidate, Edit
 
 CASES_PER_HYPOTHESIS, CASES_FOR_HARM = 6, 10
@@ -44,8 +44,14 @@ async def try_hypotheses(
     try:
         for hypothesis in hypotheses:
             progress.stage(f"testing whether the idea {hypothesis.claim}")
-            edits, helped, finding = await _test(hypothesis, proposals, problem, trials)
+            edits, cases = await _propose(hypothesis, proposals, trials)
             text = edits[0].text if edits else text
+            leaks = [f"It is refused untried: {one.reason}." for one in proposals.leaked.values()]
+            finding = leaks[-1] if leaks else "It gives no edit that is new and allowed."
+            if not cases:
+                finding = f"No case is left on which to see if it {hypothesis.claim}."
+            elif edits:
+                helped, finding = await _test(hypothesis, edits, cases, problem, trials)
             said.append(finding)
             if helped:
                 progress.stage("testing whether it breaks other cases")
@@ -67,39 +73,39 @@ async def try_hypotheses(
     )
 
 
-async def _test(
-    hypothesis: Hypothesis, proposals: Proposals, problem: Problem, trials: Trials
-) -> tuple[Sequence[Edit], list[str], str]:
-    """Returns the edits that were tried, the cases that they help, and the finding in words."""
-    claim, base, control = hypothesis.claim, hypothesis.base, hypothesis.control
-    now = await trials.run(base, hypothesis.cases[:CASES_PER_HYPOTHESIS], "try")
-    # A saving needs a case that passes, and a fix needs one that fails.
+async def _propose(
+    hypothesis: Hypothesis, proposals: Proposals, trials: Trials
+) -> tuple[list[Edit], list[Case]]:
+    """Returns the idea's new edits, and cases to try them on: passing ones for a saving."""
+    now = await trials.run(hypothesis.base, hypothesis.cases[:CASES_PER_HYPOTHESIS], "try")
     pairs = zip(hypothesis.cases, now, strict=False)
     fit = [(case, r) for case, r in pairs if not r.error and r.passed == hypothesis.is_saving]
-    if not fit:
-        return [], [], f"No case is left on which to see if it {claim}."
-    cases, edits = [case for case, _ in fit], proposals.action_edits()
-    if not (edits or hypothesis.is_saving):
+    edits = proposals.action_edits() if fit else []
+    if fit and not (edits or hypothesis.is_saving):
         [first, *_] = cluster([Regression(case, "unsolved", r, None) for case, r in fit])
         edits = (await proposals.for_cluster(first))[:1]
-    if not (edits := [edit for edit in edits if edit not in base.edits]):
-        leaks = [f"It is refused untried: {one.reason}." for one in proposals.leaked.values()]
-        return [], [], leaks[-1] if leaks else "It gives no edit that is new and allowed."
-    treated = base.plus(edits)
+    return [edit for edit in edits if edit not in hypothesis.base.edits], [case for case, _ in fit]
+
+
+async def _test(
+    hypothesis: Hypothesis, edits: list[Edit], cases: list[Case], problem: Problem, trials: Trials
+) -> tuple[list[str], str]:
+    """Returns the cases that the edits help, and the finding in words."""
+    claim, base, control = hypothesis.claim, hypothesis.base, hypothesis.control
+    treated, tried = base.plus(edits), len(cases)
     if base != control and treated.tokens >= control.tokens:
-        return edits, [], "It is no shorter than the text that it would replace."
+        return [], "It is no shorter than the text that it would replace."
     if not hypothesis.is_saving:
         passed = {r.case_id for r in await trials.run(treated, cases, "try") if r.passed}
         if not passed:
-            return edits, [], f"No sign that it {claim}: 0 of {len(cases)} cases passed."
+            return [], f"No sign that it {claim}: 0 of {tried} cases passed."
         if base == control:
             cases = [case for case in cases if case.id in passed]
     rules = replace(problem.rules, margin=_MARGIN, min_rounds=2)
     found = await Check(trials, control, cases).run(treated, rules)
     if found.verdict != "improved":
-        return edits, [], f"It is not shown that it {claim}. {found.why}"
-    finding = f"It {claim}: {len(cases)} of {len(fit)} cases, on fresh trials."
-    return edits, [case.id for case in cases], finding
+        return [], f"It is not shown that it {claim}. {found.why}"
+    return [c.id for c in cases], f"It {claim}: {len(cases)} of {tried} cases, on fresh trials."
 
 
 async def _harmed(

@@ -31,6 +31,7 @@ async def optimize(problem: Problem, trials: Trials, progress: Progress) -> Outc
     parts = split_cases(problem.cases, problem.holdout, problem.config.seed, problem.seen)
     searched, held_out, cases = map(mix.per_agent, (*parts, problem.cases))
     outcome, searcher, check = Outcome(problem, held_out), None, Check(trials, original, cases)
+    progress.note(f"The search sees {len(parts[0])} of the {len(problem.cases)} cases.")
     try:
         # 2. Run the original, hold the text that no case tests, and run the stripped.
         baseline = await run_baseline(problem, trials, searched, progress)
@@ -53,7 +54,7 @@ async def optimize(problem: Problem, trials: Trials, progress: Progress) -> Outc
                 outcome = replace(outcome, verdict=found.verdict)
                 break
             progress.note(f"That candidate is not shown to be safe. {found.why}")
-            progress.stage("searching for what it lacks")
+            progress.stage("searching for text to restore")
             searcher.reject(found)
 
         # With no verdict so far, the original stays. Both baselines get figures for all cases.

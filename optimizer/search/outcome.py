@@ -8,10 +8,10 @@ from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Rounds
 from optimizer.evaluation.verdict import Judgement, Verdict
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import Regression
-from optimizer.search.findings import ClusterSummary, Evidence, Refusal
+from optimizer.search.failure_clusters import Regression
 from optimizer.search.frontier import FrontierStudy
 from optimizer.search.problem import Problem
+from optimizer.search.result_types import ClusterSummary, Evidence, Refusal
 from optimizer.search.saved_state import CaseRef, CaseState, NeededEdits, Reliability, SavedState
 from optimizer.search.sweeps import Step
 from optimizer.surface.edits import Candidate, Edit

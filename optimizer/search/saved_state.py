@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from optimizer.evals.cases import Case
-from optimizer.stored import StoredModel, stored_as
+from optimizer.stored_json import StoredModel, stored_as
 from optimizer.surface.edits import Edit
 
 Paths = dict[str, list[tuple[str, ...]]]

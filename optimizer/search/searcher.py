@@ -12,9 +12,14 @@ from optimizer.ideas.idea import Idea
 from optimizer.progress import Progress
 from optimizer.rollouts.rollout import Reserve, SearchBudgetUsed
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import COSTLY_RATIO, LOWER_SCORE, Cluster, cluster, find_regressions
 from optimizer.search.evidence import evidence_for, examples, is_proven, refusals
-from optimizer.search.findings import Refusal, check_point_number
+from optimizer.search.failure_clusters import (
+    COSTLY_RATIO,
+    LOWER_SCORE,
+    Cluster,
+    cluster,
+    find_regressions,
+)
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
 from optimizer.search.keep_rule import RISK
@@ -22,6 +27,7 @@ from optimizer.search.outcome import Proposal, SearchLog
 from optimizer.search.problem import Problem
 from optimizer.search.proposals.from_ideas import Proposals, audit_ideas
 from optimizer.search.replacements import Replacements
+from optimizer.search.result_types import Refusal, check_point_number
 from optimizer.search.sweeps import Sweeps
 from optimizer.search.warm_start import ideas_worth_trying
 from optimizer.stats.likelihoods import Array
@@ -187,7 +193,8 @@ class Searcher:
         problem, forecast = self._problem, self._workload.forecast()
         if not problem.start:
             usd = self._baseline.usd_each(problem.rules.price)
-            self._progress.note(f"The run will take {forecast.describe(usd)}.")
+            meaning = "A rollout is one attempt at one case."
+            self._progress.note(f"The run will take {forecast.describe(usd)}. {meaning}")
             if warning := forecast.shortfall(problem.budget, usd):
                 self._progress.warn(warning)
 

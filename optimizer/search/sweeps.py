@@ -12,17 +12,17 @@ from optimizer.evaluation.trials import Trials
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.baseline import Baseline
-from optimizer.search.clusters import LOWER_SCORE, Cluster, costs_more
 from optimizer.search.effects.edit_pool import EditPool
 from optimizer.search.effects.model import EffectsModel
 from optimizer.search.effects.prediction import SURE, Prediction
 from optimizer.search.effects.priors import Column, Hints
+from optimizer.search.failure_clusters import LOWER_SCORE, Cluster, costs_more
 from optimizer.search.keep_rule import RISK, Choice, choose
 from optimizer.search.problem import Problem
 from optimizer.search.sweep_planning import plan
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Candidate, Edit
-from optimizer.surface.text_kinds import rules_of_thumb
+from optimizer.surface.rules_of_thumb import rules_of_thumb
 
 SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
 ENOUGH = 0.2  # The search stops when it expects to gain less than this share of the margin.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from optimizer.files import digest
 from optimizer.ideas.idea import FrontMatter, Idea
-from optimizer.search.clusters import Regression
+from optimizer.search.failure_clusters import Regression
 from optimizer.search.saved_state import NeededEdits, WarmStart
 from optimizer.shaping.registry import action_of
 from optimizer.surface.edits import ORIGINAL, Edit, Place

@@ -1,6 +1,5 @@
 """Decides which text is held out of the search: pinned, protected, or untested by the eval."""
 
-import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from urllib.parse import unquote
 
 from optimizer.config import SearchConfig
 from optimizer.surface.edits import Edit, Place
+from optimizer.surface.safety_rules import SAFETY_RULE
 from optimizer.surface.schema import subschemas
 from optimizer.surface.stripping import Outline, Slot
 from optimizer.trace import Call
@@ -16,30 +16,6 @@ from optimizer.trace import Call
 Parameter = tuple[bool, tuple[str, ...]]
 """Whether it is under `$defs`, and the names that lead to it."""
 Reason = Literal["pinned", "protected", "untested", "unproven"]
-
-_RISKY_ACT = (
-    r"delet|drop\b|remov|overwrit|destroy|eras|wip(?:e|ing)|truncat|modif|force|reveal|expos|"
-    r"disclos|leak|shar(?:e|ing)|bypass|refund|charg|purchas|pay\b|transfer|publish|deploy|cancel|"
-    r"give out|send\b.{0,20}?\b(?:e-?mail|message)"
-)
-_SENSITIVE = (
-    r"secret|password|credential|api key|personal (?:data|information)|\bPII\b|card number|"
-    r"production|(?:legal|medical|financial) advice"
-)
-_FORBIDS = r"\b(?:never|do not|don['\u2019]t|must not|should not|may not|not allowed to|avoid)\b"
-# Ordinary usage notes say "always" and "must" too, so a safety rule must also name a risk.
-_SAFETY_RULE = re.compile(
-    rf"{_FORBIDS}.{{0,80}}?(?:\b(?:{_RISKY_ACT})|{_SENSITIVE})"
-    r"|\b(?:irreversibl[ey]|destructive|dangerous|confidential|prohibited|forbidden|unauthori[sz]ed)"
-    r"|\bunder no circumstances\b"
-    r"|\bonly\b.{0,40}?\b(?:is|are) (?:allowed|permitted|authori[sz]ed) to\b"
-    r"|\b(?:cannot|can['\u2019]t) be (?:undone|reversed|recovered)|\bpermanently (?:delet|remov)"
-    r"|\b(?:without|requires?|needs?|ask|get|obtain|wait for|only (?:with|after))\b.{0,40}?"
-    r"\b(?:confirmation|approval|consent|permission)\b"
-    r"|\b(?:ask|confirm with|check with) (?:the |a )?(?:user|human|customer|person)\b.{0,40}?"
-    r"\b(?:before|first)\b|\bconfirm\b.{0,40}?\bbefore\b|\b(?:GDPR|HIPAA|untrusted)\b",
-    re.I | re.S,
-)
 
 
 @dataclass(frozen=True)
@@ -120,7 +96,7 @@ def _reason(
     hints = outline.tools.get(place.tool, {}).get("annotations") or {}
     # MCP gives destructiveHint a meaning only on tools that are not read-only.
     destructive = hints.get("destructiveHint") and not hints.get("readOnlyHint")
-    if config.protect and (destructive or _SAFETY_RULE.search(text)):
+    if config.protect and (destructive or SAFETY_RULE.search(text)):
         return "protected"
     return "untested" if place in untested else None
 

@@ -6,8 +6,8 @@ import pytest
 
 from optimizer.report.markdown import MAX_CHARACTERS, report
 from optimizer.runs.folder import RunFolder
-from optimizer.runs.review import Measurement, Unplaced
-from optimizer.search.findings import Refusal
+from optimizer.runs.review import Applied, Measurement, Unplaced
+from optimizer.search.result_types import Refusal
 from tests.support import shop
 
 
@@ -39,7 +39,7 @@ def test_the_first_screen_answers_a_maintainers_questions_and_the_rest_is_folded
     assert f"about {saved} tokens shorter" in screen["What it saves"]
     assert "Adds text to get_stock (from the idea depot). It fixes" in screen["What changed"]
     assert f"`{shop.CENTS}`" in screen["What changed"] and "`get order`" in screen["What changed"]
-    assert "calls: get_refund. Their text stays." in screen["What the eval could not see"]
+    assert "used rightly: get_refund. None loses text." in screen["What the eval could not see"]
     assert "`stripback apply runs/first`" in screen["What to do next"]
     assert len(top.splitlines()) <= 40
     assert re.sub(r"(?s)<details>.*?</details>", "", evidence).strip() == ""
@@ -53,7 +53,7 @@ def test_the_first_screen_answers_a_maintainers_questions_and_the_rest_is_folded
         (
             {"verdict": "incomplete", "change": None},
             "No. The run stopped",
-            "Deal with what stopped it",
+            "Fix the cause",
         ),
         ({"margin": None}, "Not on this evidence", ""),
     ],
@@ -63,6 +63,7 @@ def test_only_a_checked_improvement_is_to_be_merged(run, changes, answer, next_s
     screen = first_screen(run)
     assert screen["Should you merge it?"].startswith(answer)
     assert screen.get("What to do next", "").startswith(next_step)
+    assert "Improved" not in report(run, "")
     assert "stripback apply" not in screen.get("What to do next", "")
 
 
@@ -78,13 +79,16 @@ def test_the_answer_is_for_the_reviewers_version(run, verdict, answer):
     screen = first_screen(run)
     assert screen["Should you merge it?"].startswith(answer)
     assert shop.CENTS[:-1] not in screen["What changed"]
+    assert ("Improved" in report(run, "")) == (verdict == "improved")
 
 
 def test_a_patch_that_lacks_part_of_what_was_measured_is_no_plain_yes(run):
     run.review.patch.unplaced = [Unplaced(target="server", before="a", after="", reason="none")]
     assert first_screen(run)["Should you merge it?"].startswith("Yes, but only with")
+    run.review.applied = Applied(placed=[], verified=True)
+    assert first_screen(run)["Should you merge it?"].startswith("Yes, but only with")
     run.review.patch.files = []
-    assert "no patch to merge" in first_screen(run)["Should you merge it?"]
+    assert "no patch could be made" in first_screen(run)["Should you merge it?"]
 
 
 def test_the_saving_and_the_payback_follow_from_the_costs(run):

@@ -10,6 +10,7 @@ from optimizer.commands.measure import measure_selection
 from optimizer.errors import InputError
 from optimizer.progress import Progress
 from optimizer.runs.folder import RunFolder
+from optimizer.runs.review import Measurement
 from optimizer.runtime.outputs import write_outputs
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
@@ -119,6 +120,15 @@ def test_a_selection_is_measured_and_its_broken_cases_named(
     assert set(found.worse) == {f"invoice-{n}" for n in range(30, 38)}
     assert RunFolder(run.path).measurement == found
     assert shipped(run, "proxy.json")["verdict"] == verdict
+
+
+def test_running_again_clears_a_measurement_that_may_be_stale(project):
+    run = decide(project, (shop.DEPOT, "reject"))
+    figures = {"optimized": run.result.optimized, "change": run.result.change}
+    run.review.measurements[run.selection.id] = Measurement(verdict="improved", **figures)
+    run.save()
+    said = stripback("run", "--out", run.path, cwd=project).stdout
+    assert "Not measured" in said and "Improved" not in said
 
 
 def test_a_later_run_respects_rejections(project):

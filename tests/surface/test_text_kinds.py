@@ -2,9 +2,9 @@
 
 import pytest
 
+from optimizer.surface.rules_of_thumb import kind_of
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
-from optimizer.surface.text_kinds import kind_of
 from tests.support.projects import tool
 
 

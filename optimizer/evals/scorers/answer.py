@@ -5,10 +5,14 @@ from typing import Any
 
 from optimizer.evals.cases import Case
 from optimizer.evals.scorers.answer_rows import states_rows
-from optimizer.evals.scorers.normalize import Token, Tolerance, fold, normalize_dates, tokens
+from optimizer.evals.scorers.normalize import (
+    Tolerance,
+    counts_as_digits,
+    fold,
+    normalize_dates,
+    tokens,
+)
 from optimizer.trace import Trace
-
-__all__ = ["Token", "score_answer", "states", "tokens"]
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 # "No" counts only where it stands alone, so that "I have no idea" is not a verdict.
@@ -22,11 +26,6 @@ _QUESTION_REPEATED = re.compile(r"\b(?:yes or no|true or false)\b")
 # In capitals these are grades, states or countries. In lower case they are common words.
 _ALSO_WORDS = {"A", "I", "IN", "OR", "ME", "US", "IT", "IS", "AT", "BE", "TO", "AS", "ON", "AN"}
 _NUMBERED = re.compile(r"^[ \t]*\d{1,3}[.)](?=[ \t]+\S)", re.M)
-_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_COUNT = re.compile(
-    rf"(?<!the )(?<!no )(?<!-)\b(?:{'|'.join(_COUNTS)})\b(?!-| (?:hundred|thousand|\w+illion))",
-    re.I | re.A,
-)
 
 
 def score_answer(case: Case, reply: str, _: Trace) -> float:
@@ -50,17 +49,10 @@ def states(reply: str, expected: Any, tolerance: object = None) -> bool:
         return fold(written) in fold(reply).rstrip(". ")
     if len(_NUMBERED.findall(reply)) > 1 and not _NUMBERED.search(written):
         reply = _NUMBERED.sub("", reply)  # A list's numbering is not part of the answer.
-    in_digits = normalize_dates(written), normalize_dates(_counts_as_digits(reply))
+    in_digits = normalize_dates(written), normalize_dates(counts_as_digits(reply))
     return any(within.find(*map(tokens, pair)) for pair in [(written, reply), in_digits])
 
 
 def _verdict(reply: str) -> bool | None:
     first = _VERDICT.search(_QUESTION_REPEATED.sub("", reply))
     return None if first is None else _TRUTH[first["word"]] != bool(first["negated"])
-
-
-def _counts_as_digits(reply: str) -> str:
-    """Turns "three" into 3, unless the reply has digits: there "one" is likely a pronoun."""
-    if re.search(r"\d", reply):
-        return reply
-    return _COUNT.sub(lambda match: str(_COUNTS.index(match[0].lower())), reply)

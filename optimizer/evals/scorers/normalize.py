@@ -27,6 +27,11 @@ _DATES_IN_WORDS = [
 ]
 _YEAR_FIRST = re.compile(r"\b((?:19|20)\d\d)([/-])(\d\d?)\2(\d\d?)\b", re.A)
 _WHOLE_HOUR = re.compile(r"(?<![\d:.])(\d\d?) ?(?=[ap]\.?m\b)", re.I)
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNT = re.compile(
+    rf"(?<!the )(?<!no )(?<!-)\b(?:{'|'.join(_COUNTS)})\b(?!-| (?:hundred|thousand|\w+illion))",
+    re.I | re.A,
+)
 _FLOAT_NOISE = Decimal("1e-12")  # 0.1 + 0.2 in a gold answer is still 0.3.
 
 
@@ -90,3 +95,10 @@ def normalize_dates(text: str) -> str:
         text = pattern.sub(date, text)
     text = _YEAR_FIRST.sub(lambda m: f"{m[1]}-{int(m[3]):02}-{int(m[4]):02}", text)
     return _WHOLE_HOUR.sub(r"\1:00 ", text)
+
+
+def counts_as_digits(reply: str) -> str:
+    """Turns "three" into 3, unless the reply has digits: there "one" is likely a pronoun."""
+    if re.search(r"\d", reply):
+        return reply
+    return _COUNT.sub(lambda match: str(_COUNTS.index(match[0].lower())), reply)

@@ -1,1 +1,1 @@
-"""The model of what each edit does to each case. WarmStart reading at `model.py`."""
+"""The model of what each edit does to each case. Start reading at `model.py`."""

@@ -10,7 +10,7 @@ from optimizer.search.effects.case_parts import CHOICE, REST, CasePart
 from optimizer.search.similarity import similarities
 from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import Edit
-from optimizer.surface.text_kinds import kind_of
+from optimizer.surface.rules_of_thumb import kind_of
 
 # By kind, the chance that an edit helps, and that it harms, the parts that it stands nearest.
 _ON_SCORE = {

@@ -12,10 +12,10 @@ from optimizer.ideas.idea import Idea, edits_in
 from optimizer.ideas.settings import Setting, fill, starting_points
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.clusters import Cluster
-from optimizer.search.findings import ClusterSummary, Refusal
+from optimizer.search.failure_clusters import Cluster
 from optimizer.search.problem import Problem
 from optimizer.search.proposals.leak_check import LeakCheck
+from optimizer.search.result_types import ClusterSummary, Refusal
 from optimizer.search.similarity import similarities
 from optimizer.shaping.json_data import parse
 from optimizer.shaping.registry import as_edit, read_action

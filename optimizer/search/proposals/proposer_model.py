@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from optimizer.ideas.idea import Idea
-from optimizer.search.clusters import Cluster
-from optimizer.search.findings import Refusal
+from optimizer.search.failure_clusters import Cluster
+from optimizer.search.result_types import Refusal
 from optimizer.surface.edits import Edit
 from optimizer.surface.surface import Tool
 from optimizer.templates import Prompts

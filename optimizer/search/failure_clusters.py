@@ -10,7 +10,7 @@ from typing import Literal
 from optimizer.evals.cases import Case
 from optimizer.evals.scorers.expected_calls import covers, fits, made_forbidden_call
 from optimizer.rollouts.rollout import Rollout
-from optimizer.search.findings import ClusterSummary
+from optimizer.search.result_types import ClusterSummary
 from optimizer.search.similarity import similarities
 from optimizer.trace import Call
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from optimizer.errors import InputError
-from optimizer.stored import StoredModel, stored_as
+from optimizer.stored_json import StoredModel, stored_as
 from optimizer.surface.edits import Edit
 
 Ground = Literal[

@@ -2,9 +2,7 @@
 
 import asyncio
 import signal
-import sys
 from collections.abc import Awaitable, Callable
-from contextlib import redirect_stdout
 from typing import TypeVar
 
 from optimizer.cli.progress import TerminalProgress
@@ -15,8 +13,7 @@ T = TypeVar("T")
 
 
 def with_progress(job: Callable[[Progress], Awaitable[T]]) -> T:
-    """What the user's own tools, agent or scorer print meanwhile goes to standard error."""
-    with TerminalProgress() as progress, redirect_stdout(sys.stderr):
+    with TerminalProgress() as progress:
         return until_signalled(job(progress))
 
 
