@@ -8,7 +8,6 @@ import gc
 import io
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -37,6 +36,8 @@ app.add_typer(idea.app, name="idea")
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
+        from importlib.metadata import version
+
         print(f"stripback {version('stripback')}")
         raise typer.Exit
 
