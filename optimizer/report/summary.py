@@ -151,7 +151,7 @@ def _changes(run: RunFolder) -> Iterator[str | Line]:
         said = f"{verb} {wording.place(edit.target)}{origin}. It {evidence.effect}:"
         if edit.is_original:
             cases = count(len(evidence.helped), "case")
-            said = f"Keeps this in {wording.place(edit.target)}, for {cases} that need it:"
+            said = f"Keeps this in {wording.place(edit.target)}, needed by {cases}:"
         yield Line(said, edit.text if len(edit.text) <= MAX_TEXT else one_line(edit.text, MAX_TEXT))
     if reworded := sum(one.ships not in (None, one.edit) for one in run.changes):
         yield f"A reviewer reworded {count(reworded, 'sentence')}."
