@@ -15,12 +15,12 @@ announce:
 	@echo "The first run downloads Python packages into .venv (0.5 GB installed), and the model"
 	@echo "granite-4.0-350m from Hugging Face (0.7 GB)."
 
-# One worker more than two cores have, as many tests wait for a server or a timeout.
+# Three workers suit two cores, as many tests wait for a server or a timeout.
 test: .venv/dev
-	$(BIN)/pytest -n 3 --dist loadfile -m "not long"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile -m "not long"
 
 test-all: .venv/dev
-	$(BIN)/pytest -n 3 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
 
 benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks

@@ -75,7 +75,7 @@ def forgetful(seen):
     return Say(calls=[("look_up", {"thing": "it"})])
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.long)])
 def test_an_install_runs_the_loop_with_its_own_prompts_and_starter_ideas(tmp_path, serve, package):
     source, project = copy_of_checkout(tmp_path / "source"), tmp_path / "project"
     command = install(package(source), tmp_path / "venv")

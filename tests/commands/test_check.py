@@ -90,9 +90,9 @@ def test_with_no_change_no_run_is_due_and_no_model_is_called(project):
         ("server.py", "reference: str", "reference: int", "tools have changed: tool:get_refund."),
         ("ideas/polite.md", "politely", "kindly", "The ideas have changed: polite."),
         ("cases.jsonl", '"order-20"', '"o20"', "cases have changed: o20 (new), order-20 (gone)."),
-        ("stripback.toml", "eval =", "search = { rate = 1 }\neval =", "changed: search.rate."),
+        ("stripback.toml", "search = {", "search = { rate = 1,", "changed: search.rate."),
         ("stripback.toml", "eval =", "schedule = { max_age_days = 0 }\neval =", "0 days old"),
-        ("stripback.toml", "eval =", "search = { concurrency = 2 }\neval =", None),
+        ("stripback.toml", "search = {", "search = { concurrency = 2,", None),
     ],
 )
 def test_check_names_what_changed(project, file, old, new, reason):

@@ -3,6 +3,7 @@
 import re
 
 from tests.support import shop
+from tests.support.loopback_model import Fail
 from tests.support.projects import json_of, stripback
 
 CALLS = [
@@ -55,9 +56,10 @@ def test_says_after_the_first_rollouts_that_the_money_will_not_last(tmp_path, se
     def wordy(seen):
         said = shop.agent(seen)
         said.text += " and so on" * 4000 * bool(seen.results)
-        return said
+        return said if len(model.requests) < 120 else Fail(402)  # The rest would show no more.
 
-    shop.write_shop(tmp_path, serve(wordy), budget={"usd": 3})
+    model = serve(wordy)
+    shop.write_shop(tmp_path, model, budget={"usd": 3})
     assert plan(tmp_path)["warnings"] == []
     said = stripback("run", cwd=tmp_path).stderr
     assert said.index("budget.usd is 3, which cannot") < said.index("] searching")

@@ -28,7 +28,9 @@ def test_the_shop_has_thirty_sentences():
 def test_keeps_exactly_the_two_planted_sentences_and_the_idea(tmp_path, serve, provider):
     model = serve(shop.agent)
     whole = provider == PROVIDERS[0]  # Once with the defaults, in a process of its own.
-    shop.write_shop(tmp_path, model, provider, **({} if whole else shop.SMALL))
+    shop.write_shop(
+        tmp_path, model, provider, **({"margin": None, "eval": {}} if whole else shop.SMALL)
+    )
 
     result = run(tmp_path, "--out", "out", command=COMMAND if whole else None)
 

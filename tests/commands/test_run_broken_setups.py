@@ -27,7 +27,10 @@ def shipped(folder):
 
 def test_dead_tools_stop_the_run_before_it_spends_and_are_not_remembered(tmp_path, serve):
     model, dead = serve(patient), dict.fromkeys(shop.RESULTS, DENIED)
-    shop.write_shop(tmp_path, model, servers=with_results(tmp_path, **dead), **shop.SMALL)
+    servers = with_results(tmp_path, **dead)
+    shop.write_shop(tmp_path, model, servers=servers, budget={"rollouts": 9}, **shop.SMALL)
+    run(tmp_path, 3)  # These rollouts are of an earlier attempt, and must be forgotten too.
+    shop.write_shop(tmp_path, model, servers=servers, **shop.SMALL)
     result = run(tmp_path, 3)
     assert "401 Unauthorized" in result["stopped"]
     assert sum(not seen.results for seen in model.requests) < len(shop.SMALL["cases"])
@@ -69,16 +72,8 @@ def test_text_stays_whose_absence_only_lowers_a_grade(tmp_path, serve):
     )
     model = serve(lambda seen: Say("Done well." if "Be concise." in seen.told else "Done."))
     cases = [{"id": f"q{n}", "question": f"Task {n}?"} for n in range(12)]
-    shop.write_shop(tmp_path, model, cases=cases, ideas={}, eval={"scorer": "grade.py:score"})
+    graded = {"scorer": "grade.py:score"}
+    shop.write_shop(tmp_path, model, margin=None, cases=cases, ideas={}, eval=graded)
     result = run(tmp_path)
     assert [edit["text"] for edit in result["kept"]] == ["Be concise."]
     assert (result["stripped"]["score"], result["optimized"]["score"]) == (0.55, 1)
-
-
-def test_tools_that_were_dead_in_an_earlier_attempt_are_not_remembered(tmp_path, serve):
-    model, dead = serve(patient), with_results(tmp_path, **dict.fromkeys(shop.RESULTS, DENIED))
-    shop.write_shop(tmp_path, model, servers=dead, budget={"rollouts": 9}, **shop.SMALL)
-    run(tmp_path, 3)
-    shop.write_shop(tmp_path, model, servers=with_results(tmp_path), **shop.SMALL)
-    assert "401" in run(tmp_path, 3)["stopped"]
-    assert shop.kept(run(tmp_path)) == shop.PLANTED

@@ -301,7 +301,7 @@ def test_no_secret_reaches_the_store_a_report_or_the_log(tmp_path, serve):
         {},
         servers={"main": server},
         agent=serve(brain).table(),
-        search={"concurrency": 2},
+        search={"concurrency": 2, "margin": 0.15},
     )
     process = stripback("run", "--log", "json", "--out", "out", cwd=tmp_path, MY_TOKEN=secrets[0])
 

@@ -13,7 +13,8 @@ import sys
 LIBRARIES = """
     anthropic genai_prices.data mcp.server.lowlevel mcp.server.stdio openai.resources optimizer.cli
     httpcore2 openai.resources.chat openai.resources.responses optimizer.servers.connection
-    optimizer.commands.run scipy.cluster.hierarchy scipy.sparse uvicorn
+    optimizer.commands.run scipy.cluster.hierarchy scipy.sparse uvicorn anyio._backends._asyncio
+    optimizer.models.providers.openai_chat optimizer.models.providers.openai_responses scipy.special
 """
 address = None
 """Of the warm process, while there is one."""
@@ -38,7 +39,6 @@ def ask(address, arguments):
 def serve(address):
     import gc
     import importlib
-    import runpy
 
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         for name in LIBRARIES.split():
@@ -64,7 +64,26 @@ def serve(address):
     os.environ.update(variables)
     added = filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))
     sys.path[:1] = [os.path.split(sys.argv[0])[0], *added]
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    run_and_exit(sys.argv[0])
+
+
+def run_and_exit(script):
+    """Ends as Python does, but frees no module: that would copy most pages of the warm process."""
+    import atexit
+    import runpy
+    import threading
+
+    status = 0
+    try:
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as end:
+        if not isinstance(status := end.code or 0, int):
+            raise
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def watch(child, link):

@@ -70,7 +70,8 @@ def write_project(folder, cases=None, ideas=None, **tables):
 
 def environment(home, **variables):
     """Empty but for dummy keys, so that nothing of the person who runs the tests gets in."""
-    given = {"PATH": os.defpath, "HOME": str(home), "PYTHONUTF8": "1", **KEYS, **variables}
+    given = {"PATH": os.defpath, "HOME": str(home), "PYTHONUTF8": "1", "OMP_NUM_THREADS": "1"}
+    given |= KEYS | variables
     return {name: value for name, value in given.items() if value is not None}
 
 

@@ -71,8 +71,8 @@ CASES = [
         for n in range(48, 56)
     ),
 ]
-SMALL = {"cases": CASES[::2], "eval": {"trials": 1}, "margin": 0.15}
-"""For a quicker run, with the same edits to find. The wide margin shortens its check."""
+SMALL = {"cases": CASES[::2], "eval": {"trials": 1}}
+"""For a quicker run, with the same edits to find."""
 USELESS_IDEAS = {
     "polite": "---\ninstruction: Answer politely.\n---\nManners may help.",
     "careful": "---\ntools: [get_order]\ninstruction: Look at each order with great care.\n---\n",
@@ -102,15 +102,17 @@ def knowing(*sentences):
     return lambda seen: agent(replace(seen, system=" ".join([seen.system, *sentences])))
 
 
-def write_shop(folder, model, provider="openai-chat", **changes):
+def write_shop(folder, model, provider="openai-chat", margin=0.15, **changes):
+    """The wide margin shortens the check. With None, it is the default one."""
     tables = {
         "servers": {"shop": stdio_server(folder, SPEC)},
         "agent": model.table(provider) | {"price": {"input": 1, "output": 4}},
         "cases": CASES,
+        "eval": {"trials": 2},
         "ideas": USELESS_IDEAS | {"depot": DEPOT_IDEA},
     }
     tables["agent"] |= changes.pop("agent", {})
-    if margin := changes.pop("margin", None):
+    if margin:
         changes["search"] = {"margin": margin} | changes.get("search", {})
     return write_project(folder, **tables | changes)
 
