@@ -122,10 +122,8 @@ def _patched(config: Config, seed: int, name: str, reasons: Counter[str]) -> Cou
     wanted, said = outline.texts(candidate), today.texts(today.original)
     reasons.update(f"{name}: {one.reason}" for one in patch.unplaced)
     reasons.update(f"{name}: WRONG at {target}" for target in (*found.wrong, *found.stale))
-    placed, unplaced = (
-        set(patch.placed) - set(found.generated),
-        {one.place for one in patch.unplaced},
-    )
+    placed = set(patch.placed) - set(found.generated)
+    unplaced = {one.place for one in patch.unplaced}
     before = outline.texts(outline.original)
 
     def once(places: set[Place]) -> set[object]:

@@ -42,6 +42,11 @@ def suggestion(word: str, known: Iterable[str], most: int = 15) -> str:
     return f"Use one of: {', '.join(names[:most])}{', …' if len(names) > most else ''}."
 
 
+def missing_extra(error: ModuleNotFoundError, extra: str) -> str:
+    fix = f'Install Stripback with its "{extra}" extra: pip install ".[{extra}]".'
+    return f"it needs {error.name}, which is not installed. {fix}"
+
+
 def some(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -47,11 +47,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Strip the instructions, and add back only what recovers score for its cost."""
-    from optimizer.commands.dry_run import dry_run as make_plan
-    from optimizer.commands.run import Options, run
-    from optimizer.report.dry_run import sentences
-    from optimizer.report.wording import headline
-
     json_log, in_words = JsonProgress(), not (as_json and log == "json")
 
     def execute(job: Callable[[Progress], Awaitable[T]]) -> T:
@@ -64,12 +59,18 @@ def command(
             raise typer.Exit(status_of(error)) from None
 
     if dry_run:
+        from optimizer.commands.dry_run import dry_run as make_plan
+        from optimizer.report.dry_run import sentences
+
         plan = execute(lambda p: make_plan(load(config, agent), out, p))
         if as_json:
             print_json(plan.model_dump())
         for sentence in sentences(plan) if in_words else ():
             say(sentence)
         return
+    from optimizer.commands.run import Options, run
+    from optimizer.report.wording import headline
+
     options = Options(out, point, if_due, fresh)
     found, was_due = execute(lambda p: run(load(config, agent), options, p))
     verdict, folder = found.result.verdict, str(found.path)

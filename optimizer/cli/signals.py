@@ -1,6 +1,5 @@
 """Runs a command's coroutine, with progress on standard error and an orderly stop on a signal."""
 
-import asyncio
 import signal
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -19,6 +18,7 @@ def with_progress(job: Callable[[Progress], Awaitable[T]]) -> T:
 
 def until_signalled(job: Awaitable[T]) -> T:
     """SIGINT or SIGTERM cancels the job, which then ends its servers. A second does not wait."""
+    import asyncio  # `--help` should not wait for it.
 
     async def watched() -> T:
         loop, task = asyncio.get_running_loop(), asyncio.ensure_future(job)

@@ -11,8 +11,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from optimizer.usercode import take_stdout
-
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _WIDTH_IN_A_LOG = 100
 
@@ -22,8 +20,10 @@ def printable(text: str) -> str:
 
 
 def console(stderr: bool = False) -> Console:
-    is_terminal = Console(stderr=stderr).is_terminal
-    return Console(stderr=stderr, highlight=False, width=None if is_terminal else _WIDTH_IN_A_LOG)
+    made = Console(stderr=stderr, highlight=False)
+    if not made.is_terminal:
+        made.width = _WIDTH_IN_A_LOG
+    return made
 
 
 def say(text: str = "", style: str = "", to: Console | None = None) -> None:
@@ -33,6 +33,8 @@ def say(text: str = "", style: str = "", to: Console | None = None) -> None:
 @cache
 def json_stream() -> TextIO:
     """Reserves standard output for JSON. From then on, all else goes to standard error."""
+    from optimizer.usercode import take_stdout
+
     return take_stdout()
 
 

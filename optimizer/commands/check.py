@@ -17,9 +17,8 @@ from optimizer.runtime.models import behaviour
 from optimizer.runtime.project import Project, open_project
 
 # The keys of [search] that decide what a run keeps.
-_LIMIT_KEYS = {"rate", "max_tokens", "max_seconds", "channels"}
-_HOLDING_KEYS = {"untested", "protect", "pin", "tools"}
-_DECISIVE = {"seed", *_LIMIT_KEYS, *_HOLDING_KEYS}
+_DECISIVE = {"seed", "rate", "max_tokens", "max_seconds", "channels"}
+_DECISIVE |= {"untested", "protect", "pin", "tools"}
 
 
 @dataclass(frozen=True)

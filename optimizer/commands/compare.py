@@ -76,9 +76,8 @@ async def compare(
     async with AsyncExitStack() as stack:
         projects = [await stack.enter_async_context(_open(side, config)) for side in (old, new)]
         check_fit(projects[1], eval_set, progress)
-        projects[1].toolbox.reset_lock = projects[
-            0
-        ].toolbox.reset_lock  # They may reset the same data.
+        # The two sides may reset the same data.
+        projects[1].toolbox.reset_lock = projects[0].toolbox.reset_lock
         sessions = [
             await stack.enter_async_context(open_session(project, eval_set, progress))
             for project in projects

@@ -50,7 +50,7 @@ def draft(fields: dict[str, Any], body: str) -> Idea:
 
 def add(config: Config, idea: Idea, name: str | None = None) -> Path:
     """Writes a new idea file. With no name, it is named for its first words."""
-    if not (idea.front_matter.instruction or idea.front_matter.edit or idea.body):
+    if idea.needs_proposer and not idea.body:
         raise InputError("The idea says nothing. Give it an instruction, or say why in words.")
     if len(text := as_file(idea)) > MAX_CHARACTERS:
         raise InputError(f"The idea has over {MAX_CHARACTERS:,} characters. Shorten it.")

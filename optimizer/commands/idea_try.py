@@ -28,7 +28,7 @@ async def try_idea(
     config: Config, name: str, folder: Path | None, rollouts: int, progress: Progress
 ) -> IdeaResult:
     idea, eval_set = ideas.named(config, name), read_eval(config)
-    if not (idea.front_matter.instruction or idea.front_matter.edit or config.proposer):
+    if idea.needs_proposer and not config.proposer:
         raise config.error("[proposer]", f'missing, and "{idea.name}" has no instruction. Add one.')
     run = RunFolder(folder or _last_run(config))
     run.require_finished()

@@ -101,12 +101,14 @@ class Idea:
 
     @property
     def text(self) -> str:
-        edit = (
-            json.dumps(self.front_matter.edit, ensure_ascii=False) if self.front_matter.edit else ""
-        )
-        return "\n".join(
-            filter(None, [self.front_matter.when, self.front_matter.instruction, edit, self.body])
-        )
+        front = self.front_matter
+        edit = json.dumps(front.edit, ensure_ascii=False) if front.edit else ""
+        return "\n".join(filter(None, [front.when, front.instruction, edit, self.body]))
+
+    @property
+    def needs_proposer(self) -> bool:
+        """Whether it has only prose, which a proposer must turn into an edit."""
+        return not (self.front_matter.instruction or self.front_matter.edit)
 
 
 def read_ideas(folder: Path) -> dict[Path, Idea]:

@@ -10,7 +10,7 @@ import httpx2
 
 from optimizer.config import AgentConfig, Config, ModelConfig
 from optimizer.config.registry import PROVIDERS, Harness, Provider
-from optimizer.errors import InputError
+from optimizer.errors import InputError, missing_extra
 from optimizer.models.prices import ADD_A_PRICE, Price, price_of
 
 
@@ -65,10 +65,9 @@ class Role:
         try:
             return pkgutil.resolve_name(entry.class_path)
         except ModuleNotFoundError as error:
-            if not (extra := entry.extra):
+            if not entry.extra:
                 raise
-            fix = f'Install Stripback with its "{extra}" extra: pip install ".[{extra}]".'
-            raise self.error(f"it needs {error.name}, which is not installed. {fix}", key) from None
+            raise self.error(missing_extra(error, entry.extra), key) from None
 
     def error(self, problem: str, key: str = "model") -> InputError:
         return self.config.error(f"{self.table}.{key}", problem)

@@ -53,8 +53,7 @@ def _of_the_cases(result: Result) -> Iterator[str]:
 
 def _of_the_tools(run: RunFolder) -> Iterator[str]:
     if untested := run.result.untested:
-        removed = (one.edit for one in run.changes if one.edit.restores and not one.ships)
-        loses_text = any(at.tool in untested.tools for edit in removed for at in edit.places)
+        loses_text = any(at.tool in untested.tools for edit in run.removed for at in edit.places)
         fate = "Some lose text all the same" if loses_text else "None loses text"
         if untested.tools:
             yield f"Tools that the search never saw used rightly: {some(untested.tools)}. {fate}."

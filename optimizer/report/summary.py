@@ -138,7 +138,7 @@ def _savings(result: Result) -> Iterator[str]:
 
 
 def _changes(run: RunFolder) -> Iterator[str | Line]:
-    if removed := [one.edit for one in run.changes if one.edit.restores and not one.ships]:
+    if removed := run.removed:
         owners = dict.fromkeys(wording.place(at.owner) for edit in removed for at in edit.places)
         yield f"Removes {count(len(removed), 'sentence')} from {some([*owners])}."
     described = {at for edit in run.selection.edits if edit.text for at in edit.places}

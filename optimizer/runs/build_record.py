@@ -33,8 +33,7 @@ def record_of(outcome: Outcome, proxy: ProxyFile) -> Record:
 
 
 def prose_digest(idea: Idea) -> str | None:
-    """Returns a digest of an idea that has only prose, which a proposer must turn into an edit."""
-    return None if idea.front_matter.instruction or idea.front_matter.edit else digest(idea.text)
+    return digest(idea.text) if idea.needs_proposer else None
 
 
 def _timeline(outcome: Outcome) -> Iterator[TimelineEntry]:

@@ -23,7 +23,7 @@ from optimizer.runs.review import (
     select,
 )
 from optimizer.stored_json import read_stored
-from optimizer.surface.edits import Candidate
+from optimizer.surface.edits import Candidate, Edit
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface, Tool
 
@@ -59,6 +59,11 @@ class RunFolder:
     def selection(self) -> Candidate:
         """What ships: the run's proposal, after the decisions."""
         return select(self.changes, self.record.described)
+
+    @property
+    def removed(self) -> list[Edit]:
+        """The original instructions that do not ship."""
+        return [one.edit for one in self.changes if one.edit.restores and not one.ships]
 
     @property
     def is_altered(self) -> bool:

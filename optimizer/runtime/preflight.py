@@ -39,9 +39,7 @@ def _fitting(ideas: dict[Path, Idea], project: Project, progress: Progress) -> l
             progress.warn(f"{path} is skipped: {problem}")
         else:
             fitting.append(idea)
-    unworded = sum(
-        not (idea.front_matter.instruction or idea.front_matter.edit) for idea in fitting
-    )
+    unworded = sum(idea.needs_proposer for idea in fitting)
     if unworded and project.config.proposer is None:
         share = f"{unworded} of {len(fitting)} ideas"
         progress.note(f"{share} are skipped: they have no instruction, and there is no [proposer].")

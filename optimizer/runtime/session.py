@@ -11,7 +11,7 @@ from contextlib import (
 from dataclasses import dataclass
 
 from optimizer.config import Config
-from optimizer.errors import Incomplete, Outage, TooManyErrors
+from optimizer.errors import Incomplete, Outage, TooManyErrors, missing_extra
 from optimizer.evals.cases import Case
 from optimizer.evaluation.check import rules_of
 from optimizer.evaluation.original_health import BrokenOriginal
@@ -123,9 +123,5 @@ def _executor(
         from optimizer.rollouts.dask_cluster import open_cluster
         from optimizer.runtime.dask_worker import execute, leave
     except ModuleNotFoundError as error:
-        raise config.error(
-            "search.scheduler",
-            f"it needs {error.name}, which is not installed. "
-            'Install Stripback with its "dask" extra: pip install ".[dask]".',
-        ) from None
+        raise config.error("search.scheduler", missing_extra(error, "dask")) from None
     return open_cluster(config, models.portable, (execute, leave), meter, progress.warn)

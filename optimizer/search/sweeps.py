@@ -27,10 +27,7 @@ from optimizer.surface.rules_of_thumb import rules_of_thumb
 SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
 ENOUGH = 0.2  # The search stops when it expects to gain less than this share of the margin.
 _PATIENCE = 5  # That share doubles after this many rollouts per case.
-MAX_PER_CASE = {
-    False: 12,
-    True: 3,
-}  # Rollouts of one search, by whether the agent is deterministic.
+MAX_PER_CASE = {False: 12, True: 3}  # Rollouts of a search, by whether the agent is deterministic.
 _MIN_NATS = 0.01  # The information per rollout below which a sweep is not worth running.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
 _RETESTS, _MAY_MATTER = 4, 0.04  # The second is a share of one case's score or cost.
@@ -204,9 +201,8 @@ class Sweeps:
             own, before, again = await self.run(
                 [(subset, due + unexplained), (sides[2], unexplained), (subset, sorted(costlier))]
             )
-            predicted = {name: scores[name][0] for name in due} | {
-                r.case_id: r.score for r in before
-            }
+            predicted = {name: scores[name][0] for name in due}
+            predicted |= {r.case_id: r.score for r in before}
             is_as_predicted = all(r.score > predicted[r.case_id] - _SURPRISE for r in own)
             if is_as_predicted and not any(map(self._costs_more, again)):
                 self._prediction = prediction

@@ -52,3 +52,8 @@ def test_says_why_an_edit_does_not_fit_its_tool(tmp_path, edit, message):
 def test_spaces_pasted_from_a_page_are_spaces(tmp_path):
     written = "tools: a\nedit:\n  kind: hide"
     assert idea(tmp_path, written.replace(" ", "\xa0")) == idea(tmp_path, written)
+
+
+def test_prose_in_an_edit_may_wrap(tmp_path):
+    written = "tools: t\nedit:\n  say: Note: it's\n    long.\n  kind: hint"
+    assert idea(tmp_path, written).front_matter.action({}).say == "Note: it's long."

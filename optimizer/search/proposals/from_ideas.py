@@ -62,7 +62,7 @@ class Proposals:
             idea
             for idea in self._ideas.values()
             if idea.front_matter.instruction
-            or (self._proposer and idea.text and not idea.front_matter.edit)
+            or (self._proposer and idea.text and idea.needs_proposer)
         ]
         [scores] = similarities([cluster.text], [idea.text for idea in ideas])
         scores += [
