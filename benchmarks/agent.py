@@ -49,15 +49,18 @@ class SimulatedAgent:
         world, (texts, tokens) = self._world, self._read(candidate)
         score = self._score(world.rate(case.id, texts), candidate, luck)
         passed = score >= 0.75
-        arguments = dict.fromkeys(PARAMETERS, "right")
+        tool, arguments = world.tool_of[case.id], dict.fromkeys(PARAMETERS, "right")
         if not passed:
             causes = [
                 e for e in world.by_case[case.id] if not e.is_met(texts) and e.rate_without < 1
             ]
             telling = causes and luck.random() < _SHOWS_ITS_CAUSE
-            if wrong := causes[0].parameter if telling else luck.choice([None, *PARAMETERS]):
+            wrong = causes[0].parameter if telling else luck.choice([None, *PARAMETERS])
+            if case.calls and not (telling and wrong):
+                tool = luck.choice([other for other in world.outline.tools if other != tool])
+            elif wrong:
                 arguments[wrong] = "wrong"
-        call = Call(world.tool_of[case.id], arguments, "rows")
+        call = Call(tool, arguments, "rows")
         size, turns = _SCHEMA_TOKENS * len(world.outline.tools) + tokens, []
         count = 2 * world.turns(case.id, texts) + (luck.random() < _WANDERS)
         for number in range(1, count + 1):

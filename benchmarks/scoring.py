@@ -23,6 +23,8 @@ class Marks:
     """The tokens that ship, as a share of the original's."""
     rollouts: int
     subject_right: bool | None
+    adds_in_vain: bool | None = None
+    """Whether it ships an idea that does no good. None in a world without ideas."""
     # The rest is known only of Stripback.
     search_rollouts: int = 0
     purposes: dict[str, int] = field(default_factory=dict)
@@ -51,6 +53,7 @@ def mark(world: World, shipped: Candidate | None, rollouts: int) -> Marks:
         text=(shipped or original).tokens / original.tokens,
         rollouts=rollouts,
         subject_right=right,
+        adds_in_vain=bool(world.useless(texts) - texts_of(original)) if world.ideas else None,
     )
 
 

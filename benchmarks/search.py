@@ -17,7 +17,8 @@ from optimizer.report.markdown_escaping import table
 
 # A world with more cases than this runs on a tenth of the seeds, and without the peers.
 MANY_CASES = 100
-_COLUMNS = ["changed", "ships a loss", "points lost", "text kept", "decided rightly", "rollouts"]
+_COLUMNS = ["changed", "ships a loss", "points lost", "text kept", "decided rightly"]
+_COLUMNS += ["adds a useless idea", "rollouts"]
 
 
 def report(names: Sequence[str], seeds: range, peer_seeds: int, pool: Executor) -> None:
@@ -89,6 +90,7 @@ def _row(marks: Sequence[Marks]) -> list[str]:
         f"{100 * fmean(m.loss for m in marks):.2f}",
         f"{fmean(m.text for m in marks):.1%}",
         _share(m.subject_right for m in marks),
+        _share(m.adds_in_vain for m in marks),
         f"{fmean(m.rollouts for m in marks):,.0f}",
     ]
 

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from optimizer.evals.cases import Case
+from optimizer.evals.cases import Case, ExpectedCall
 from optimizer.ideas.idea import FrontMatter, Idea
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
@@ -36,6 +36,12 @@ class Shape:
     """Above 0 the agent is deterministic, and any edit flips this share of cases."""
     is_tuned: bool = False
     """The original was tuned on these cases, so that nearly every flip is a loss."""
+    steady: float = STEADY
+    """The pass rate of a case that is neither flaky nor hopeless."""
+    expects_calls: bool = False
+    """A case expects one call, and a failure that no sentence causes is a call of another tool."""
+    idle_ideas: int = 0
+    """Ideas that do nothing."""
 
 
 DIFFUSE = {
@@ -56,6 +62,8 @@ SHAPES = {
     "either": Shape(twist="either"),
     **{name: Shape(matter=0, diffuse=effects) for name, effects in DIFFUSE.items()},
     "graded": Shape(graded=True),
+    "noisy": Shape(flaky=0, steady=0.85, idle_ideas=12),
+    "strays": Shape(flaky=0, hopeless=0, steady=0.9, expects_calls=True, idle_ideas=12),
     "deterministic": Shape(flaky=0, flips=0.08),
     "deterministic-tuned": Shape(flaky=0, flips=0.08, is_tuned=True),
     # The shares of cases that flip and that always fail, in published runs of four trials.
@@ -158,7 +166,8 @@ class _Planter:
         self.hints: dict[str, str] = {}
         shuffled = self.random.sample(names, len(names))
         hopeless, flaky = (round(share * shape.cases) for share in (shape.hopeless, shape.flaky))
-        self.rates = dict.fromkeys(names, STEADY) | dict.fromkeys(shuffled[:hopeless], HOPELESS)
+        self.rates = dict.fromkeys(names, shape.steady)
+        self.rates |= dict.fromkeys(shuffled[:hopeless], HOPELESS)
         self.rates |= {name: self.random.uniform(*FLAKY) for name in shuffled[hopeless:][:flaky]}
         # A sentence can matter to any case that can pass at all, flaky ones included.
         self.free = self.random.sample(shuffled[hopeless:], len(names) - hopeless)
@@ -171,13 +180,18 @@ class _Planter:
         left = 0.55 if self.shape.graded else 0.1
         effects = planted + [self.effect([self.unused.pop()], rate_without=left) for _ in usual]
         effects += self.diffuse(*self.shape.diffuse) if self.shape.diffuse else []
-        cases = [
-            Case(id=name, question=self.question(name), answer=f"answer{number}")
-            for number, name in enumerate(self.rates)
-        ]
+        cases = [self.case(number, name) for number, name in enumerate(self.rates)]
+        for _ in range(self.shape.idle_ideas):
+            self.idea()
         self.random.shuffle(self.ideas)
         truth = (self.tool_of, self.rates, effects, planted[0] if planted else None, keep)
         return World(self.seed, Outline(self.surface()), cases, self.ideas, *truth, self.shape)
+
+    def case(self, number: int, name: str) -> Case:
+        if not self.shape.expects_calls:
+            return Case(id=name, question=self.question(name), answer=f"answer{number}")
+        call = ExpectedCall(tool=self.tool_of[name], arguments=dict.fromkeys(PARAMETERS, "right"))
+        return Case(id=name, question=self.question(name), calls=(call,))
 
     def diffuse(self, sentences: int, factor: float, count: int) -> list[Effect]:
         effects = []

@@ -23,9 +23,12 @@ class Cells:
     squares: Array
     hits: Array
     """By outcome, cell and column: 1 where that column's effect would apply."""
+    strata: Array
+    """By outcome. Those of one stratum share the prior of their base level."""
 
     def select(self, rows: Array) -> "Cells":
-        return Cells(self.counts[rows], self.sums[rows], self.squares[rows], self.hits[rows])
+        moments = self.counts[rows], self.sums[rows], self.squares[rows]
+        return Cells(*moments, self.hits[rows], self.strata[rows])
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,13 @@ class Design:
     """By outcome and cell."""
     hits: Array
     """By treatment and column."""
+    strata: Array
 
     def cells(self, columns: Array) -> Cells:
         """Expands the design matrix for these columns, which are given by outcome."""
         counts, sums, squares = self.moments
-        return Cells(counts, sums, squares, self.hits[self.treatments[..., None], columns[:, None]])
+        hits = self.hits[self.treatments[..., None], columns[:, None]]
+        return Cells(counts, sums, squares, hits, self.strata)
 
     def totals(self, values: Array) -> Array:
         """Sums `values` over the cells that each column hits, by outcome and column."""
@@ -69,7 +74,7 @@ class Likelihood(Protocol):
         """`logs` has the sum of the known effects' log factors, by outcome and cell."""
 
     def fit_prior(self, cells: Cells, logs: Array) -> None:
-        """Estimates the prior that all outcomes share (empirical Bayes)."""
+        """Estimates the prior that outcomes share (empirical Bayes)."""
 
     def residuals(self, cells: Cells, logs: Array) -> Array:
         """Returns each cell's standardized residual. One more effect would make it positive."""
@@ -82,17 +87,17 @@ class PassRate:
     """Scores from 0 to 1. A fraction counts as that share of a pass."""
 
     factors = np.array([0.08, 0.5, 0.8], np.float32)
-    _RATES = np.array([0.015, 0.25, 0.5, 0.75, 0.93, 0.985], np.float32)
-    _PRIOR_COUNTS = np.array([1.0, 0.4, 0.5, 0.5, 1.0, 3.0])  # Most cases always pass, or never.
+    _RATES = np.array([0.015, 0.25, 0.5, 0.72, 0.85, 0.93, 0.985], np.float32)
+    _PRIOR_COUNTS = np.array([1.0, 0.4, 0.5, 0.4, 0.4, 0.7, 3.0])  # Most always pass, or never.
     _FLOOR = 0.05  # The least share of the base rate. A second fault breaks a case no further.
 
-    def __init__(self) -> None:
-        self._log_prior = np.log(self._PRIOR_COUNTS / self._PRIOR_COUNTS.sum()).astype(np.float32)
+    def __init__(self, strata: int) -> None:
+        self._set_prior(np.zeros((strata, len(self._RATES))))
 
     def ratios(self, cells: Cells, logs: Array) -> LikelihoodRatios:
         log_factors = np.log(np.append(np.float32(1), self.factors))  # The first is no effect.
         fit = self._log_likelihood(cells, logs[..., None] + log_factors)
-        weights = self._log_posterior(fit[:, :, 0].sum(1))
+        weights = self._log_posterior(cells, fit[:, :, 0].sum(1))
         change = (fit[:, :, 1:] - fit[:, :, :1]).reshape(*logs.shape, -1)
         joint = (change.transpose(0, 2, 1) @ cells.hits).reshape(
             len(logs), len(self.factors), len(self._RATES), -1
@@ -104,9 +109,10 @@ class PassRate:
         return LikelihoodRatios(ratio, moments[:, :, 1] / ratio, np.exp(weights) @ self._RATES)
 
     def fit_prior(self, cells: Cells, logs: Array) -> None:
-        weights = np.exp(self._log_posterior(self._log_likelihood(cells, logs).sum(1)))
-        counts = weights[cells.counts.any(1)].sum(0) + self._PRIOR_COUNTS
-        self._log_prior = np.log(counts / counts.sum()).astype(np.float32)
+        weights = np.exp(self._log_posterior(cells, self._log_likelihood(cells, logs).sum(1)))
+        counts = np.zeros(self._log_prior.shape)
+        np.add.at(counts, cells.strata, weights * cells.counts.any(1)[:, None])
+        self._set_prior(counts)
 
     def residuals(self, cells: Cells, logs: Array) -> Array:
         full = cells.counts * np.maximum(np.exp(logs), self._FLOOR)
@@ -116,7 +122,7 @@ class PassRate:
 
     def log_evidence(self, cells: Cells, logs: Array) -> Array:
         """Returns the log marginal likelihood for each hypothesis on the last axis of `logs`."""
-        fit = self._log_likelihood(cells, logs).sum(1) + self._log_prior
+        fit = self._log_likelihood(cells, logs).sum(1) + self._log_prior[cells.strata, None]
         return np.asarray(np.logaddexp.reduce(fit, axis=-1).sum(0, dtype=np.float64))
 
     def information(self, mean: Array, variance: Array) -> Array:
@@ -131,8 +137,12 @@ class PassRate:
         passes, failures = cells.sums.reshape(shape), (cells.counts - cells.sums).reshape(shape)
         return np.asarray(passes * np.log(rate) + failures * np.log(1 - rate))
 
-    def _log_posterior(self, fit: Array) -> Array:
-        joint = fit + self._log_prior
+    def _set_prior(self, counts: Array) -> None:
+        counts = counts + self._PRIOR_COUNTS
+        self._log_prior: Array = np.log(counts / counts.sum(1, keepdims=True)).astype(np.float32)
+
+    def _log_posterior(self, cells: Cells, fit: Array) -> Array:
+        joint = fit + self._log_prior[cells.strata]
         return np.asarray(joint - np.logaddexp.reduce(joint, axis=1, keepdims=True))
 
 

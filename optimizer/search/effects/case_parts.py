@@ -20,6 +20,14 @@ class CasePart(NamedTuple):
     case: str
     call: int = 0
 
+    @property
+    def stratum(self) -> str:
+        """Parts that fail about as often. An agent may often miss the tool, and never an argument.
+
+        If they shared a prior, the model would explain the usual failures with effects.
+        """
+        return f"{self.agent} {self.name if self.name in (CHOICE, REST) else '(argument)'}"
+
 
 def parts_of(case: Case, agent: str, tools: tuple[str, ...]) -> list[CasePart]:
     """`tools` are those that the case calls or should call."""

@@ -78,7 +78,7 @@ class EffectsModel:
         known = [(c, self._mix.agent(n), self._tools.get(n, ())) for n, c in self.cases.items()]
         whole = [CasePart(agent, tools, REST, case.id) for case, agent, tools in known]
         parts = [part for one in known for part in parts_of(*one)]
-        self._measures = {"score": self._measure(parts, PassRate())}
+        self._measures = {"score": self._measure(parts, PassRate(len({p.stratum for p in parts})))}
         for name in ["cost", "seconds"][: 1 + timed]:
             self._measures[name] = self._measure(whole, LogNormal())
         trials, self.seen = [*self.seen, *trials], []

@@ -16,6 +16,7 @@ class Observations:
         self.parts = sorted(parts)
         self.groups = [[*same] for _, same in groupby(self.parts, lambda one: one[:3])]
         self.group_of = np.repeat(np.arange(len(self.groups)), [*map(len, self.groups)])
+        self.strata = np.unique([one.stratum for one in self.parts], return_inverse=True)[1]
         self._rows = {(one.case, one.name, one.call): n for n, one in enumerate(self.parts)}
         self._cells: list[dict[int, int]] = [{} for _ in self.parts]
         self._moments = np.zeros((3, len(self.parts), 1), np.float32)
@@ -33,7 +34,7 @@ class Observations:
 
     def design(self, hits: Array) -> Design:
         """`hits` is by candidate and column."""
-        return Design(self._moments, self._candidates, hits)
+        return Design(self._moments, self._candidates, hits, self.strata)
 
     def positions(self, cases: Sequence[str]) -> Array:
         """Returns, by part, the position of its case in `cases`."""
