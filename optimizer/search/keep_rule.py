@@ -51,7 +51,7 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
             if pool.size(subset | unproven) <= config.max_tokens:
                 break
             unproven[number] = False
-    untried = is_uncertain & ~pool.is_original & (gains > 0)
+    untried = is_uncertain & ~pool.is_original & (gains > 0) & (prediction.helps > 0)
     # However little the text costs, all of it is worth as much search as a loss of the margin.
     values = np.maximum(prices, config.margin * pool.shares) + _MISPLACED * gains.clip(0)
     wasted = values @ (pool.with_context(subset | unproven) * (1 - prediction.helps))

@@ -11,6 +11,7 @@ from optimizer.evaluation.verdict import Judgement
 from optimizer.ideas.idea import Idea
 from optimizer.progress import Progress
 from optimizer.rollouts.rollout import Reserve, SearchBudgetUsed
+from optimizer.search.additions import LOOKS, Additions
 from optimizer.search.baseline import Baseline
 from optimizer.search.cache_minimum import text_to_stay_cached
 from optimizer.search.evidence import evidence_for, examples, is_proven, refusals
@@ -70,6 +71,8 @@ class Searcher:
         audited = audit_ideas(problem, [r for c, r in baseline.trials if c.is_text_only])
         self._proposals = Proposals(problem, self._ideas([idea for idea, _ in audited]), cases)
         self._sweeps = Sweeps(problem, trials, baseline, cases)
+        needed = [edit for one in baseline.needed for edit in one.edits]
+        self._additions = Additions(problem, self._sweeps, needed)
         clusters = [(one.summary, one.lead) for one in self._clusters]
         self.log = SearchLog([*clusters, *((s, None) for _, s in audited)], self._sweeps.timeline)
 
@@ -100,8 +103,8 @@ class Searcher:
                 await replacements.try_all()
 
             # 6. Keep what is expected to pay.
-            usual = sweeps.choice(risk).subset
-            for subset in self._kept_findable(self._kept_cacheable(await self._choose(usual))):
+            usual, chosen = await self._choose(risk)
+            for subset in self._kept_findable(self._kept_cacheable(chosen)):
                 self._subset = subset
                 self._accepted_regret = max(0, sweeps.regret(subset) - sweeps.regret(usual))
                 yield sweeps.pool.candidate(subset)
@@ -160,7 +163,7 @@ class Searcher:
             for_cache=self._for_cache,
             findable=self._findable.reasons(subset, pool),
             findable_for=self._findable.cases,
-            refused=leaked | refused | obsolete | self._findable.refused,
+            refused=leaked | refused | obsolete | self._additions.refused | self._findable.refused,
             unfixed=self._unfixed(subset),
             reliability={
                 case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"
@@ -187,19 +190,26 @@ class Searcher:
             await sweeps.try_additions(ideas, _unsolved(left))
             await sweeps.explore()
 
-    async def _choose(self, usual: Array) -> Array:
-        """Returns the user's point of the frontier, or else the subset that should pay best."""
-        problem, sweeps = self._problem, self._sweeps
-        study = find_frontier(sweeps.prediction, usual, problem)
+    async def _choose(self, risk: float) -> tuple[Array, Array]:
+        """Returns the keep rule's subset, and then the user's point or the one that pays best."""
+        problem, sweeps, additions = self._problem, self._sweeps, self._additions
+        while True:
+            usual = sweeps.choice(risk).subset
+            study = find_frontier(sweeps.prediction, usual, problem)
+            best = study.subsets[study.frontier.recommended - 1]
+            with self._reserving_budget_for_a_check(is_search=False):
+                await additions.confirm(best)
+            if not additions.unconfirmed(best):
+                break
         self.log = self.log._replace(frontier=self.log.frontier or study)
         if problem.point_edits is not None:
-            return sweeps.pool.named(problem.point_edits)
+            return usual, sweeps.pool.named(problem.point_edits)
         if problem.point is not None:
             check_point_number(problem.point, len(study.subsets))
         subset = study.subsets[study.frontier.chosen - 1]
         if problem.point is not None or self.log.cut_short:
-            return subset
-        return await sweeps.best_of(subset, self._rejected)
+            return usual, subset
+        return usual, await sweeps.best_of(subset, self._rejected)
 
     def _kept_cacheable(self, subset: Array) -> Array:
         problem, sweeps = self._problem, self._sweeps
@@ -240,12 +250,16 @@ class Searcher:
                 self._progress.warn(warning)
 
     @contextmanager
-    def _reserving_budget_for_a_check(self) -> Iterator[None]:
-        """Ends the search early if the budget would otherwise not pay for a check."""
+    def _reserving_budget_for_a_check(self, is_search: bool = True) -> Iterator[None]:
+        """Ends the search early if the budget would otherwise not pay for a check.
+
+        The search also leaves room to confirm an addition.
+        """
         problem, baseline = self._problem, self._baseline
         usd = _COST_ALLOWANCE * baseline.usd_each(problem.rules.price)
         before = 0 if self._rejected else len(baseline.trials)
-        problem.set_reserve(Reserve(self._workload.check, usd, before))
+        may_add = is_search and not self._sweeps.pool.is_original.all()
+        problem.set_reserve(Reserve(self._workload.check + may_add * 2 * LOOKS[1], usd, before))
         try:
             yield
         except SearchBudgetUsed as limit:

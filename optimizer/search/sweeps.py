@@ -258,6 +258,11 @@ class Sweeps:
         self.effects.expect((Column(frozenset(one), True) for one in causes), worse, "score")
         self._prediction = None
 
+    def rule_out(self, number: int) -> None:
+        """From now on, this addition counts as one that does not help."""
+        self.effects.ruled_out.add(number)
+        self._prediction = None
+
     def _costs_more(self, rollout: Rollout) -> bool:
         before = self._before.get(rollout.case_id)
         return bool(before and costs_more(rollout, before, times=2))

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -10,11 +11,13 @@ from benchmarks import ours
 from benchmarks.agent import PRICE, SimulatedAgent
 from benchmarks.peers import Contest, methods
 from benchmarks.scoring import mark, run_stripback
-from benchmarks.worlds import Shape, plant
+from benchmarks.worlds import SHAPES, Shape, plant
+from optimizer.search.additions import Additions
 from optimizer.search.problem import Problem
 from tests.support.scripted_search import grounds, idea, kept, optimize, proposer
 
 FIRST_SEED = 20000  # Neither tuned on nor reported.
+KNOCK = idea("knock", "Knock on wood.")
 
 
 def marks_in(world, seeds):
@@ -95,12 +98,38 @@ def test_an_idea_that_does_nothing_never_ships():
     assert all(edit.is_original for edit in run.outcome.ships.edits)
 
 
-def test_a_deterministic_agent_keeps_the_edit_that_fixes_all_over_one_that_fixes_some():
+def test_an_idea_that_only_seemed_to_help_is_refused_by_fresh_trials(monkeypatch):
+    is_lucky, confirm = [True], Additions.confirm
+
+    async def once_the_luck_has_run_out(self, subset):
+        is_lucky.clear()
+        await confirm(self, subset)
+
+    monkeypatch.setattr(Additions, "confirm", once_the_luck_has_run_out)
+    run = optimize(lambda told, n: n > 3 or "Knock" in told * len(is_lucky), ideas=[KNOCK])
+    assert run.result.verdict == "improved"
+    assert all(edit.is_original for edit in run.outcome.ships.edits)
+    [refusal] = run.result.refused
+    assert refusal.reason == "it did better in only 0 of 12 fresh pairs of trials, and worse in 0"
+    assert not any(edit.confirmed for edit in run.result.frontier.edits)
+
+
+@pytest.mark.parametrize("world", ["strays", "noisy"])
+def test_failures_that_no_text_causes_are_not_put_down_to_ideas(world):
+    small = replace(SHAPES[world], cases=30, tools=4, sentences=12, matter=1, idle_ideas=6)
+    marks, run = run_stripback(plant(world, FIRST_SEED, small))
+    assert marks.adds_in_vain is False
+    assert len(run.result.kept) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_deterministic_agent_keeps_the_edit_that_fixes_all_over_one_that_fixes_some(seed):
     def rule(told, n):
         return n > 2 or "Whole." in told or (n < 2 and "Part." in told)
 
-    run = optimize(rule, "Whole.", deterministic=True, ideas=[idea("part", "Part.")])
-    assert kept(run) == ["Whole."]
+    ideas, search = [idea("part", "Part.")], {"seed": seed}
+    run = optimize(rule, "Whole.", deterministic=True, ideas=ideas, search=search)
+    assert {"Whole.", "Part."} & {edit.text for edit in run.outcome.ships.edits} == {"Whole."}
     assert grounds(run).get("Part.") in ("replaced", "unconfirmed", None)
 
 

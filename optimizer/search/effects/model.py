@@ -55,6 +55,7 @@ class EffectsModel:
         """By case, the tokens of its prompt without any text."""
         self._candidates: dict[Candidate, int] = {}
         self._measures: dict[str, _Measure] = {}
+        self.ruled_out: set[int] = set()
         self.stakes: dict[str, float] = {}
         self.expected: dict[Column, dict[str, set[str]]] = {}
         self._diffuse = self._token_size = self._token_cost = self._usual_cost = 0.0
@@ -131,11 +132,12 @@ class EffectsModel:
                 substitutes = self._substitutes(found[name], design, subsets)
         if [column for column in substitutes if self.pool.add_column(column)] and is_careful:
             return self.fit(is_careful)
-        names = list(self.cases)
+        names, at_most = list(self.cases), np.where(subsets.any(0), 1, 0.5)
+        at_most[[*self.ruled_out]] = 0
         return Prediction(
             pool=self.pool,
             columns=columns,
-            is_tried=np.asarray(subsets.any(0)),
+            helps_at_most=at_most,
             cases=names,
             weights=np.array([self._mix.weight(name) for name in names]) / len(names),
             stakes=np.array([self.stakes[name] for name in names]) if self.stakes else None,

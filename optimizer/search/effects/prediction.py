@@ -23,8 +23,8 @@ _PART_FLOOR = 0.25
 class Prediction:
     pool: EditPool
     columns: Sequence[Column]
-    is_tried: Array
-    """By edit, whether any rollout had it."""
+    helps_at_most: Array
+    """By edit: even odds for one that no rollout had, and 0 for one that is ruled out."""
     cases: Sequence[str]
     weights: Array
     agents: Array
@@ -118,7 +118,7 @@ class Prediction:
     @cached_property
     def helps(self) -> Array:
         """By edit, the probability that it raises a score or lowers a cost."""
-        return np.asarray(np.minimum(self._by_edit(is_harm=False), np.where(self.is_tried, 1, 0.5)))
+        return np.asarray(np.minimum(self._by_edit(is_harm=False), self.helps_at_most))
 
     @cached_property
     def harms(self) -> Array:
