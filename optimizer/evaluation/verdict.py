@@ -138,6 +138,15 @@ def judge(comparison: Comparison, rules: Rules) -> Judgement:
     return judgement(fallback, why, could_pay and loss.error > 0 and worth + loss.error / 2 > 0)
 
 
+def share_lost(comparison: Comparison, cases: Collection[str], rules: Rules) -> tuple[float, float]:
+    """Returns the loss on these cases and its standard error, as shares of the original's score."""
+    loss, before = _loss(comparison, sorted(cases), rules), means(comparison.original)
+    score = max(fmean(before[name] for name in cases), rules.margin, _ROUNDING)
+    return loss.loss / score, max(
+        loss.error, loss.least_error, 1 / len(cases) * rules.deterministic, _ROUNDING
+    ) / score
+
+
 def _loss(comparison: Comparison, cases: Collection[str], rules: Rules) -> Estimate:
     weights = {name: rules.mix.weight(name) for name in cases}
     found = noninferiority.estimate(

@@ -10,6 +10,7 @@ from optimizer.stats.likelihoods import Array
 from optimizer.surface.edits import CHANNELS
 
 RISK = 0.2  # The expected loss from dropping unproven text, as a share of the margin.
+MAX_RISK = 0.6  # Beyond it, text stays whatever it costs. The check would fail without it.
 _SUSPECT = 0.4  # The chance of harm from which a kept edit is looked into.
 _UNEXPLAINED_COST = 1.12  # A case's cost ratio from which the cause is looked for.
 _MISPLACED = 0.1  # The value of knowing which edit brings a gain, as a share of that gain.
@@ -41,9 +42,9 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     is_uncertain = ~subset & (prediction.helps < SURE) & (gains > -prices)
     losses = np.where(is_uncertain & pool.is_original, gains + prices, 0)
     order = np.argsort(losses / np.maximum(pool.tokens, 1), kind="stable")
-    is_risky = np.zeros_like(subset)
-    is_risky[order] = np.cumsum(losses[order]) > risk * config.margin
-    unproven = is_risky & (losses > 0) & (gains > 0)
+    total = np.zeros_like(losses)
+    total[order] = np.cumsum(losses[order])
+    unproven = (losses > 0) & (total > np.where(gains > 0, risk, MAX_RISK) * config.margin)
     if config.max_tokens is not None:
         room = config.max_tokens - pool.size(subset)
         unproven[order[::-1]] &= np.cumsum((unproven * pool.tokens)[order[::-1]]) <= room

@@ -25,7 +25,7 @@ from optimizer.search.failure_clusters import (
 from optimizer.search.findability import FindableText
 from optimizer.search.forecast import Workload
 from optimizer.search.frontier import find_frontier
-from optimizer.search.keep_rule import RISK
+from optimizer.search.keep_rule import MAX_RISK, RISK
 from optimizer.search.outcome import Proposal, SearchLog
 from optimizer.search.problem import Problem
 from optimizer.search.proposals.from_ideas import Proposals, audit_ideas
@@ -38,7 +38,7 @@ from optimizer.surface.edits import Candidate, Edit
 
 # For each candidate in turn, the expected loss that it may risk, as a share of the margin. The
 # first risks most: a check settles the prior's doubts about text in fewer rollouts than sweeps do.
-_RISKS = (0.6, RISK, RISK, RISK / 2)
+_RISKS = (MAX_RISK, RISK, RISK, RISK / 2)
 # A check is given up once the model prefers another candidate by this share of the margin.
 _REGRET, _FINAL_REGRET = 0.5, 0.22
 _COST_ALLOWANCE = 1.25  # The mean of a few dozen rollouts is no sure guide to the next few hundred.
@@ -81,7 +81,6 @@ class Searcher:
         self._findable = FindableText(problem, baseline, cases)
         self._accepted_regret = 0.0
         self._rejected: list[Candidate] = []
-        self._is_loss_unexplained = False
 
     async def candidates(self) -> AsyncIterator[Candidate]:
         """Yields the best candidate, and after each rejection a more cautious one."""
@@ -108,8 +107,6 @@ class Searcher:
                 self._subset = subset
                 self._accepted_regret = max(0, sweeps.regret(subset) - sweeps.regret(usual))
                 yield sweeps.pool.candidate(subset)
-            if self._is_loss_unexplained:
-                return
             self._proposals.protect(self._all_cases)  # Its check has shown the held-out cases.
 
     def observe(self, so_far: Judgement) -> bool:
@@ -117,8 +114,10 @@ class Searcher:
         assert self._subset is not None
         sweeps, problem = self._sweeps, self._problem
         self._findable.open_held_out(so_far.comparison.original)
-        cases = _broken(self._all_cases, so_far) if problem.steps else self._all_cases
-        sweeps.learn(cases, sweeps.pool.candidate(self._subset), so_far.comparison)
+        # Tasks that are picked this early would mostly be flaky ones.
+        if problem.steps and not so_far.is_final and len(so_far.comparison.candidate) <= 2:
+            return False
+        self._learn(so_far, _SURELY_BROKEN)
         # A gain in some cases may hide that others broke.
         if problem.point is not None or (so_far.loss.at_most <= 0 and not so_far.worse):
             return False
@@ -129,11 +128,8 @@ class Searcher:
         """Takes note that the latest candidate failed its check."""
         assert self._subset is not None
         self._rejected.append(self._sweeps.pool.candidate(self._subset))
+        self._learn(judgement, _BROKEN)
         self._sweeps.suspect(self._rejected[-1], judgement.worse)
-        # Steps cannot show a loss that is spread over all tasks. The next candidate would be much
-        # the same, and would only give it another chance to pass by luck.
-        is_by_step = bool(self._problem.steps) and judgement.is_final and judgement.loss.loss > 0
-        self._is_loss_unexplained = is_by_step and not _broken(self._all_cases, judgement)
 
     def proposal(self) -> Proposal:
         """Explains the latest candidate, with all the trials so far as evidence."""
@@ -171,6 +167,14 @@ class Searcher:
             },
             chances=[(e.target, e.text, p) for e, p in zip(pool.edits, helps, strict=True)],
         )
+
+    def _learn(self, found: Judgement, least_loss: float) -> None:
+        """A task costs far more than a step, so it joins a search on steps only if it broke."""
+        assert self._subset is not None
+        cases, changes = self._all_cases, found.comparison.differences()
+        if self._problem.steps:
+            cases = [case for case in cases if changes.get(case.id, 0) < -least_loss]
+        self._sweeps.learn(cases, self._sweeps.pool.candidate(self._subset), found.comparison)
 
     def _ideas(self, audited: Sequence[Idea]) -> list[Idea]:
         problem, ideas = self._problem, [*self._problem.ideas, *audited]
@@ -270,19 +274,6 @@ class Searcher:
             self.log = self.log._replace(cut_short=str(limit))
         finally:
             problem.set_reserve(None)
-
-
-def _broken(tasks: Sequence[Case], so_far: Judgement) -> list[Case]:
-    """Whole tasks cost far more than steps, so only those that a candidate broke are searched on.
-
-    Picked early, they would mostly be flaky ones, and would have a good candidate withdrawn.
-    """
-    changes = so_far.comparison.differences()
-    has_failed = so_far.is_final and so_far.verdict != "improved"
-    if not (has_failed or len(so_far.comparison.candidate) > 2):
-        return []
-    least = _BROKEN if has_failed else _SURELY_BROKEN
-    return [task for task in tasks if changes.get(task.id, 0) < -least]
 
 
 def _unsolved(clusters: Sequence[Cluster]) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from optimizer.evals.cases import Case
 from optimizer.evaluation.comparison import Comparison, pooled
 from optimizer.evaluation.trials import Trials
+from optimizer.evaluation.verdict import share_lost
 from optimizer.rollouts.concurrency import gather_all
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.baseline import Baseline
@@ -27,7 +28,7 @@ from optimizer.surface.rules_of_thumb import rules_of_thumb
 
 SLOTS = 16  # Rollouts between two fits, as two sweeps. Those of a sweep share a prompt prefix.
 ENOUGH = 0.2  # The search stops when it expects to gain less than this share of the margin.
-_PATIENCE = 5  # That share doubles after this many rollouts per case.
+_PATIENCE = 5  # That share doubles after this many passes over the cases.
 MAX_PER_CASE = {False: 12, True: 3}  # Rollouts of a search, by whether the agent is deterministic.
 _MIN_NATS = 0.01  # The information per rollout below which a sweep is not worth running.
 _CONFIRMATIONS, _SURPRISE = 4, 0.55
@@ -64,10 +65,11 @@ class Sweeps:
         price = self._rules.price.linear_at(float(np.median(sizes or [0])))
         self.effects = EffectsModel(pool, self._hints, price, self._rules.mix, self._rng)
         self.effects.stakes = problem.stakes
+        self.effects.steps = {step.id for step in self._rules.mix.per_agent(problem.steps)}
         self._is_timed = problem.config.max_seconds is not None
         self.effects.add_cases(cases, baseline.trials, self._is_timed)
         self._done = {(candidate, rollout.case_id) for candidate, rollout in baseline.trials}
-        self._began, self._before = trials.count, baseline.of(problem.outline.original)
+        self._began, self._before = len(self.effects.seen), baseline.of(problem.outline.original)
         self._checked: dict[Candidate, int] = {}
         self._rules_of_thumb = [
             pool.held.plus(edits) for edits in rules_of_thumb(problem.outline, free).values()
@@ -105,11 +107,11 @@ class Sweeps:
     def offer(self, edits: Mapping[Edit, set[str]], clusters: Iterable[Cluster] = ()) -> list[Edit]:
         """Adds edits, each with the cases that it may fix, and returns those that are new."""
         self._hints.symptoms |= edits
-        for cluster in (cluster for cluster in clusters if cluster.lead.kind == "failed"):
-            target = f"param:{cluster.symptom.tool}.{cluster.symptom.parameter}"
+        for failed in (one for one in clusters if one.lead.kind == "failed"):
+            target = f"param:{failed.symptom.tool}.{failed.symptom.parameter}"
             for edit in (one for one in self.pool.edits if target in one.targets):
                 cases = self._hints.symptoms.setdefault(edit, set())
-                cases.update(regression.case.id for regression in cluster.regressions)
+                cases.update(regression.case.id for regression in failed.regressions)
         if new := self.pool.add(edits):
             self._prediction = None
         return new
@@ -172,8 +174,7 @@ class Sweeps:
         cases, start = len(self.effects.cases), self._trials.count
         most = MAX_PER_CASE[self._rules.deterministic] * max(cases, SLOTS)
         while self._trials.count - start < most:
-            choice, so_far = self.choice(), self._trials.count - self._began
-            enough = ENOUGH * (1 + so_far / (_PATIENCE * cases))
+            choice, enough = self.choice(), ENOUGH * (1 + self._passes() / _PATIENCE)
             if choice.expected_gain < enough * self._rules.margin and not choice.is_undecided:
                 break
             # The model is fitted less often as the rollouts pile up.
@@ -241,7 +242,6 @@ class Sweeps:
         }
         new = [(c, r) for c, one in sides.items() for r in pooled(one[self._checked.get(c, 0) :])]
         new = [trial for trial in new if trial[1].case_id in self.effects.cases]
-        self._began = self._trials.count
         self._checked |= {side: len(rounds) for side, rounds in sides.items()}
         if unknown := {case.id: case for case in cases if case.id not in self.effects.cases}:
             own = [(c, r) for c, one in sides.items() for r in pooled(one) if r.case_id in unknown]
@@ -249,6 +249,10 @@ class Sweeps:
             self._done.update((side, rollout.case_id) for side, rollout in own)
             self._prediction = None
         self._add(new)
+        self._began = len(self.effects.seen)
+        if others := comparison.differences().keys() - self.effects.cases.keys():
+            self.effects.other_losses[candidate] = share_lost(comparison, others, self._rules)
+            self._prediction = None
 
     def suspect(self, candidate: Candidate, worse: Sequence[str]) -> None:
         """Raises the prior that a failed candidate's additions harm the `worse` cases."""
@@ -262,6 +266,15 @@ class Sweeps:
         """From now on, this addition counts as one that does not help."""
         self.effects.ruled_out.add(number)
         self._prediction = None
+
+    def _passes(self) -> float:
+        """Returns the rollouts since the baseline or the last check, in passes over the cases.
+
+        They are weighed by their turns, as a whole task costs many times what a step does.
+        """
+        sizes = {r.case_id: len(r.trace.turns) or 1 for _, r in reversed(self.effects.seen)}
+        since = self.effects.seen[self._began :]
+        return sum(sizes[rollout.case_id] for _, rollout in since) / sum(sizes.values())
 
     def _costs_more(self, rollout: Rollout) -> bool:
         before = self._before.get(rollout.case_id)

@@ -4,7 +4,7 @@ Every rollout is evidence, whatever it was run for. A subset is an array of bool
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,6 +57,10 @@ class EffectsModel:
         self._measures: dict[str, _Measure] = {}
         self.ruled_out: set[int] = set()
         self.stakes: dict[str, float] = {}
+        self.steps: Collection[str] = ()
+        """The recorded steps that stand for tasks, where the verdict is on whole tasks."""
+        self.other_losses: dict[Candidate, tuple[float, float]] = {}
+        """The share of score lost on checked tasks outside `cases`, and its standard error."""
         self.expected: dict[Column, dict[str, set[str]]] = {}
         self._diffuse = self._token_size = self._token_cost = self._usual_cost = 0.0
         self._deferring: set[str] = set()
@@ -118,7 +122,9 @@ class EffectsModel:
         hits, shares, found = self.pool.hits(subsets), self.pool.missing_share(subsets), {}
         for name, measure in self._measures.items():
             design, prior = measure.observations.design(hits), self._prior(name)
-            missing = shares[design.treatments]
+            # A loss that is spread over whole tasks is too faint to show on any step.
+            is_task = np.array([part.case not in self.steps for part in measure.observations.parts])
+            missing = shares[design.treatments] * is_task[:, None]
             offsets = (name == "score") * np.log1p(-self._diffuse * missing).astype(np.float32)
             own_scans = scans if name == "score" else -(-scans // 3)
             found[name] = measure.sampler.sample(design, prior, offsets, own_scans)
@@ -126,8 +132,7 @@ class EffectsModel:
                 cells, logs = measure.sampler.present(design)
                 logs = logs[..., None] + np.log1p(-_DIFFUSE * missing[..., None])
                 fits = measure.likelihood.log_evidence(cells, logs.astype(np.float32))
-                weights = np.exp(fits - fits.max()) * _DIFFUSE_PRIOR
-                weights /= weights.sum()
+                weights = self._diffuse_posterior(fits)
                 self._diffuse = self._rng.choice(_DIFFUSE, p=weights)
                 substitutes = self._substitutes(found[name], design, subsets)
         if [column for column in substitutes if self.pool.add_column(column)] and is_careful:
@@ -151,6 +156,16 @@ class EffectsModel:
             cost_unit=self._usual_cost,
             usual_seconds=float(np.mean([rollout.trace.seconds for _, rollout in self.seen])),
         )
+
+    def _diffuse_posterior(self, fits: Array) -> Array:
+        """`fits` is the log evidence of the trials. On steps, the matter waits for a check."""
+        for candidate, (loss, error) in self.other_losses.items():
+            missing = self.pool.missing_share(self.pool.subset(candidate)[None])
+            fits = fits - ((loss - _DIFFUSE * missing) / error) ** 2 / 2
+        weights = np.exp(fits - fits.max()) * _DIFFUSE_PRIOR
+        if self.steps and not self.other_losses:
+            weights[1:] = 0
+        return np.asarray(weights / weights.sum())
 
     def _cost_less_text(self, candidate: Candidate, case: str, trace: Trace) -> float:
         """What the text itself costs is known, so it is taken out of what has to be explained."""
