@@ -1,18 +1,16 @@
 """Replays a recorded step: one request to the agent's model, and no tool is run."""
 
-import re
 from dataclasses import replace
 
 from optimizer.agents.protocol import AgentSetup, prompt_for
 from optimizer.config import AgentConfig
-from optimizer.errors import InputError, Outage, Refused
+from optimizer.errors import InputError
 from optimizer.evals.steps.step_case import StepCase
 from optimizer.models.protocol import Model, Request
 from optimizer.templates import Prompts
 from optimizer.trace import Call, Trace, Turn, without_thinking
 
 TEXT_ONLY = "Recorded steps run no tool, so they can test only edits of text."
-_AFTER_THE_STATUS = re.compile(r"(HTTP \d+), .*", re.S)
 ALL_LOADED = (
     "recorded steps are replayed with all tools loaded, so they cannot show whether a tool is "
     "found, or what deferral saves. Only eval.cases can."
@@ -34,22 +32,12 @@ class StepReplayer:
             for message in replay.prefix
         )
         system = "\n\n".join(filter(None, [prompt, replay.system]))
-        try:
-            reply = await self._model.reply(Request("", system, tools.functions, history=history))
-        except Outage as error:
-            raise (_without_quotes(error) if replay.mask.key else error) from None
+        is_private = bool(replay.mask.key)
+        request = Request("", system, tools.functions, history=history, is_private=is_private)
+        reply = await self._model.reply(request)
         asked = () if reply.stopped_early else reply.calls
         calls = (Call(*tools.real_call(one.name, one.arguments or {})) for one in asked)
         text = replay.mask.reply(without_thinking(reply.text))
         turn = Turn(text, tuple(map(replay.mask.call, calls)), reply.usage)
         ending = reply.stopped_early or ("decided" if asked else "answered")
         return Trace((turn,), ending, reply.seconds)
-
-
-def _without_quotes(error: Outage) -> Outage:
-    """A provider's message may quote the request, and a rollout's error is stored and reported."""
-    note = r"\1 (its message may quote the conversation; eval.share_traces = true shows it)"
-    if isinstance(error, Refused):
-        return Refused(error.model, _AFTER_THE_STATUS.sub(note, error.cause))
-    said, cuts = _AFTER_THE_STATUS.subn(note, str(error))
-    return Outage(said) if cuts else error

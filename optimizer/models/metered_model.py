@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from optimizer.errors import Outage
 from optimizer.models.fitting_client import FittingClient
 from optimizer.models.protocol import CONTROL_QUESTION, Model, Reply, Request, calls_as_chat
+from optimizer.models.provider_errors import WITHHELD, ProviderError
 from optimizer.models.request_options import RequestOptions
 from optimizer.models.spending_meter import PromptSize
 
@@ -28,7 +30,16 @@ class _OwnRequest:
     request: Request
 
     async def send(self, options: RequestOptions) -> Reply:
-        return await self.model.reply(replace(self.request, options=options))
+        """Every error of a provider passes here, before it is sorted, stored or shown."""
+        try:
+            return await self.model.reply(replace(self.request, options=options))
+        except ProviderError as error:
+            error.is_withheld = self.request.is_private and error.may_quote
+            raise
+        except Outage:
+            if not self.request.is_private:
+                raise
+            raise Outage(f"the model gave no reply that could be read {WITHHELD}") from None
 
     def control(self) -> "_OwnRequest":
         control, refused = Request(CONTROL_QUESTION), self.request

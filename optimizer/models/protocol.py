@@ -135,6 +135,8 @@ class Request:
     options: RequestOptions = field(default_factory=RequestOptions)
     catalog: Catalog | None = None
     """Takes the place of `functions` if the model has a tool search of its own."""
+    is_private: bool = False
+    """It has customers' data, so no error may say what the provider said of it."""
 
     @property
     def hosted_catalog(self) -> Catalog | None:

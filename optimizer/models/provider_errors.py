@@ -17,6 +17,7 @@ from optimizer.trace import Usage
 
 MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 """Raised while parsing a reply that is not in the API's format. The SDKs do not validate."""
+WITHHELD = "(its message may quote the conversation; eval.share_traces = true shows it)"
 _LONGEST_RETRY_AFTER = 900  # Seconds. A longer wait is a quota for the hour or the day.
 _LONGEST_OVERSIZED_WAIT = 20  # Seconds. The retries then span a minute's window, and no more.
 _TOO_LONG = re.compile(
@@ -55,6 +56,10 @@ class ProviderError(Exception):
     headers: Mapping[str, str] = field(default_factory=dict)
     usage: Usage | None = field(default_factory=Usage)
     """What it was billed for, or None if that is unknown."""
+    may_quote: bool = True
+    """False if the message is the SDK's own, as for a timeout."""
+    is_withheld: bool = False
+    """The message still says what to correct or retry, but is never shown."""
 
     @classmethod
     def from_sdk(cls, error: Exception) -> "ProviderError":
@@ -63,7 +68,8 @@ class ProviderError(Exception):
         headers = getattr(getattr(error, "response", None), "headers", {})
         unsent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
         usage = None if status in (None, 408, 504) and not unsent else Usage()
-        return cls(status, _message(body) or one_line(error), f"{error} {body}", headers, usage)
+        message, may_quote = _message(body) or one_line(error), bool(status or body)
+        return cls(status, message, f"{error} {body}", headers, usage, may_quote)
 
     @classmethod
     def in_reply(
@@ -150,6 +156,8 @@ def malformed_reply(role: Role, error: Exception) -> Outage:
 
 
 def describe(role: Role, error: ProviderError) -> str:
+    if error.is_withheld:
+        return f"HTTP {error.status} {WITHHELD}" if error.status else f"an error {WITHHELD}"
     message = one_line(role.without_secrets(error.message))
     if error.status is None:
         return f"{message} at {role.shown_url or 'the provider'}"

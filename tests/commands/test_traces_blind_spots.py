@@ -64,17 +64,39 @@ def test_compare_shows_the_loss_of_a_tool(tmp_path, serve):
     assert compare(tmp_path, serve(brain), logs, [FIND, desk.TOOLS[1]], [FIND]) == (1, 0.5)
 
 
-@pytest.mark.parametrize("status", [400, 500])
-def test_a_providers_error_does_not_quote_the_conversation(tmp_path, serve, status):
+@pytest.mark.parametrize(
+    ("status", "code", "wait"),
+    [
+        (400, None, None),
+        (402, None, None),
+        (403, None, None),
+        (404, None, None),
+        (429, "insufficient_quota", None),
+        (500, None, "0"),
+        (503, None, "3600"),
+    ],
+)
+def test_a_providers_error_does_not_quote_the_conversation(tmp_path, serve, status, code, wait):
     def brain(seen):
-        is_refused = "Ada" in seen.question
-        return Fail(status, f"Bad input: {seen.question}") if is_refused else Say(calls=[find()])
+        refusal = Fail(status, f"Bad input: {seen.question}", wait, code)
+        return refusal if "Ada" in seen.question else Say(calls=[find()])
 
-    logs = [log(number, [find()], reward=1) for number in range(12)]
+    logs = [log(number, [find()], reward=1) for number in range(3)]
     desk.project(tmp_path, serve(brain), logs, eval={"trials": 1})
     done = stripback("eval", cwd=tmp_path)
-    assert f"HTTP {status}" in done.stdout + done.stderr
+    assert f"HTTP {status}" in " ".join((done.stdout + done.stderr).split())
     assert "Ada" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_error_that_stops_a_run_is_in_its_files_only_if_traces_are_shared(
+    tmp_path, serve, shared
+):
+    model = serve(lambda seen: Fail(402, f"No credit for: {seen.question}"))
+    desk.project(tmp_path, model, [log(0, [find()])], eval={"share_traces": shared})
+    assert stripback("run", "--out", "out", cwd=tmp_path).returncode == 3
+    files = (path for path in (tmp_path / "out").iterdir() if path.is_file())
+    assert any(b"Ada asks" in path.read_bytes() for path in files) == shared
 
 
 def test_tools_that_were_written_for_each_user_are_not_taken_from_the_traces(tmp_path, serve):
