@@ -23,6 +23,8 @@ from optimizer.trace import Trace
 # So many errors among the latest rollouts are an outage, and going on would only waste the budget.
 OUTAGE_ERRORS, OUTAGE_WINDOW = 8, 16
 OUTAGE_CASES = 3  # The trials of one case come in a row, and may all fail for its own sake.
+# An original that does a thing in a third of its replays shows it in 96% of such samples.
+STEP_REFERENCES = 8
 SAME_ANSWER = "In substance, the reply gives the same answer as this earlier one:"
 
 
@@ -42,7 +44,8 @@ class Runner:
         self._executor, self._fingerprints, self._mix = executor, fingerprints, AgentMix.of(config)
         self._store, self._budget, self._on_rollout = store, budget, on_rollout
         self._original, self._identify, self.references_from = original, identify, self
-        self._references: dict[str, asyncio.Future[Rollout]] = {}
+        self._references: dict[tuple[str, int], asyncio.Future[Rollout]] = {}
+        self._step_references = 1 if config.need_agent().deterministic else STEP_REFERENCES
         self._slots = asyncio.Semaphore(config.search.concurrency)
         self._latest: deque[str | None] = deque(maxlen=OUTAGE_WINDOW)
         self._stopped: Incomplete | InputError | None = None
@@ -66,16 +69,19 @@ class Runner:
             for name, edits in self._shown.items()
         }
 
-    async def reference(self, case: Case) -> Rollout:
-        """Returns the original's answer to a case that has no expected answer."""
-        if case.id not in self._references:
-            asked = self._rollout(self._original, case, Draw("reference"))
-            self._references[case.id] = asyncio.ensure_future(asked)
+    async def reference(self, case: Case, index: int = 0) -> Rollout:
+        """Returns one of the original's answers to a case that has no expected answer."""
+        if (key := (case.id, index)) not in self._references:
+            asked = self._rollout(self._original, case, Draw("reference", index=index))
+            self._references[key] = asyncio.ensure_future(asked)
         try:
-            return await self._references[case.id]
+            return await self._references[key]
         except Incomplete:
-            self._references.pop(case.id, None)
+            self._references.pop(key, None)
             raise
+
+    def _is_the_original(self, candidate: Candidate) -> bool:
+        return self.references_from is self and candidate == self._original
 
     async def _labelled(self, candidate: Candidate, case: Case, draw: Draw) -> Rollout:
         if isinstance(case, StepCase):
@@ -100,8 +106,21 @@ class Runner:
             return Rollout(step.id, Trace(), error=reference.error)
         step = step.given(reference.trace)
         rollout = rollout or await self._rollout(candidate, step, draw)
-        is_short = rollout.passed and step.falls_short(rollout.trace, reference.trace)
-        return replace(rollout, score=0.0) if is_short else rollout
+        if rollout.error or not step.has_the_action(rollout.trace):
+            return rollout
+        # If the original could fail for differing from itself, a steadier candidate would gain.
+        passes = self._is_the_original(candidate) or await self._is_like_the_original(step, rollout)
+        return replace(rollout, score=float(passes))
+
+    async def _is_like_the_original(self, step: StepCase, rollout: Rollout) -> bool:
+        """Replays the original again while none of its replays has these calls and arguments."""
+        for index in range(self._step_references):
+            reference = (await self.references_from.reference(step.as_recorded(), index)).trace
+            # A replay that strays says nothing of these calls, and must not excuse them.
+            is_relevant = not index or step.has_the_action(reference)
+            if is_relevant and not step.falls_short(rollout.trace, reference):
+                return True
+        return False
 
     async def _rollout(self, candidate: Candidate, case: Case, draw: Draw) -> Rollout:
         name = self._mix.agent(case.id) or next(iter(self._fingerprints))
@@ -154,7 +173,7 @@ class Runner:
         """Stops for an outage, unless the original runs the same case without an error."""
         control = self.references_from
         self._latest.clear()
-        if control is not self or candidate != self._original:
+        if not self._is_the_original(candidate):
             control._budget.start()
             failed = await control._executor.execute(agent, control._original, case)
             control._store.add_rollout("", control._original, Draw("control"), failed)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -28,8 +29,8 @@ def find(**more):
     return "find_order", {"code": "A1", **more}
 
 
-def compare(folder, model, logs, old, new):
-    desk.project(folder, model, logs)
+def compare(folder, model, logs, old, new, **tables):
+    desk.project(folder, model, logs, **tables)
     for name, tools in (("old.json", old), ("new.json", new)):
         (folder / name).write_text(json.dumps(tools))
     done = stripback("compare", "old.json", "new.json", "--json", cwd=folder)
@@ -53,6 +54,37 @@ def test_a_replay_may_omit_a_call_or_add_an_argument_only_if_the_original_does(
     logs = [log(number, recorded, reward=1) for number in range(3)]
     old, new = [FIND, desk.TOOLS[1]], [FIND | {"description": "Finds."}, desk.TOOLS[1]]
     assert compare(tmp_path, model, logs, old, new) == (1, score)
+
+
+SORTED, OTHER = find(sort="old"), {"code": "B2"}
+
+
+@pytest.mark.parametrize(
+    ("recorded", "outcome", "original", "new", "scores"),
+    [
+        ([find()], 1, [[find()], [SORTED]], [[find()]], (1, 1)),
+        ([find()], 1, [[find()], [SORTED]], [[find()], [SORTED]], (1, 1)),
+        ([find(), STOCK], 1, [[find()], [find(), STOCK]], [[find(), STOCK]], (1, 1)),
+        ([find(**OTHER)], None, [[find()], [SORTED]], [[SORTED]], (1, 1)),
+        ([find()], None, [[SORTED]], [[find()]], (1, 0)),
+    ],
+)
+def test_a_candidate_gains_nothing_by_being_steadier_than_the_original(
+    tmp_path, serve, recorded, outcome, original, new, scores
+):
+    habits = Counter()
+
+    def brain(seen):
+        """For each step and text, it takes its habits in turn."""
+        habits[key := (seen.question, RULE in seen.told)] += 1
+        own = original if RULE in seen.told else new
+        return Say(calls=own[(habits[key] + len(seen.question)) % len(own)])
+
+    model = serve(brain)
+    logs = [log(n, recorded, **{"reward": 1} if outcome else {}) for n in range(3)]
+    sides = [FIND, desk.TOOLS[1]], [FIND | {"description": "Finds."}, desk.TOOLS[1]]
+    tables = {"agent": model.table("openai-chat"), "search": {"concurrency": 1}}
+    assert compare(tmp_path, model, logs, *sides, **tables) == scores
 
 
 def test_compare_shows_the_loss_of_a_tool(tmp_path, serve):

@@ -79,6 +79,21 @@ class StepCase(Case, frozen=True):
         checks = (Check(type="contains-all", value=stated),) if stated else None
         return self.changed(calls=any_of(options), checks=checks)
 
+    def has_the_action(self, trace: Trace) -> bool:
+        """Whether it makes expected calls, but for arguments that only the original's replay gave.
+
+        How many calls and arguments it must have is then for the original's replays to say.
+        """
+        recorded = {name for one in self.recorded for name in self._arguments(one.example)}
+        options = [option for one in self.calls or () for option in one.options]
+
+        def is_expected(call: Call, option: CallPattern) -> bool:
+            omitted = self._omitted(call, option.example)
+            return fits(option, call) or (bool(omitted) and omitted.isdisjoint(recorded))
+
+        are_expected = all(any(is_expected(c, one) for one in options) for c in trace.calls)
+        return self.together is not None and bool(trace.calls) and are_expected
+
     def may_fall_short(self, trace: Trace) -> bool:
         """Whether a replay that fits must also be compared with the original's."""
         if self.together is None or not trace.calls:
@@ -86,14 +101,22 @@ class StepCase(Case, frozen=True):
         return len(trace.calls) < self.together or bool(self._added(trace))
 
     def falls_short(self, trace: Trace, reference: Trace) -> bool:
-        """Whether it omits a call that the original makes at once, or gives another argument.
+        """Whether it omits a call that the original makes at once, or has other arguments.
 
-        No later step would show either, as that goes on from the recording.
+        No later step would show either, as that goes on from the recording. It may omit an
+        argument of the original's only where the recording is known to have done well without.
         """
         expected = min(len(reference.calls), self.together or 0)
         is_fewer = len(trace.calls) < expected and all_fit(self.calls or (), reference.calls)
         given = {name for call in reference.calls for name in self._arguments(call)}
-        return is_fewer or not self._added(trace) <= given
+        own = {name for call in trace.calls for name in self._arguments(call)}
+        omits = any(self._omitted(c, other) - own for c in trace.calls for other in reference.calls)
+        return is_fewer or not self._added(trace) <= given or (omits and not self.succeeded)
+
+    def _omitted(self, call: Call, other: Call) -> set[tuple[str, Path]]:
+        """Returns the arguments that `other` has besides, if it is otherwise the same call."""
+        is_same = fits(pattern_of(call, self.replay.mask), other)
+        return self._arguments(other) - self._arguments(call) if is_same else set()
 
     def _added(self, trace: Trace) -> set[tuple[str, Path]]:
         """Returns the arguments of its calls that the expected calls lack, or have at a default."""
