@@ -46,42 +46,31 @@ JSON = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, parse_constant
 """A strict decoder. The default one accepts NaN, and silently keeps the last of two equal keys."""
 
 
-def parse_json(text: str, path: Path, first_line: int | None = None) -> Any:
-    """Parses one JSON value. Give `first_line` when `text` is only a part of the file."""
+def parse_json(text: str, path: Path, first_line: int | None = None, comments: bool = False) -> Any:
+    """Parses one JSON value. Give `first_line` when `text` is only a part of the file.
+
+    `comments` allows those and trailing commas, as editors' settings do.
+    """
     where = f"{path}, line {first_line}" if first_line else path
     try:
+        if comments:
+            import jsonc  # type: ignore[import-untyped]
+
+            return jsonc.loads(text, object_pairs_hook=_reject_duplicate_keys)
         return JSON.decode(text)
     except json.JSONDecodeError as error:
+        place = f"line {(first_line or 1) + error.lineno - 1}, column {error.colno}"
+        # Comments are taken out first, so the line numbers hold only up to the first.
+        if not text.startswith((parsed := error.doc[: error.pos]).rstrip()):
+            keys = re.findall(r'("[\w$.-]+")\s*:', parsed)[-2:]
+            place = f"after {' and '.join(keys)}" if keys else place
         raise InputError(
-            f"{path}, line {(first_line or 1) + error.lineno - 1}, column {error.colno}: "
-            f"not valid JSON ({error.msg}). Correct it there."
+            f"{path}, {place}: not valid JSON ({error.msg}). Correct it there."
         ) from None
     except ValueError as error:
         raise InputError(f"{where}: {one_line(error, 80)}. Correct it there.") from None
     except RecursionError:
         raise InputError(f"{where}: nested too deeply. Flatten it.") from None
-
-
-def parse_jsonc(text: str, path: Path) -> Any:
-    """Parses JSON that may have comments and trailing commas, as editors' settings do."""
-    import jsonc  # type: ignore[import-untyped]
-
-    try:
-        return jsonc.loads(text, object_pairs_hook=_reject_duplicate_keys)
-    except json.JSONDecodeError as error:
-        # The library takes the comments out first, so its line numbers hold only up to the first.
-        parsed = error.doc[: error.pos]
-        keys = re.findall(r'("[\w$.-]+")\s*:', parsed)[-2:]
-        place = f"line {error.lineno}, column {error.colno}"
-        if keys and not text.startswith(parsed.rstrip()):
-            place = f"after {' and '.join(keys)}"
-        raise InputError(
-            f"{path}, {place}: not valid JSON ({error.msg}). Correct it there."
-        ) from None
-    except ValueError as error:
-        raise InputError(f"{path}: {one_line(error, 80)}. Correct it there.") from None
-    except RecursionError:
-        raise InputError(f"{path}: nested too deeply. Flatten it.") from None
 
 
 def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:

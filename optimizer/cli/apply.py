@@ -45,7 +45,8 @@ def command(
             f"first at {done.stale[0]}. {fix}, and run this again to verify."
         )
     if is_partial(done.run) and not partial:
+        proxy = " use 'stripback serve'," * done.run.record.has_servers
         raise Incomplete(
             "The source lacks the changes above, so the run's figures do not hold for it. "
-            "Make them by hand, use 'stripback serve', or accept that with --partial."
+            f"Make them by hand,{proxy} or accept that with --partial."
         )

@@ -27,14 +27,15 @@ def check(
 ) -> None:
     """Show what was read, and which tools and text the cases cover. Calls no model."""
     from optimizer.commands.cases_check import check_cases
-    from optimizer.report.wording import count
+    from optimizer.report.wording import count, noun
 
     found = until_signalled(check_cases(path))
     if as_json:
         print_json(found.model_dump())
         return
     having = ", ".join(f"{number:,} with {key}" for key, number in found.having.items())
-    say(f"{found.file}: {count(found.cases, 'case')}{': ' * bool(having)}{having}.", "bold")
+    cases = count(found.cases, noun(found.unit))
+    say(f"{found.file}: {cases}{': ' * bool(having)}{having}.", "bold")
     if found.unused:
         say(f"Keys that are not used: {some([*found.unused], 15)}. eval.columns can map them.")
     for remark in found.remarks:
@@ -44,9 +45,10 @@ def check(
 
 
 def _print_coverage(found: "CasesReport") -> None:
-    from optimizer.report.wording import count
+    from optimizer.report.wording import count, noun
 
     assert found.untested
+    one = noun(found.unit)
     covered, untested = [tool for tool in found.tools if tool.cases], found.untested
     if covered:
         say()
@@ -54,19 +56,19 @@ def _print_coverage(found: "CasesReport") -> None:
             t.name: [f"{n:,}" for n in (t.cases, len(t.parameters), t.tokens, t.untested_tokens)]
             for t in covered
         }
-        print_table(["cases", "parameters passed", "tokens", "untested tokens"], rows)
+        print_table([f"{one}s", "parameters passed", "tokens", "untested tokens"], rows)
     rest = ", ".join(
         f"{n:,} are {reason}" for reason, n in found.tokens.items() if reason != "covered"
     )
     say(
-        f"\nThe cases cover {len(covered):,} of {count(len(found.tools), 'tool')}, and "
+        f"\nThe {one}s cover {len(covered):,} of {count(len(found.tools), 'tool')}, and "
         f"{found.tokens['covered']:,} of {count(sum(found.tokens.values()), 'instruction token')}"
         f"{'; ' * bool(rest)}{rest}."
     )
     if untested.tools:
-        say(f"No case calls: {some(untested.tools, 40)}.")
+        say(f"No {one} calls: {some(untested.tools, 40)}.")
     if parameters := untested.parameter_names:
-        say(f"No case passes: {some(parameters, 40)}.")
+        say(f"No {one} passes: {some(parameters, 40)}.")
     if found.unknown:
         say(f"Only a run can show the calls of {count(found.unknown, 'case')}.")
 

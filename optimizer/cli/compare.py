@@ -38,7 +38,8 @@ def command(
         say(f"\n{found.verdict.capitalize()}: {changes}.", "bold")
         if found.unit == "step":
             say("The evidence is by recorded step, not by whole task.")
-        say(found.why or wording.checked(found.check, found.margin, found.deterministic))
+        checked = wording.checked(found.check, found.margin, found.deterministic, found.unit)
+        say(found.why or checked)
         if costs := wording.cost_by_cache(found.old, found.new):
             say(f"It costs {costs}. The verdict assumes a {found.cache} one (search.cache).")
         for line in findability.compared(found.findability):
@@ -46,5 +47,6 @@ def command(
         for drift in found.check.drift:
             say(f"Conduct has drifted. {drift.description}")
         if found.worse:
-            say(f"Cases that score lower with the new text: {', '.join(found.worse)}.")
+            cases = f"{wording.noun(found.unit).capitalize()}s"
+            say(f"{cases} that score lower with the new text: {', '.join(found.worse)}.")
     raise typer.Exit(REGRESSED if found.verdict == "regressed" else FINISHED)

@@ -35,7 +35,8 @@ def command(
         print_table(
             wording.columns(found.unit), {name: wording.cells(row) for name, row in rows.items()}
         )
-        say(f"\n{wording.count(found.cases, 'case')}, {wording.count(found.rollouts, 'rollout')}.")
+        cases = wording.count(found.cases, wording.noun(found.unit))
+        say(f"\n{cases}, {wording.count(found.rollouts, 'rollout')}.")
         if (cold := found.figures.cold_usd) and (warm := found.figures.warm_usd) and cold != warm:
             costs = f"{wording.task_usd(cold)} with a cold prompt cache, {wording.task_usd(warm)}"
             say(f"A {found.unit} costs {costs} with a warm one.")

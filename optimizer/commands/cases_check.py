@@ -1,7 +1,7 @@
 """`stripback cases check`: what was read, and which text the cases cover."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from optimizer.config import Config, EvalConfig, load_config
 from optimizer.evals.cases import Case
 from optimizer.evals.loading import check_expected_tools, read_eval_files
 from optimizer.evals.readers.registry import READERS
+from optimizer.evals.steps.step_case import coverage_of
 from optimizer.evaluation.untested import Untested, untested_of
 from optimizer.rollouts.agent_mix import AgentMix
 from optimizer.rules.finder import rules_by_classifier
@@ -51,6 +52,8 @@ class ToolCoverage(BaseModel):
 class CasesReport(BaseModel):
     file: str
     cases: int
+    unit: str = "task"
+    """It is "step" where the cases are recorded steps."""
     drafts: int
     """Not yet accepted."""
     having: dict[str, int]
@@ -104,6 +107,7 @@ async def _check_steps(config: Config) -> CasesReport:
     checked = CasesReport(
         file=str(config.need_eval().traces),
         cases=len(steps),
+        unit=eval_set.unit,
         drafts=0,
         having={"calls": sum(bool(step.recorded) for step in steps)},
         unused={},
@@ -128,9 +132,11 @@ def coverage_by_case(config: Config, cases: Sequence[Case]) -> dict[str, Coverag
     return found
 
 
-def held_under(project: Project, cases: Sequence[Coverage | None]) -> tuple[list[Held], Coverage]:
+def held_under(
+    project: Project, cases: Sequence[Case], each: Iterable[Coverage | None]
+) -> tuple[list[Held], Coverage]:
     """Returns the held text and the total coverage, as if `search.untested` were keep."""
-    total = Coverage((), (one.paths for one in cases if one))
+    total = coverage_of(cases, (one.paths for one in each if one))
     keeping = project.config.search.model_copy(update={"untested": "keep"})
     rules = rules_by_classifier(project.outline.instructions)
     return hold(project.outline, total, keeping, rules)[0], total
@@ -138,7 +144,7 @@ def held_under(project: Project, cases: Sequence[Coverage | None]) -> tuple[list
 
 def _add_coverage(checked: CasesReport, project: Project, cases: Sequence[Case]) -> None:
     outline, each = project.outline, [*coverage_by_case(project.config, cases).values()]
-    held, total = held_under(project, each)
+    held, total = held_under(project, cases, each)
     uses = Counter(tool for one in filter(None, each) for tool in one.paths)
     tokens = outline.tokens_by_owner(outline.instructions)
     untested = outline.tokens_by_owner(one.instruction for one in held if one.reason == "untested")

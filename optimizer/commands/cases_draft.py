@@ -43,7 +43,7 @@ async def draft(config: Config, logs: Sequence[Path], number: int, progress: Pro
     known, path = [*reading.cases, *reading.waiting], drafts_path(config.need_eval().need_cases())
     config = (config if logs else _with_a_writer(config)).without_cluster()
     async with open_project(config) as project:
-        held, covered = held_under(project, [*coverage_by_case(config, known).values()])
+        held, covered = held_under(project, known, coverage_by_case(config, known).values())
         logged = sources.from_logs(project, logs, covered, [case.question for case in known])
         if logs and not logged:
             raise InputError(

@@ -12,8 +12,8 @@ from typing import get_args
 from optimizer.agents.tool_loading import is_always_loaded
 from optimizer.commands.idea import ideas_folder
 from optimizer.config import AgentConfig, Config
-from optimizer.evals.cases import Case
-from optimizer.evals.steps.step_case import StepCase, free_text_of, reply_sources_of
+from optimizer.evals.cases import Case, counted
+from optimizer.evals.steps.step_case import StepCase, coverage_of
 from optimizer.evaluation.check import rules_of
 from optimizer.ideas.idea import read_ideas
 from optimizer.models.prices import price_of_agents
@@ -94,7 +94,7 @@ def make_plan(
     vouching = cases if steps else searched
     expected = [call for case in vouching for call in case.expected]
     tasks = [" ".join([c.topic, *(call.tool for call in c.expected)]) for c in vouching]
-    coverage = Coverage(expected, (), tasks, free_text_of(vouching), reply_sources_of(vouching))
+    coverage = coverage_of(vouching, [Coverage(expected).paths], tasks)
     held, _ = hold(outline, coverage, config.search, rules_by_classifier(outline.instructions))
     open_ended = any(case.needs_answer for case in searched)
     surely_held = [one for one in held if not (open_ended and one.reason == "untested")]
@@ -135,20 +135,22 @@ def make_plan(
     sizes = mix.size * len(cases), mix.size * len(steps or searched)
     work = Workload(*sizes, rules_of(config, price, len(cases)), is_by_step=bool(steps))
     forecast, margin = work.forecast(), config.search.margin
+    more = "Raise eval.steps" if eval_set.steps_decide else "Add cases"
     narrow = (
-        f"If the agent's results vary, {len(cases)} cases can seldom rule out a loss of "
-        f"{100 * margin:g} points, and then the original stays. Add cases, raise eval.trials, or "
+        f"If the agent's results vary, {counted(cases)} can seldom rule out a loss of "
+        f"{100 * margin:g} points, and then the original stays. {more}, raise eval.trials, or "
         f"set search.margin = {math.ceil(100 * work.narrowest_margin) / 100:g}."
     )
     tokens, by_reason = outline.original.tokens, Counter[str]()
     for one in held:
         by_reason[one.reason] += one.instruction.tokens
-    few = f"With {len(cases)} cases, a result may not hold widely. Aim for {FEW_CASES} or more."
+    few = f"With {counted(cases)}, a result may not hold widely. Aim for {FEW_CASES} or more."
     shortfall = None if follows else forecast.shortfall(config.budget, each)
     warnings = [few * (len(cases) < FEW_CASES), shortfall]
     warnings += [narrow * (work.narrowest_margin > margin and not agent.deterministic)]
     return Plan(
         cases=len(cases),
+        unit=eval_set.unit,
         held_out=len(cases if steps else held_out),
         rollouts=forecast,
         usd=each and each * forecast.expected,

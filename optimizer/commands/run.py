@@ -108,10 +108,11 @@ class _Run:
         self.ideas.add_to(result, outcome)
         result.since = before.compare(result, outcome) if before else None
         for kept in result.kept:
-            self._announce("kept", kept, f"It {kept.effect}: {kept.evidence}.")
+            self._announce("kept", kept, f"It {result.effect_of(kept)}: {kept.evidence}.")
         for refusal in result.refused:
             self._announce("refused", refusal, refusal.reason, ground=refusal.ground)
-        record, handover = record_of(outcome, self._proxy(outcome)), self._handover(outcome)
+        record = record_of(outcome, self._proxy(outcome), config.has_servers)
+        handover = self._handover(outcome)
         return save_run(self.folder, result, record, handover, outcome.log.frontier, config)
 
     def _announce(self, event: Event, edit: EditSummary, why: str, **details: str) -> None:

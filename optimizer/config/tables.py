@@ -154,6 +154,11 @@ class Config(Table):
         """One of the agents, for reading the keys that they all share."""
         return next(iter(self.agents.values()), self.agent)
 
+    @property
+    def has_servers(self) -> bool:
+        """Whether every tool can be called, as `serve` needs. A file or a log only lists them."""
+        return bool(self.servers) and not any(one.tools for one in self.servers.values())
+
     def need_agent(self) -> AgentConfig:
         if self.any_agent is None:
             raise self.error("[agent]", 'missing. Add it, e.g. with model = "openai:gpt-5.5".')

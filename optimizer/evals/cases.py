@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
@@ -11,7 +12,7 @@ from optimizer.evals.scorers.text_checks import Check, check_pattern
 from optimizer.evals.state_checks import StateCheck, read_state_checks
 from optimizer.files import digest
 from optimizer.surface.surface import estimate_tokens
-from optimizer.trace import Call, Message
+from optimizer.trace import Call, Message, Trace
 
 PASS_THRESHOLD = 0.5
 ANY, OPTIONAL, PATTERN = "$any", "$optional", "$pattern"
@@ -83,6 +84,8 @@ class CannedResult(CallPattern, frozen=True):
 class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
     """Keys that Stripback does not know are kept, for the user's own scorer."""
 
+    noun: ClassVar[str] = "case"
+    """What messages call it."""
     id: str
     question: str
     messages: tuple[Message, ...] | None = None
@@ -152,6 +155,14 @@ class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
     @property
     def expected(self) -> list[Call]:
         return [call.example for call in self.calls or ()]
+
+    def vouches(self, trace: Trace) -> bool:
+        """Whether this trace of the original, if it passes, shows that the case tests any text."""
+        return True
+
+    def tested_by(self, trace: Trace) -> list[Call]:
+        """Returns the calls whose tools and parameters a passing trace tests."""
+        return [*trace.calls, *self.expected]
 
     @property
     def history(self) -> tuple[Message, ...]:
@@ -247,6 +258,11 @@ class Case(BaseModel, extra="allow", frozen=True, coerce_numbers_to_str=True):
         if self.max_calls is not None and self.max_calls < len(self.calls or ()):
             raise ValueError("more calls are expected than max_calls allows. Raise it")
         return self
+
+
+def counted(cases: Sequence[Case]) -> str:
+    """For example: "1 case" or "3 steps"."""
+    return f"{len(cases):,} {cases[0].noun if cases else Case.noun}{'s' * (len(cases) != 1)}"
 
 
 def is_choice(wanted: Any) -> bool:

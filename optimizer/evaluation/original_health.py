@@ -34,15 +34,19 @@ def hardly_passes(rollouts: Sequence[Rollout]) -> bool:
     return fmean([r.score for r in rollouts if not r.error] or [0]) < MIN_SCORE
 
 
-def require_passes(rollouts: Sequence[Rollout]) -> None:
+def require_passes(rollouts: Sequence[Rollout], noun: str = "case") -> None:
     if hardly_passes(rollouts):
         first = next(rollout for rollout in rollouts if not rollout.passed)
         called = first.trace.calls and f"a call to {first.trace.calls[-1].tool}"
-        did = first.error or first.trace.answer or called or f"no answer ({first.trace.ending})"
+        answer, passed = first.trace.answer, f"{sum(r.passed for r in rollouts)} of {len(rollouts)}"
+        said, fix = f"{passed} cases pass", "Check the model and the cases with `stripback eval`."
+        if noun == "step":  # Its reply is masked.
+            answer, said = answer and "a reply with no call", f"{passed} steps go as recorded"
+            fix = "Check that the model, the prompt and the tools are those of the traces."
+        did = first.error or answer or called or f"no answer ({first.trace.ending})"
         raise BrokenOriginal(
-            f"With the original text, only {sum(r.passed for r in rollouts)} of {len(rollouts)} "
-            f'cases pass, so the eval cannot show a loss. Case {first.case_id} got "'
-            f'{one_line(did, 120)}". Check the model and the cases with `stripback eval`.'
+            f"With the original text, only {said}, so the eval cannot show a loss. "
+            f'{noun.capitalize()} {first.case_id} got "{one_line(did, 120)}". {fix}'
         )
 
 

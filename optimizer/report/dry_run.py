@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from optimizer.errors import some
 from optimizer.models.prompt_cache import Cache
 from optimizer.report.patchable import Patchable
-from optimizer.report.wording import count
+from optimizer.report.wording import count, noun
 from optimizer.search.forecast import Forecast, usd
 
 FORMAT = 1
@@ -25,6 +25,8 @@ class Saving(BaseModel):
 class Plan(BaseModel):
     format: int = FORMAT
     cases: int
+    unit: str = "task"
+    """It is "step" where the cases are recorded steps."""
     held_out: int
     rollouts: Forecast
     usd: float | None
@@ -55,14 +57,15 @@ class Plan(BaseModel):
 
 def sentences(plan: Plan) -> list[str]:
     said = [
-        f"A run on {count(plan.cases, 'case')}, {plan.held_out} of them held out, "
+        f"A run on {count(plan.cases, noun(plan.unit))}, {plan.held_out} of them held out, "
         f"would take {plan.rollouts.describe(plan.usd_a_rollout)}."
     ]
     if plan.usd is None:
         said.append("The money is unknown: the model has no price, so cost is counted in tokens.")
     else:
+        turns = f", and assumes {plan.assumed_turns:.1f} turns a task" * (plan.unit == "task")
         said.append(
-            f"The money is for the agent alone, and assumes {plan.assumed_turns:.1f} turns a task. "
+            f"The money is for the agent alone{turns}. "
             "A real run revises it after its first rollouts."
         )
     if plan.margin and plan.narrowest_margin:
@@ -83,13 +86,14 @@ def sentences(plan: Plan) -> list[str]:
         share = " to ".join(dict.fromkeys([share, f"{high.cost_share:.0%}"]))
     said.append(
         f"It could remove {tokens} of the {plan.instruction_tokens:,} instruction tokens, about "
-        f"{share} of a task's cost, less whatever turns out to be needed."
+        f"{share} of a {plan.unit}'s cost, less whatever turns out to be needed."
     )
     if high.cold_share != high.warm_share:
         cold, warm = (f"{-(share or 0):+.0%}" for share in (high.cold_share, high.warm_share))
         said.append(
-            f"With all of that gone, a task's cost changes by {cold} with a cold prompt cache, and "
-            f"by {warm} with a warm one. The keep rule uses the {plan.cache} cost (search.cache)."
+            f"With all of that gone, a {plan.unit}'s cost changes by {cold} with a cold prompt "
+            f"cache, and by {warm} with a warm one. The keep rule uses the {plan.cache} cost "
+            "(search.cache)."
         )
     if plan.cache_minimum:
         said.append(
@@ -98,7 +102,13 @@ def sentences(plan: Plan) -> list[str]:
         )
     if high != low:
         said.append("How much can go depends on the tools that the agent calls for its answers.")
-    elif untested := plan.held.get("untested"):
+    elif (untested := plan.held.get("untested")) and plan.unit == "step":
+        tools = f", or {some(plan.uncovered_tools, 8)}" * bool(plan.uncovered_tools)
+        said.append(
+            f"{count(untested, 'token')} stay, as steps do not test prompts, replies, free text "
+            f"or unused parameters{tools}. eval.cases can."
+        )
+    elif untested:
         tools = some(plan.uncovered_tools, 8)
         where = f"for {tools}" if tools else "that pass the optional parameters"
         said.append(f"{count(untested, 'token')} stay, as no case tests them. Add cases {where}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from optimizer.errors import one_line, some
 from optimizer.evaluation.unclear_replies import UnclearReply
-from optimizer.report.wording import count
+from optimizer.report.wording import count, noun
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import FEW_CASES, Result, Steps
 
@@ -57,7 +57,10 @@ def _of_the_steps(steps: Steps) -> Iterator[str]:
         "after recorded calls that may show the model what a removed sentence said. A task has "
         "several steps, and so can lose more than a step does. eval.cases would test that."
     )
-    yield "The wording of replies and of free-text arguments, and a harness's own prompt."
+    yield (
+        "The wording of replies and of free-text arguments, and a harness's own prompt. "
+        "Text that may shape replies counts as untested, and so does all of a prompt."
+    )
     if steps.agreement is not None:
         agreement = f"{steps.agreement:.0%} of the search's steps"
         yield f"With the original text, the model acts as was recorded in {agreement}."
@@ -69,25 +72,26 @@ def _of_the_steps(steps: Steps) -> Iterator[str]:
 
 
 def _of_the_cases(result: Result) -> Iterator[str]:
-    number, noun = result.cases, "case"
+    one = noun(result.unit)
+    number, thing = result.cases, one
     if result.steps and result.steps.decide:
-        number, noun = result.steps.conversations, "conversation"
-    cases = count(number, noun)
+        number, thing = result.steps.conversations, "conversation"
+    cases = count(number, thing)
     few = f" That is few: aim for {FEW_CASES} or more." * (number < FEW_CASES)
     yield f"Models other than {result.model}, and tasks unlike its {cases}.{few}"
     if result.change and result.margin is None:
         yield f"A loss of under {100 * result.change.detectable_loss:.0f} points."
     if not result.held_out and result.verdict != "unchanged":
-        yield "New cases: none was held out, so the score is on cases that the search saw."
+        yield f"New {one}s: none was held out, so the score is on {one}s that the search saw."
     elif result.deterministic and result.verdict != "unchanged":
-        yield "The agent is deterministic, so only the cases that the search never saw test it."
+        yield f"The agent is deterministic, so only the {one}s that the search never saw test it."
     if result.unlabelled:
         yield (
             f"Whether {len(result.unlabelled):,} of the {cases} are answered rightly: they are "
             "judged against the original's answer, which may be wrong."
         )
     if result.unscored:
-        yield f"Cases whose trials all ended in errors: {some(result.unscored, 10)}."
+        yield f"{one.capitalize()}s whose trials all ended in errors: {some(result.unscored, 10)}."
     sides = f"{result.original.unclear:,} with the original text"
     if result.verdict != "unchanged":
         sides += f" and {result.optimized.unclear:,} with the new"
@@ -105,6 +109,8 @@ def _of_the_tools(run: RunFolder) -> Iterator[str]:
         if untested.parameter_names:
             yield f"Parameters that the search never saw used: {some(untested.parameter_names)}."
         if untested.arguments:
-            yield f"Wrong arguments to {some(untested.arguments)}: cases expect them by name alone."
+            how = "cases expect them by name alone"
+            how = "steps compare no free text or default" if run.result.unit == "step" else how
+            yield f"Wrong arguments to {some(untested.arguments)}: {how}."
     for tool, error in run.result.failing_tools.items():
         yield f'{tool} mostly answered with errors, so its text stays: "{one_line(error, 120)}".'

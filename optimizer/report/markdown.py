@@ -46,7 +46,10 @@ def _evidence(run: RunFolder, diff: str, max_rows: int, max_diff: int) -> Iterat
             yield f"{title} ({len(rows):,})", table(header, rows[:max_rows]) + more
     if lists := wording.untested_lists(result).items():
         named = (f"**{t} ({len(n):,}):** {_cases(n, 10 * max_rows)}." for t, n in lists)
-        yield "Tools and parameters that no case tests", "\n\n".join(named)
+        yield (
+            f"Tools and parameters that no {wording.noun(result.unit)} tests",
+            "\n\n".join(named),
+        )
     if result.frontier:
         yield "Other trade-offs of score against cost", "\n\n".join(_frontier(result.frontier))
     if deferral.points(result):
@@ -59,7 +62,7 @@ def _scores(run: RunFolder) -> str:
     result = run.reviewed_result
     harness = "" if result.harness == "builtin" else f" (harness: {result.harness})"
     rows = ([side, *wording.cells(one)] for side, one in score_rows(run).items())
-    cases = wording.count(result.cases, "step" if result.unit == "step" else "case")
+    cases = wording.count(result.cases, wording.noun(result.unit))
     method = (
         f"Measured on {code(result.model)}{harness}: {cases}, "
         f"{wording.count(result.trials, 'trial')} each, seed {result.seed}. Stripped has names, "
@@ -104,6 +107,7 @@ def _tables(run: RunFolder) -> list[tuple[str, list[str], list[list[str]]]]:
         for change in run.changes
         if (edit := change.kept) and change.ships == change.edit
     ]
+    cases = f"{wording.noun(result.unit)}s"
     refused = [[*_text(e), code(e.origin), prose(e.reason)] for e in result.refused]
     clusters = [
         [prose(c.summary.description or c.summary.symptom), _cases(c.summary.cases), c.label]
@@ -117,7 +121,7 @@ def _tables(run: RunFolder) -> list[tuple[str, list[str], list[list[str]]]]:
         ("A reviewer's decisions", ["target", "text", "decision", "new wording"], decided),
         ("Changes to make by hand", ["target", "should say", "why"], unplaced),
         ("Edits that were tried and left out", ["target", "text", "origin", "why"], refused),
-        ("How cases failed", ["cluster", "cases", "in the final comparison"], clusters),
+        (f"How {cases} failed", ["cluster", cases, "in the final comparison"], clusters),
         ("Ideas", ["idea", "state", "why"], ideas),
         ("Tools mistaken for others", ["expected", "called instead", *wording.SIDES], confused),
         ("Text left as it is", ["where", "why", "tokens", "text"], _held(result)),

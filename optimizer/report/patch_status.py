@@ -96,9 +96,10 @@ def not_in_the_patch(run: RunFolder) -> Iterator[str]:
     if DEFERRAL in origins:
         yield "The patch lacks the search tool. To ship it, run 'stripback serve' on this folder."
     if actions := sum(origin != DEFERRAL for origin in origins):
+        proxy = "run 'stripback serve' on this run's folder, or " * run.record.has_servers
         yield (
             f"The patch lacks {count(actions, 'edit')} to the tools' behaviour. To ship those, "
-            "run 'stripback serve' on this run's folder, or make them in the server's code."
+            f"{proxy}make them in the server's code."
         )
     if generated := run.review.patch.generated:
         yield (

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from optimizer.errors import some
+from optimizer.report.wording import noun
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.review import Change
 from optimizer.search.result_types import DEFERRAL
@@ -35,7 +36,7 @@ class Risk(NamedTuple):
 class RiskFinder:
     def __init__(self, run: RunFolder) -> None:
         result, untested = run.result, run.result.untested
-        self._unit = "step" if result.unit == "step" else "case"
+        self._unit = noun(result.unit)
         self._counted = result.counted
         self._read_only = set(run.record.proxy.read_only if run.record.proxy else ())
         self._uncalled = set(untested.tools if untested else ())

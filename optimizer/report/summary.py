@@ -19,6 +19,7 @@ from optimizer.report.patch_status import (
     patch_sentence,
 )
 from optimizer.report.wording import count
+from optimizer.runs.file_names import TOOLS_NAME
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result, SinceLastRun
 from optimizer.search.forecast import usd
@@ -26,7 +27,7 @@ from optimizer.search.result_types import DEFERRAL
 
 MAX_EDITS, MAX_TEXT = 5, 200  # The evidence has the rest.
 _HELD = {
-    "untested": "that no case tests",
+    "untested": "that no {noun} tests",
     "protected": "of rules of conduct",
     "unsent": "that no model is sent",
     "pinned": "that the config or a reviewer pinned",
@@ -98,7 +99,8 @@ def _decision(run: RunFolder) -> str:
             return f"No. {subject} was not shown to be both safe and worth it."
         return "No, there is nothing to merge: no change was shown to be both safe and worth it."
     if result.worse and not run.state.is_from_the_run and result.margin is not None:
-        return f"Only if you accept the cases that it breaks. {subject} passed its check overall."
+        cases = f"{wording.noun(result.unit)}s"
+        return f"Only if you accept the {cases} that it breaks. {subject} passed its check overall."
     if result.margin is None:
         return "Not on this evidence. The first release did not test for a loss. Make a new run."
     if deferral.shipped(run):
@@ -135,7 +137,7 @@ def _check(run: RunFolder) -> Iterator[str]:
     if result.verdict == "unchanged" and is_from_the_run:
         tokens = count(last.candidate.instruction_tokens, "instruction token")
         yield f"The last candidate ({tokens}) changed the score by {wording.points(last.change)}."
-    yield result.why or wording.checked(last, result.margin, result.deterministic)
+    yield result.why or wording.checked(last, result.margin, result.deterministic, result.unit)
     if not result.why and last.change.interval[0] < -result.margin:
         yield "The 95% interval above is wider, as it also allows for tasks outside the eval."
     if last.own_errors:
@@ -145,7 +147,7 @@ def _check(run: RunFolder) -> Iterator[str]:
         return
     if held_out and result.verdict != "unchanged":
         which = "the first candidate" if len(result.checks) > 1 else "it"
-        cases = count(len(held_out.cases), "step" if result.unit == "step" else "case")
+        cases = count(len(held_out.cases), wording.noun(result.unit))
         now, was = (f"{side.score or 0:.0%}" for side in (held_out.optimized, held_out.original))
         yield f"On the {cases} that the search never saw, {which} scored {now}, the original {was}."
     if (frontier := result.frontier) and frontier.chosen != frontier.recommended:
@@ -162,11 +164,12 @@ def _caveats(result: Result) -> Iterator[str]:
         )
     failed = [name for name, kind in result.unfixed.items() if kind == "failed"]
     groups = {
-        "Cases that score lower than with the original": result.worse,
-        "Cases that probably score lower": [name for name in failed if name not in result.worse],
-        "Cases that may score lower": [n for n in result.doubtful if n not in result.worse],
+        "score lower than with the original": result.worse,
+        "probably score lower": [name for name in failed if name not in result.worse],
+        "may score lower": [name for name in result.doubtful if name not in result.worse],
     }
-    yield from (f"{title}: {some(names, 10)}." for title, names in groups.items() if names)
+    cases = f"{wording.noun(result.unit).capitalize()}s"
+    yield from (f"{cases} that {how}: {some(own, 10)}." for how, own in groups.items() if own)
 
 
 def _savings(result: Result) -> Iterator[str]:
@@ -235,7 +238,7 @@ def _changes(run: RunFolder) -> Iterator[str | Line]:
     for change in (one for one in run.changes if one.ships and one.kind in _HELD):
         held[change.kind] += change.edit.tokens
     if parts := [f"{count(held[key], 'token')} {why}" for key, why in _HELD.items() if held[key]]:
-        yield f"Leaves as they are: {', '.join(parts)}."
+        yield f"Leaves as they are: {', '.join(parts)}.".format(noun=wording.noun(run.result.unit))
     yield patch_sentence(run)
     yield from not_in_the_patch(run)
 
@@ -275,9 +278,13 @@ def _next_steps(run: RunFolder, folder: str) -> Iterator[str | Line]:
             yield Line("Read each change with its traces, and reject or reword any:", review)
         if patch.files and not (run.review.applied and run.review.applied.verified):
             yield Line("Write the patch to your source, and verify it:", apply)
-        elif patch.unplaced and not patch.files:
+        elif patch.unplaced and not patch.files and run.record.has_servers:
             yield Line("If the config lacks your server's source folder, add it, and run:", apply)
-        if patch.unplaced or not (patch.files and run.selection.is_text_only):
+        is_all_patched = patch.files and run.selection.is_text_only and not patch.unplaced
+        if not (is_all_patched or run.record.has_servers):
+            by_hand = "Make the changes that no patch has by hand. The tools' new text is in:"
+            yield Line(by_hand, f"{folder}/{TOOLS_NAME}")
+        elif not is_all_patched:
             proxy = "Or ship the tools' changes, though not a prompt's, through a proxy:"
             if deferral.shipped(run):
                 proxy = "Ship the search tool and the tools' text, not a prompt's, through a proxy:"

@@ -12,8 +12,13 @@ COLUMNS = ("score (95% interval)", "cost per task", "latency", "turns", "instruc
 SIDES = ("original", "stripped", "optimized")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def noun(unit: str) -> str:
+    """What an eval whose scores are by `unit` is made of."""
+    return "step" if unit == "step" else "case"
 
 
 def place(target: str) -> str:
@@ -83,14 +88,14 @@ def points(change: ScoreChange) -> str:
     return f"{100 * change.score:+.1f} points (95% interval {low:+.1f} to {high:+.1f})"
 
 
-def checked(check: CheckSummary, margin: float, deterministic: bool) -> str:
+def checked(check: CheckSummary, margin: float, deterministic: bool, unit: str) -> str:
     bound, allowed = f"{100 * check.loss_at_most:.1f}", f"{100 * margin:g} points (search.margin)"
     if deterministic:
         loss = f"{bound} points" if check.loss_at_most > 0 else "no points"
-        return f"Over all cases it loses {loss} of score. The limit is {allowed}."
+        return f"Over all {noun(unit)}s it loses {loss} of score. The limit is {allowed}."
     loss = f"a loss of {bound} points at most" if check.loss_at_most > 0 else "no loss"
     rounds = count(check.rounds, "round")
-    return f"On these cases, {rounds} of fresh trials show {loss}. The limit is {allowed}."
+    return f"On these {noun(unit)}s, {rounds} of fresh trials show {loss}. The limit is {allowed}."
 
 
 def confusion_rows(result: Result) -> list[list[str]]:
@@ -108,10 +113,11 @@ def confusion_rows(result: Result) -> list[list[str]]:
 def untested_lists(result: Result) -> dict[str, list[str]]:
     if not (untested := result.untested):
         return {}
+    one = noun(result.unit)
     lists = {
-        "Tools that no search case called or expects": untested.tools,
+        f"Tools that no search {one} called or expects": untested.tools,
         "Optional parameters of the others that none passed": untested.parameter_names,
-        "Tools whose arguments no case checks": untested.arguments,
+        f"Tools whose arguments no {one} checks": untested.arguments,
     }
     return {title: names for title, names in lists.items() if names}
 

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from optimizer.audit.findings import audit
 from optimizer.audit.rule import Context, Sample
-from optimizer.evals.cases import PASS_THRESHOLD
+from optimizer.evals.cases import PASS_THRESHOLD, counted
 from optimizer.evaluation.comparison import Comparison, pooled
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.failure_clusters import LOWER_SCORE, Regression, costs_more
@@ -82,7 +82,7 @@ def _description(
 ) -> str:
     """Keeps the cause, which is of the first traces, and claims no more than all trials show."""
     cases, cause = summary.cases, summary.description.partition(": ")[2]
-    subject, ending = ("1 case", "s") if len(cases) == 1 else (f"{len(cases)} cases", "")
+    subject, ending = counted([lead.case] * len(cases)), "s" * (len(cases) == 1)
     without = [rollout for case in cases for rollout in stripped.get(case, ())]
     original = [rollout for case in cases for rollout in with_text.get(case, ())]
     failed, failed_anyway = (sum(not r.passed for r in side) for side in (without, original))

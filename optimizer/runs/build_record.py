@@ -16,7 +16,7 @@ MAX_RESULT_CHARACTERS = 4000  # Enough to see what went wrong. The store has all
 _EXPECTED = {"answer", "calls", "forbidden", "checks", "judge", "state"}
 
 
-def record_of(outcome: Outcome, proxy: ProxyFile) -> Record:
+def record_of(outcome: Outcome, proxy: ProxyFile, has_servers: bool) -> Record:
     problem, examples = outcome.problem, outcome.proposal.examples
     return Record(
         config=proxy.config,
@@ -26,6 +26,7 @@ def record_of(outcome: Outcome, proxy: ProxyFile) -> Record:
         described=outcome.verdict != "unchanged",
         rendering=RENDERING,
         proxy=None if outcome.verdict == "incomplete" else proxy,
+        has_servers=has_servers,
         worded={idea.origin: found for idea in problem.ideas if (found := prose_digest(idea))},
         evidence={edit.id: [*map(_trace_pair, examples[edit])] for edit in outcome.kept},
         clusters=[_trace_pair(example) if example else None for _, example in outcome.log.clusters],

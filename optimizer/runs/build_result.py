@@ -35,7 +35,7 @@ def result_of(outcome: Outcome, config: Config, spent: Spent) -> Result:
     trials = {name: rounds for name, (rounds, _) in sides.items()}
     held = [one for one in outcome.held if one.instruction.text]
     checks = [found.summary(tried.tokens, rules) for tried, found in outcome.checks]
-    return Result(
+    result = Result(
         verdict=outcome.verdict,
         kept=[*outcome.kept.values()],
         **_figures(sides, rules),
@@ -77,6 +77,16 @@ def result_of(outcome: Outcome, config: Config, spent: Spent) -> Result:
         opened=sorted({*problem.opened, *(case.key for case in outcome.opened)}),
         stopped=(str(outcome.stopped) or "Interrupted.") if outcome.stopped else None,
     )
+    if result.steps:
+        result.kept = [
+            one.model_copy(update={"evidence": result.in_its_units(one.evidence, one.helped)})
+            for one in result.kept
+        ]
+        result.refused = [
+            one.model_copy(update={"reason": result.in_its_units(one.reason, one.cases)})
+            for one in result.refused
+        ]
+    return result
 
 
 def unseen(never: Mapping[str, Collection[Edit]], outcome: Outcome, config: Config) -> list[Unseen]:

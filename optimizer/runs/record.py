@@ -48,6 +48,8 @@ class Record(BaseModel):
     held: list[Held]
     proxy: ProxyFile | None = None
     """What was measured, as a proxy would serve it. An incomplete run has none."""
+    has_servers: bool = True
+    """False if some tools come from a file or from traces, so that `serve` cannot run them."""
     sources: dict[str, str] = {}
     """The SHA-256 of each file that held any of the surface, by its path from the config."""
     worded: dict[str, str] = {}

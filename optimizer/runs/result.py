@@ -180,9 +180,12 @@ class Result(StoredModel):
         return " and ".join(said) or "no case"
 
     def effect_of(self, kept: Evidence) -> str:
-        """Returns `kept.effect`, in steps where the evidence is of steps."""
-        said = re.sub(r"\d+ cases?", self.counted(kept.helped), kept.effect, count=1)
-        return said.replace("task", self.unit)
+        return self.in_its_units(kept.effect, kept.helped)
+
+    def in_its_units(self, said: str, helped: Collection[str]) -> str:
+        """Returns the search's words on an edit, in steps where the evidence is of steps."""
+        said = re.sub(r"\d+ cases?", self.counted(helped), said, count=1)
+        return re.sub(r"\b(?:task|case)(?=s?\b)", "step", said) if self.unit == "step" else said
 
     @classmethod
     def read(cls, folder: Path) -> "Result":

@@ -41,17 +41,19 @@ class EvalSet:
     functions: dict[str, FunctionScorer]
     remarks: Sequence[str] = ()
     steps: Sequence[StepCase] = ()
-    """From `eval.traces`, once `with_steps` has read them. With no `eval.cases`, the cases too."""
+    """From `eval.traces`, once `with_steps` has read them."""
     sample: Sample | None = None
+    steps_decide: bool = False
+    """There are no `eval.cases`, so the steps are the cases and the verdict is on them."""
 
     @property
     def unit(self) -> str:
-        return "step" if self.cases is self.steps else "task"
+        return "step" if self.steps_decide else "task"
 
     @property
     def search_steps(self) -> Sequence[StepCase]:
         """The steps that the search runs in place of the cases, where there are both."""
-        return () if self.cases is self.steps else self.steps
+        return () if self.steps_decide else self.steps
 
     @property
     def is_judged(self) -> bool:
@@ -98,7 +100,12 @@ def with_steps(
     if project.sample and (changed := some(sample.changed_tools)):
         said.append(f"The traces record {changed} in several forms. The last one read is used.")
     return replace(
-        eval_set, cases=eval_set.cases or steps, remarks=said, steps=steps, sample=sample
+        eval_set,
+        cases=eval_set.cases or steps,
+        remarks=said,
+        steps=steps,
+        sample=sample,
+        steps_decide=not eval_set.cases,
     )
 
 

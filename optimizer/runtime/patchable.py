@@ -61,7 +61,10 @@ def patchable(config: Config, outline: Outline) -> Patchable:
 
 
 def _fix(config: Config) -> str:
-    rest = "can be changed by hand, or shipped with 'stripback serve'."
+    if not config.servers:
+        return "The tools come from the traces, so a run's changes to them are made by hand."
+    proxy = ", or shipped with 'stripback serve'" * config.has_servers
+    rest = f"can be changed by hand{proxy}."
     for name, server in config.servers.items():
         if not (server.source or server.tools):
             where = f'Set source = "src" in [servers.{name}], to the folder of its code.'

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from optimizer.evals.cases import Case
-from optimizer.evals.steps.step_case import StepCase, free_text_of, reply_sources_of
+from optimizer.evals.steps.step_case import coverage_of
 from optimizer.evaluation.comparison import require_few_errors
 from optimizer.evaluation.original_health import (
     failing_tools,
@@ -95,7 +95,7 @@ async def run_baseline(
         before += await run(original, batch, "original")
         require_few_errors(passing + before, problem.rules.mix)
         require_working_tools(passing + before)
-    require_passes([*passing, *map(_as_recorded, new, before)])
+    require_passes([*passing, *map(_as_recorded, new, before)], cases[0].noun)
     touched |= {case.id: _touched(case, r) for case, r in zip(new, before, strict=True)}
     # One unlucky trial should not leave a whole tool untested.
     for _ in range(0 if trials.deterministic else _RETRIES):
@@ -152,10 +152,8 @@ async def run_baseline_on_steps(
 
 
 def _coverage(touched: Mapping[str, Paths], passing: Sequence[Case]) -> Coverage:
-    """A step that only replies to the user tests no section, as its wording is not scored."""
-    scored = (c for c in passing if touched[c.id] or not isinstance(c, StepCase))
-    tasks = [" ".join([case.topic, *touched[case.id]]) for case in scored]
-    return Coverage((), touched.values(), tasks, free_text_of(passing), reply_sources_of(passing))
+    tasks = [" ".join([case.topic, *touched[case.id]]) for case in passing]
+    return coverage_of(passing, touched.values(), tasks)
 
 
 async def _partition(
@@ -182,15 +180,12 @@ def _candidate(held: Sequence[Held]) -> Candidate:
 
 
 def _as_recorded(case: Case, rollout: Rollout) -> Rollout:
-    """A step on which the original only agrees with itself vouches for nothing."""
-    is_own = isinstance(case, StepCase) and not case.is_as_recorded(rollout.trace)
-    return replace(rollout, score=0.0) if is_own else rollout
+    return rollout if case.vouches(rollout.trace) else replace(rollout, score=0.0)
 
 
 def _touched(case: Case, rollout: Rollout) -> Paths:
     """Returns what a trial tests. For a failed one, that is the expected parts it got right."""
-    expected = [] if isinstance(case, StepCase) else case.expected
-    calls = [*rollout.trace.calls, *expected] if _as_recorded(case, rollout).passed else []
+    calls = case.tested_by(rollout.trace) if _as_recorded(case, rollout).passed else []
     right = {(call, part) for part, call, value in observed(case, rollout) if value}
     for number, call in enumerate(() if case.needs_answer else case.calls or ()):
         if (number, CHOICE) in right:

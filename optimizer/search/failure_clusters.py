@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from optimizer.evals.cases import Case
+from optimizer.evals.cases import Case, counted
 from optimizer.evals.scorers.expected_calls import covers, fits, made_forbidden_call
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search import trace_differences as differences
@@ -80,7 +80,7 @@ class Cluster:
     @property
     def summary(self) -> ClusterSummary:
         names, kind = [one.case.id for one in self.regressions], self.lead.kind
-        cases, ending = ("1 case", "s") if len(names) == 1 else (f"{len(names)} cases", "")
+        cases, ending = counted([one.case for one in self.regressions]), "s" * (len(names) == 1)
         cause = self.symptom.template.format_map(vars(self.symptom))
         return ClusterSummary(
             symptom=f"{self.symptom}{', under the original too' * (kind == 'unsolved')}",

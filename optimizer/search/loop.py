@@ -7,6 +7,7 @@ import asyncio
 from dataclasses import replace
 
 from optimizer.errors import Incomplete
+from optimizer.evals.cases import counted
 from optimizer.evaluation.check import PURPOSE, Check
 from optimizer.evaluation.comparison import Rounds
 from optimizer.evaluation.trials import Trials
@@ -60,7 +61,7 @@ async def _optimize_text(
     outcome, searcher = Outcome(problem, held_out), None
     seen = "recorded steps, and none" if problem.steps else ""
     progress.note(
-        f"The search sees {len(parts[0])} {seen}".strip() + f" of the {len(problem.cases)} cases."
+        f"The search sees {len(parts[0])} {seen}".strip() + f" of the {counted(problem.cases)}."
     )
     try:
         # 2. Run the original, hold the text that no case tests, and run the stripped.

@@ -234,7 +234,7 @@ class Searcher:
         problem, forecast = self._problem, self._workload.forecast()
         if not problem.start:
             usd = self._baseline.usd_each(problem.rules.price)
-            meaning = "A rollout is one attempt at one case."
+            meaning = f"A rollout is one attempt at one {problem.cases[0].noun}."
             self._progress.note(f"The run will take {forecast.describe(usd)}. {meaning}")
             if warning := forecast.shortfall(problem.budget, usd):
                 self._progress.warn(warning)

@@ -38,14 +38,14 @@ class Coverage:
         known: Iterable[Mapping[str, Iterable[tuple[str, ...]]]] = (),
         tasks: Sequence[str] | None = None,
         unscored: Mapping[str, Collection[tuple[str, ...]]] | None = None,
-        in_replies: Container[str] = (),
+        in_replies: Mapping[str, str] | None = None,
     ) -> None:
         """`tasks` has each passing case's question and tools. Without it, no section is idle.
 
         `unscored` has, by tool, the parameters for which any value passes. `in_replies` has the
-        sentences that replies draw on, where their wording is not scored.
+        sentences that may shape replies, each with why, where their wording is not scored.
         """
-        self._tasks, self._unscored, self._in_replies = tasks, unscored or {}, in_replies
+        self._tasks, self._unscored, self._in_replies = tasks, unscored or {}, in_replies or {}
         self.paths: dict[str, set[tuple[str, ...]]] = defaultdict(set)
         for call in calls:
             self.paths[call.tool].update([(), *_argument_paths(call.arguments)])
@@ -72,7 +72,7 @@ class Coverage:
     def about_unscored(self, outline: Outline) -> dict[tuple[str, Place], str]:
         """Returns the sentences that may be about an argument or a reply that is not scored."""
         found = {
-            (edit.text, place): "recorded replies draw on it, and their wording is not compared"
+            (edit.text, place): self._in_replies[edit.text]
             for edit in outline.instructions
             if edit.text in self._in_replies
             for place in edit.places
@@ -85,12 +85,10 @@ class Coverage:
             why = f"its argument {' or '.join(sorted(names))} is free text, which is not compared"
             for place, slot in outline.slots.items():
                 at = slot.position
-                if place.tool not in (tool, None) or not slot.prose:
+                if place.tool != tool or not slot.prose:
                     continue
                 for text in slot.prose.pieces:
-                    if place.tool is None:
-                        is_about = any(name.lower() in text.lower() for name in (tool, *names))
-                    elif at and at.parameter:
+                    if at and at.parameter:
                         is_about = (at.defined, at.parameter) in reached
                     else:
                         is_about = is_all or any(name.lower() in text.lower() for name in names)

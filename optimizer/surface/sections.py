@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from optimizer.surface.references import tools_named
 from optimizer.surface.structure import LOWEST_LEVEL, Structure
-from optimizer.surface.surface import name_in_words
+from optimizer.surface.surface import NO_SPACES, name_in_words
 
 # A section with only such words in its heading is about every task.
 _GENERAL = """about agent and are assistant background behavior behaviour can context for from
@@ -15,7 +15,6 @@ general guidance guidelines has have how important info instructions introductio
 prompt purpose role system task that the this tips tool tools usage use using was what when which
 will with workflow you your"""
 _STEM_LETTERS, _SHARED_WORDS = 5, 3
-_NO_SPACES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
 
 @dataclass
@@ -88,7 +87,7 @@ def _level(structure: Structure, index: int) -> int | None:
 
 def _stems(text: str) -> set[str]:
     general = {*_GENERAL.split()}
-    words = re.findall(rf"[^\W\d_{_NO_SPACES}]{{3,}}", name_in_words(text).casefold())
-    pairs = re.findall(f"(?=([{_NO_SPACES}]{{2}}))", text)
+    words = re.findall(rf"[^\W\d_{NO_SPACES}]{{3,}}", name_in_words(text).casefold())
+    pairs = re.findall(f"(?=([{NO_SPACES}]{{2}}))", text)
     stems = (re.sub("(?<=...)(?:ing|ed|e?s|e)$", "", w) for w in words if w not in general)
     return {*pairs, *(stem[:_STEM_LETTERS] for stem in stems)}

@@ -6,6 +6,8 @@ from typing import Any
 
 Tool = dict[str, Any]
 """One entry of MCP's `tools/list`, as JSON."""
+NO_SPACES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+"""For a character class: Thai, Japanese, Chinese and Korean, in which words may touch."""
 
 
 @dataclass(frozen=True)

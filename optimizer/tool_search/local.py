@@ -7,12 +7,12 @@ from functools import lru_cache
 import snowballstemmer
 
 from optimizer.surface.schema import subschemas
-from optimizer.surface.surface import Tool, name_in_words
+from optimizer.surface.surface import NO_SPACES, Tool, name_in_words
 from optimizer.tool_search.bm25 import Bm25
 from optimizer.tool_search.index import SEARCH_HINT, ToolIndex, meta, text_of
 
 HITS = 5
-_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
+_WORD = re.compile(rf"[{NO_SPACES}]|[^\W_{NO_SPACES}]+")
 
 
 class LocalIndex(ToolIndex):

@@ -122,6 +122,28 @@ def test_each_step_is_one_valid_request_with_the_tools_of_the_log(tmp_path, serv
     assert sorted(ids) == [f"call0000{number}" for number in (0, 0, 1, 1, 2, 2)]
 
 
+def test_a_run_with_no_server_speaks_of_steps_and_keeps_the_prompt(tmp_path, serve):
+    tools = [
+        {"type": "function", "function": {**one, "parameters": one["inputSchema"]}}
+        for one in desk.TOOLS
+    ]
+    (tmp_path / "prompt.md").write_text("We are a relaxed firm.")
+    model, logs = serve(desk.brain), [one | {"tools": tools} for one in GOOD[:8]]
+    agent = model.table("openai-chat") | {"deterministic": True, "system_prompt": "prompt.md"}
+    desk.project(tmp_path, model, logs, servers=None, agent=agent)
+    done = stripback("run", "--out", "out", cwd=tmp_path)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert "Improved" in said and "steps fail without descriptions" in said
+    assert "out/tools.json" in said and "stripback serve" not in said
+    assert not re.search(r"(?i)(?<!eval\.)\bcases?\b", said.replace(str(tmp_path), ""))
+    held = json.loads((tmp_path / "out" / "result.json").read_text())["held"]
+    assert [one["reason"] for one in held if one["target"] == "system"] == ["untested"]
+
+    found = json_of(stripback("cases", "check", "--json", cwd=tmp_path))
+    [free_text] = (one for one in found["tools"] if one["name"] == "hand_over")
+    assert free_text["cases"] and free_text["untested_tokens"] > free_text["tokens"] / 2
+
+
 def test_traces_without_tools_need_a_server(tmp_path, serve):
     desk.project(tmp_path, serve(desk.brain), GOOD[:1], servers=None)
     done = stripback("run", cwd=tmp_path)

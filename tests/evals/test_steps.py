@@ -7,9 +7,8 @@ import pytest
 from optimizer.conversations.conversation import RecordedStep
 from optimizer.evals.scorers.registry import Scorers
 from optimizer.evals.steps.building import cases_of
-from optimizer.evals.steps.step_case import free_text_of, reply_sources_of
+from optimizer.evals.steps.step_case import coverage_of
 from optimizer.rollouts.agent_mix import AgentMix
-from optimizer.surface.held_text import Coverage
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
 from optimizer.trace import Call, Message, Trace, Turn, Usage
@@ -147,13 +146,52 @@ def test_text_under_test_goes_wherever_a_harness_recorded_it():
     assert not re.search("capitals|UTC", str(case.replay.prefix))
 
 
-def test_text_is_held_if_only_a_reply_or_free_text_shows_its_use():
-    needed = ["Status 3 means cancelled.", "Parcels are collected downstairs."]
-    needed += ["Put the plan's name in each query."]
-    tools = ({**TOOLS[0], "description": f"{needed[0]} It is a popular tool."},)
-    outline = Outline(Surface(tools, f"{needed[1]} {needed[2]} The firm is old and popular."))
+def unscored(surface, steps):
+    outline = Outline(surface)
+    found = coverage_of(cases_of(steps, outline, (), False), ()).about_unscored(outline)
+    return {text for text, _ in found}
+
+
+def described(text):
+    return ({**TOOLS[0], "description": text},)
+
+
+def test_a_tools_text_is_held_if_only_a_reply_or_free_text_shows_its_use():
+    needed = ["Status 3 is cancelled.", "Parcels lie downstairs.", "The query has a plan's name."]
     reply = Message("assistant", "That popular plan is cancelled. Parcels wait downstairs.")
     steps = [recorded(ASKED, looked_up('{"status": 3}'), reply)]
-    cases = cases_of([*steps, step([("get_user", {"query": "shoes"})])], outline, (), False)
-    coverage = Coverage((), (), None, free_text_of(cases), reply_sources_of(cases))
-    assert {text for text, _ in coverage.about_unscored(outline)} == {*needed}
+    steps.append(step([("get_user", {"query": "shoes"})]))
+    tools = described(" ".join([*needed, "It is a popular tool."]))
+    assert unscored(Surface(tools), steps) == {*needed}
+
+
+def test_all_text_outside_the_tools_is_held_though_no_reply_uses_it():
+    texts = "We are a relaxed firm.", "Our guests are Dutch.", "Parcels lie downstairs."
+    surface = Surface(TOOLS, texts[0], {"main": texts[1]}, {"parcels": texts[2]})
+    assert unscored(surface, [step([USER])]) == {*texts}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_held"),
+    [
+        ("Show the result as a table.", True),
+        ("Mention the tracking link.", True),
+        ("Render as Markdown.", True),
+        ("Prices should be displayed in euros.", True),
+        ("End with a friendly greeting.", True),
+        ("Status 3 means cancelled.", True),
+        ("Zeige das Ergebnis als Tabelle.", True),
+        ("结果用表格显示。", True),
+        ("Shows the commit logs.", False),
+        ("Returns a list of orders.", False),
+        ("The code is written in capitals.", False),
+    ],
+)
+def test_a_tools_sentence_about_the_reply_is_held_though_no_reply_uses_it(text, is_held):
+    assert bool(unscored(Surface(described(text)), [step([USER])])) == is_held
+
+
+def test_an_argument_that_only_a_replay_gives_is_not_tested():
+    [case] = cases_of([step([USER])], Outline(Surface(TOOLS)), (), True)
+    trace = Trace((Turn("", (Call("get_user", {"id": "u1", "count": 3}),), Usage()),), "decided")
+    assert case.tested_by(trace) == [Call(*USER)]

@@ -11,7 +11,7 @@ from optimizer.config.mcp_client_configs.gemini import GeminiReader
 from optimizer.config.mcp_client_configs.opencode import OpenCodeReader
 from optimizer.config.mcp_client_configs.vscode import VSCodeReader
 from optimizer.errors import InputError
-from optimizer.files import parse_jsonc, read_text
+from optimizer.files import parse_json, read_text
 
 # The first that finds servers reads the file. Claude's keys are everyone's, so it comes last.
 READERS: tuple[type[Reader[Any]], ...] = (
@@ -27,7 +27,7 @@ def reader_of(path: Path) -> Reader[Any]:
     if path.suffix.lower() == ".toml":
         data = read_toml(path)
     else:
-        data = parse_jsonc(read_text(path, "the agent's config"), path)
+        data = parse_json(read_text(path, "the agent's config"), path, comments=True)
     for kind in READERS if isinstance(data, dict) else ():
         if (reader := kind(path, data)).entries():
             return reader

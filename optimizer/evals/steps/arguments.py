@@ -8,7 +8,7 @@ from typing import Any
 
 from optimizer.conversations.conversation import RecordedStep
 from optimizer.surface.schema import subschemas
-from optimizer.surface.surface import Tool, name_in_words
+from optimizer.surface.surface import NO_SPACES, Tool, name_in_words
 from optimizer.trace import Call, Message
 
 Path = tuple[str, ...]
@@ -25,7 +25,7 @@ _CODE = re.compile(
     | \b[a-z]+:[^\s/] | \s(?:\||&&|--?[a-z]+)\s""",
     re.X | re.S,
 )
-_PROSE = re.compile(r"\A\S+(?:\s+\S+){3}|[\u0e00-\u0e7f\u3040-\u9fff]{8}")
+_PROSE = re.compile(rf"\A\S+(?:\s+\S+){{3}}|[{NO_SPACES}]{{8}}")
 _FIXED_FORM = {"enum", "const", "format", "pattern"}
 
 

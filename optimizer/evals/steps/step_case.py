@@ -1,8 +1,8 @@
 """A case that replays one step of a recorded conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, InstanceOf
 
@@ -11,6 +11,7 @@ from optimizer.evals.scorers.expected_calls import fits
 from optimizer.evals.scorers.text_checks import Check
 from optimizer.evals.steps.arguments import UNKNOWN_TOOL, Path, values_of
 from optimizer.evals.steps.masking import Mask
+from optimizer.surface.held_text import Coverage
 from optimizer.trace import Call, Message, Trace
 
 
@@ -23,13 +24,14 @@ class Replay:
     mask: Mask
     tokens: int
     where: str
-    reply_sources: frozenset[str]
-    """The instructions that the replies of the whole sample draw on."""
+    reply_sources: Mapping[str, str]
+    """The instructions that may shape replies, each with why. All steps of a sample share it."""
 
 
 class StepCase(Case, frozen=True):
     """Only `replay` has recorded data, and no dump includes that."""
 
+    noun: ClassVar[str] = "step"
     replay: InstanceOf[Replay] = Field(exclude=True)
     content: str
     """A digest of `replay`, for the case's key."""
@@ -61,6 +63,14 @@ class StepCase(Case, frozen=True):
     @property
     def question_tokens(self) -> int:
         return self.replay.tokens
+
+    def vouches(self, trace: Trace) -> bool:
+        """A step on which the original only agrees with itself vouches for nothing."""
+        return self.is_as_recorded(trace)
+
+    def tested_by(self, trace: Trace) -> list[Call]:
+        """An argument that a replay adds to the recorded ones may have any value."""
+        return [one.example for one in self.recorded if any(fits(one, c) for c in trace.calls)]
 
     def as_recorded(self) -> Self:
         """Returns the step with the recorded action as its only expectation."""
@@ -135,15 +145,17 @@ class StepCase(Case, frozen=True):
         return bool(trace.calls) == bool(self.recorded) and all_fit(self.recorded, trace.calls)
 
 
-def free_text_of(cases: Sequence[Case]) -> dict[str, frozenset[Path]]:
-    """Returns, by tool, the arguments that these cases do not compare, if they are steps."""
-    tools = next((case.replay.mask.tools for case in cases[:1] if isinstance(case, StepCase)), {})
-    return {name: own.free_text for name, own in tools.items() if own.free_text}
-
-
-def reply_sources_of(cases: Sequence[Case]) -> frozenset[str]:
-    steps = (case for case in cases[:1] if isinstance(case, StepCase))
-    return next((step.replay.reply_sources for step in steps), frozenset())
+def coverage_of(
+    cases: Sequence[Case],
+    touched: Iterable[Mapping[str, Iterable[Path]]],
+    tasks: Sequence[str] | None = None,
+) -> Coverage:
+    """Returns what `cases` test. If they are steps, that is no free text and no reply."""
+    if not (cases and isinstance(step := cases[0], StepCase)):
+        return Coverage((), touched, tasks)
+    tools = step.replay.mask.tools.items()
+    free_text = {name: own.free_text for name, own in tools if own.free_text}
+    return Coverage((), touched, tasks, free_text, step.replay.reply_sources)
 
 
 def pattern_of(masked: Call, mask: Mask) -> CallPattern:

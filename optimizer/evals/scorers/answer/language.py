@@ -10,9 +10,9 @@ from typing import Any
 import snowballstemmer
 from babel import Locale
 
+from optimizer.surface.surface import NO_SPACES
+
 WORD = re.compile(r"[^\W_]+")
-NO_SPACES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-"""Scripts in which a value may touch the words around it."""
 _FOLDER = Path(__file__).with_name("languages")
 _MIN_SCRIPT_SHARE = 0.1  # Names and ids in Latin letters may be most of a short reply.
 _QUESTION_WEIGHT = 0.6

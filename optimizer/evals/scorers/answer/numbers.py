@@ -11,8 +11,9 @@ from babel.numbers import NumberFormatError, get_decimal_symbol, parse_decimal
 from text_to_num import alpha2digit
 from unicode_rbnf import RbnfEngine
 
-from optimizer.evals.scorers.answer.language import ENGLISH, NO_SPACES, Language
+from optimizer.evals.scorers.answer.language import ENGLISH, Language
 from optimizer.evals.scorers.answer.units import PERCENT, Unit, alternatives, scales, units
+from optimizer.surface.surface import NO_SPACES
 
 _LETTER = rf"[^\W{NO_SPACES}]"
 _DIGITS = r"""\d{1,3}(?:[ '_]\d{3})+(?!\d)(?:[.,]\d+)?

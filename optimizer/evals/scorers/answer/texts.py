@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from optimizer.evals.scorers.answer.clauses import Reply, Span
-from optimizer.evals.scorers.answer.language import ENGLISH, NO_SPACES, WORD
+from optimizer.evals.scorers.answer.language import ENGLISH, WORD
 from optimizer.evals.scorers.answer.question import Question
 from optimizer.evals.scorers.answer.ranking import BOLD_TEXT, UNLIKE, Grade, Mention, grade_mentions
+from optimizer.surface.surface import NO_SPACES
 
 _LETTER = rf"[^\W_{NO_SPACES}]"
 _PART = re.compile(r"[^\W\d_]+|\d+|[&+#%$€£@/*]|(?<=\w)-$|^-|(?<=^UTC)-|(?<=^GMT)-")

@@ -11,7 +11,8 @@ from typing import Any, Literal
 from babel.numbers import format_compact_decimal, get_currency_name, get_currency_symbol
 from babel.units import format_unit
 
-from optimizer.evals.scorers.answer.language import ENGLISH, NO_SPACES, Language
+from optimizer.evals.scorers.answer.language import ENGLISH, Language
+from optimizer.surface.surface import NO_SPACES
 
 
 @dataclass(frozen=True)
