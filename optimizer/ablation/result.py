@@ -29,6 +29,8 @@ class Ablation(BaseModel):
     tools: list[ToolUse] = []
     errors: dict[str, int] = {}
     blocked: dict[str, int] = {}
+    unit: str = "task"
+    """It is "step" where the cases are recorded steps."""
 
     def against(self, baseline: Baseline) -> list[LeftOut]:
         return [arm for arm in self.arms if arm.baseline == baseline]

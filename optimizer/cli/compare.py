@@ -37,7 +37,7 @@ def command(
         changes = f"score {wording.points(found.change)}, cost {found.cost_change:+.1%}{spread}"
         say(f"\n{found.verdict.capitalize()}: {changes}.", "bold")
         if found.unit == "step":
-            say("The evidence is by recorded step, not by whole task.")
+            say(wording.BY_STEP)
         checked = wording.checked(found.check, found.margin, found.deterministic, found.unit)
         say(found.why or checked)
         if costs := wording.cost_by_cache(found.old, found.new):

@@ -14,6 +14,7 @@ from optimizer.ablation.result import Ablation
 from optimizer.ablation.study import Study
 from optimizer.config import BudgetConfig, Config
 from optimizer.errors import Incomplete, InputError, suggestion
+from optimizer.evals.cases import counted
 from optimizer.models.prices import price_of_agents
 from optimizer.progress import Progress
 from optimizer.report.ablation_markdown import DATA_NAME, PLOT_NAME, REPORT_NAME, write_ablation
@@ -84,6 +85,7 @@ async def ablate(config: Config, options: Options, progress: Progress) -> tuple[
             if paid := store.spent().rollouts:
                 progress.note(f"Resuming {folder}, with {count(paid, 'rollout')} paid for.")
             ablation = _empty_result(config, options, len(eval_set.cases), store)
+            ablation.unit = eval_set.unit
             if not (folder / DATA_NAME).exists():  # It marks the folder as a study's.
                 write_ablation(folder, ablation)
             async with open_session(project, eval_set, progress, store) as session:
@@ -142,7 +144,7 @@ class _Forecast:
 
 
 def _announce(study: Study, arms: int, most: int, progress: Progress) -> None:
-    cases = count(len(study.cases), "case")
+    cases = counted(study.cases)
     progress.note(
         f"Leaving out each of {count(arms, 'part')} on {cases} takes at most "
         f"{count(most, 'rollout')}. A short pilot settles how many."

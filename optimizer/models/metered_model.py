@@ -39,7 +39,7 @@ class _OwnRequest:
         except Outage:
             if not self.request.is_private:
                 raise
-            raise Outage(f"the model gave no reply that could be read {WITHHELD}") from None
+            raise Outage(f"the model gave no reply that could be read; {WITHHELD}") from None
 
     def control(self) -> "_OwnRequest":
         control, refused = Request(CONTROL_QUESTION), self.request

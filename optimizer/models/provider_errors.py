@@ -17,7 +17,7 @@ from optimizer.trace import Usage
 
 MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 """Raised while parsing a reply that is not in the API's format. The SDKs do not validate."""
-WITHHELD = "(its message may quote the conversation; eval.share_traces = true shows it)"
+WITHHELD = "its message may quote the conversation, and only eval.share_traces = true shows it"
 _LONGEST_RETRY_AFTER = 900  # Seconds. A longer wait is a quota for the hour or the day.
 _LONGEST_OVERSIZED_WAIT = 20  # Seconds. The retries then span a minute's window, and no more.
 _TOO_LONG = re.compile(
@@ -157,7 +157,7 @@ def malformed_reply(role: Role, error: Exception) -> Outage:
 
 def describe(role: Role, error: ProviderError) -> str:
     if error.is_withheld:
-        return f"HTTP {error.status} {WITHHELD}" if error.status else f"an error {WITHHELD}"
+        return f"HTTP {error.status}; {WITHHELD}" if error.status else f"an error; {WITHHELD}"
     message = one_line(role.without_secrets(error.message))
     if error.status is None:
         return f"{message} at {role.shown_url or 'the provider'}"

@@ -9,7 +9,7 @@ from optimizer.files import write_json, write_text
 from optimizer.report import ablation_wording as words
 from optimizer.report.ablation_plot import plot
 from optimizer.report.markdown_escaping import code, prose, table
-from optimizer.report.wording import count, spent
+from optimizer.report.wording import count, noun, spent
 
 DATA_NAME, REPORT_NAME, PLOT_NAME = "ablation.json", "ablation.md", "ablation.svg"
 
@@ -60,7 +60,7 @@ def report(ablation: Ablation) -> str:
             table(["tool", "rollouts that call it", "and abandon it", ""], uses),
         ]
     parts.append(
-        f"Measured on {code(ablation.model)}: {count(ablation.cases, 'case')}, "
+        f"Measured on {code(ablation.model)}: {count(ablation.cases, noun(ablation.unit))}, "
         f"{'' if ablation.thorough or ablation.trials == 1 else 'up to '}"
         f"{count(ablation.trials, 'trial')} each. The study spent {spent(ablation.spent)}."
     )

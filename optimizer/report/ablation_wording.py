@@ -45,7 +45,7 @@ def baseline(ablation: Ablation, name: Baseline) -> str:
     return (
         f"Left out of the {name}, which scores {means['score']:.0%} with {cost}, "
         f"{means['seconds']:.1f} s, {means['turns']:.1f} turns and "
-        f"{means['calls']:.1f} calls a task"
+        f"{means['calls']:.1f} calls a {ablation.unit}"
     )
 
 
@@ -104,6 +104,7 @@ def caveats(ablation: Ablation) -> list[str]:
         "An unmarked change may be real too, and two things that replace each other both "
         "look needless."
     ]
+    said += [wording.BY_STEP] * (ablation.unit == "step")
     if ablation.cases < FEW_CASES:
         said.append(f"Under {FEW_CASES} cases are few: only a large change can show.")
     if ablation.deterministic:

@@ -103,10 +103,10 @@ def sentences(plan: Plan) -> list[str]:
     if high != low:
         said.append("How much can go depends on the tools that the agent calls for its answers.")
     elif (untested := plan.held.get("untested")) and plan.unit == "step":
-        tools = f", or {some(plan.uncovered_tools, 8)}" * bool(plan.uncovered_tools)
+        tools = f", nor {some(plan.uncovered_tools, 8)}" * bool(plan.uncovered_tools)
         said.append(
-            f"{count(untested, 'token')} stay, as steps do not test prompts, replies, free text "
-            f"or unused parameters{tools}. eval.cases can."
+            f"{count(untested, 'token')} stay, as steps test no prompt, reply, free text or unused "
+            f"parameter{tools}. Add eval.cases to test them."
         )
     elif untested:
         tools = some(plan.uncovered_tools, 8)

@@ -9,6 +9,10 @@ from optimizer.search.forecast import usd
 from optimizer.search.result_types import Point
 
 COLUMNS = ("score (95% interval)", "cost per task", "latency", "turns", "instruction tokens")
+BY_STEP = (
+    "The evidence is by recorded step, not by whole task. Steps do not score a reply's wording, "
+    "so text that only shapes replies looks needless."
+)
 SIDES = ("original", "stripped", "optimized")
 
 

@@ -13,7 +13,6 @@ from optimizer.runs.review import Change
 from optimizer.search.result_types import EditSummary, Evidence
 
 _PREFIX = "idea:"
-_NO_NEED = "the search found no case that needs it"
 _NO_ROOM = ("max_tokens", "max_seconds", "not_chosen")  # An edit refused so may well be needed.
 E = TypeVar("E", bound=EditSummary)
 S = TypeVar("S", bound=IdeaState)
@@ -47,7 +46,7 @@ def of_new_edits(
         return None
     if result.cut_short:
         return Finding("tried", f"{result.cut_short} ended the search before it was settled")
-    return Finding("no longer needed" if before in IN_USE else "tried", _NO_NEED)
+    return Finding("no longer needed" if before in IN_USE else "tried", _no_need(result))
 
 
 def of_source_text(texts: Sequence[SourceText], result: Result) -> Finding | None:
@@ -66,10 +65,14 @@ def of_source_text(texts: Sequence[SourceText], result: Result) -> Finding | Non
         why = f"it stays in the source, as the verdict without it is {result.verdict}"
         return Finding(stays, why, said)
     refusal = next(iter(among(result.refused)), None)
-    why = f"{refusal.reason if refusal else _NO_NEED}, so the run proposes to remove it"
+    why = f"{refusal.reason if refusal else _no_need(result)}, so the run proposes to remove it"
     return Finding(
         "refused" if refusal and refusal.ground in _NO_ROOM else "no longer needed", why, said
     )
+
+
+def _no_need(result: Result) -> str:
+    return result.in_its_units("the search found no case that needs it", ())
 
 
 def stored_ideas(run: RunFolder) -> list[IdeaSummary]:

@@ -67,6 +67,11 @@ def last_fault(case: Case, worse: Rollout, wanted: Sequence[Call]) -> tuple[str,
     name = "right calls but wrong answer" if is_right else "wrong answer"
     if trace.is_unclear:
         return name, f"no clear answer{after}"
+    if case.noun == "step" and not trace.calls:
+        figure = "the reply lacks a figure that the original works out"
+        return name, "a reply in place of a call" if case.expected else figure
+    if case.noun == "step":
+        return name, "other calls or arguments than the original's, with {tool}"
     if case.answer is None:  # A scorer, a check or a state decided, and not only by the reply.
         return name, f"a lower score{after}" if worse.passed else f"a failing score{after}"
     return name, name + after

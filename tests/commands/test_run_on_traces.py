@@ -134,6 +134,7 @@ def test_a_run_with_no_server_speaks_of_steps_and_keeps_the_prompt(tmp_path, ser
     done = stripback("run", "--out", "out", cwd=tmp_path)
     said = " ".join((done.stdout + done.stderr).split())
     assert "Improved" in said and "steps fail without descriptions" in said
+    assert "the reply lacks a figure" in said
     assert "out/tools.json" in said and "stripback serve" not in said
     assert not re.search(r"(?i)(?<!eval\.)\bcases?\b", said.replace(str(tmp_path), ""))
     held = json.loads((tmp_path / "out" / "result.json").read_text())["held"]
@@ -142,6 +143,12 @@ def test_a_run_with_no_server_speaks_of_steps_and_keeps_the_prompt(tmp_path, ser
     found = json_of(stripback("cases", "check", "--json", cwd=tmp_path))
     [free_text] = (one for one in found["tools"] if one["name"] == "hand_over")
     assert free_text["cases"] and free_text["untested_tokens"] > free_text["tokens"] / 2
+
+
+def test_an_ablation_on_steps_says_what_they_cannot_see(tmp_path, serve):
+    desk.project(tmp_path, serve(desk.brain), GOOD[:1])
+    done = stripback("ablate", cwd=tmp_path)
+    assert "only shapes replies looks needless" in " ".join(done.stdout.split())
 
 
 def test_traces_without_tools_need_a_server(tmp_path, serve):
