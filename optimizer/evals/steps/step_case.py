@@ -1,8 +1,8 @@
 """A case that replays one step of a recorded conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, InstanceOf
 
@@ -11,6 +11,7 @@ from optimizer.evals.scorers.expected_calls import fits
 from optimizer.evals.scorers.text_checks import Check
 from optimizer.evals.steps.arguments import UNKNOWN_TOOL, Path, values_of
 from optimizer.evals.steps.masking import Mask
+from optimizer.surface.held_text import Coverage
 from optimizer.trace import Call, Message, Trace
 
 
@@ -23,13 +24,14 @@ class Replay:
     mask: Mask
     tokens: int
     where: str
-    reply_sources: frozenset[str]
-    """The instructions that the replies of the whole sample draw on."""
+    reply_sources: Mapping[str, str]
+    """The instructions that may shape replies, each with why. All steps of a sample share it."""
 
 
 class StepCase(Case, frozen=True):
     """Only `replay` has recorded data, and no dump includes that."""
 
+    noun: ClassVar[str] = "step"
     replay: InstanceOf[Replay] = Field(exclude=True)
     content: str
     """A digest of `replay`, for the case's key."""
@@ -62,6 +64,14 @@ class StepCase(Case, frozen=True):
     def question_tokens(self) -> int:
         return self.replay.tokens
 
+    def vouches(self, trace: Trace) -> bool:
+        """A step on which the original only agrees with itself vouches for nothing."""
+        return self.is_as_recorded(trace)
+
+    def tested_by(self, trace: Trace) -> list[Call]:
+        """An argument that a replay adds to the recorded ones may have any value."""
+        return [one.example for one in self.recorded if any(fits(one, c) for c in trace.calls)]
+
     def as_recorded(self) -> Self:
         """Returns the step with the recorded action as its only expectation."""
         return self.changed(calls=any_of(self.recorded), figures=(), together=None)
@@ -79,6 +89,21 @@ class StepCase(Case, frozen=True):
         checks = (Check(type="contains-all", value=stated),) if stated else None
         return self.changed(calls=any_of(options), checks=checks)
 
+    def has_the_action(self, trace: Trace) -> bool:
+        """Whether it makes expected calls, but for arguments that only the original's replay gave.
+
+        How many calls and arguments it must have is then for the original's replays to say.
+        """
+        recorded = {name for one in self.recorded for name in self._arguments(one.example)}
+        options = [option for one in self.calls or () for option in one.options]
+
+        def is_expected(call: Call, option: CallPattern) -> bool:
+            omitted = self._omitted(call, option.example)
+            return fits(option, call) or (bool(omitted) and omitted.isdisjoint(recorded))
+
+        are_expected = all(any(is_expected(c, one) for one in options) for c in trace.calls)
+        return self.together is not None and bool(trace.calls) and are_expected
+
     def may_fall_short(self, trace: Trace) -> bool:
         """Whether a replay that fits must also be compared with the original's."""
         if self.together is None or not trace.calls:
@@ -86,14 +111,22 @@ class StepCase(Case, frozen=True):
         return len(trace.calls) < self.together or bool(self._added(trace))
 
     def falls_short(self, trace: Trace, reference: Trace) -> bool:
-        """Whether it omits a call that the original makes at once, or gives another argument.
+        """Whether it omits a call that the original makes at once, or has other arguments.
 
-        No later step would show either, as that goes on from the recording.
+        No later step would show either, as that goes on from the recording. It may omit an
+        argument of the original's only where the recording is known to have done well without.
         """
         expected = min(len(reference.calls), self.together or 0)
         is_fewer = len(trace.calls) < expected and all_fit(self.calls or (), reference.calls)
         given = {name for call in reference.calls for name in self._arguments(call)}
-        return is_fewer or not self._added(trace) <= given
+        own = {name for call in trace.calls for name in self._arguments(call)}
+        omits = any(self._omitted(c, other) - own for c in trace.calls for other in reference.calls)
+        return is_fewer or not self._added(trace) <= given or (omits and not self.succeeded)
+
+    def _omitted(self, call: Call, other: Call) -> set[tuple[str, Path]]:
+        """Returns the arguments that `other` has besides, if it is otherwise the same call."""
+        is_same = fits(pattern_of(call, self.replay.mask), other)
+        return self._arguments(other) - self._arguments(call) if is_same else set()
 
     def _added(self, trace: Trace) -> set[tuple[str, Path]]:
         """Returns the arguments of its calls that the expected calls lack, or have at a default."""
@@ -112,15 +145,17 @@ class StepCase(Case, frozen=True):
         return bool(trace.calls) == bool(self.recorded) and all_fit(self.recorded, trace.calls)
 
 
-def free_text_of(cases: Sequence[Case]) -> dict[str, frozenset[Path]]:
-    """Returns, by tool, the arguments that these cases do not compare, if they are steps."""
-    tools = next((case.replay.mask.tools for case in cases[:1] if isinstance(case, StepCase)), {})
-    return {name: own.free_text for name, own in tools.items() if own.free_text}
-
-
-def reply_sources_of(cases: Sequence[Case]) -> frozenset[str]:
-    steps = (case for case in cases[:1] if isinstance(case, StepCase))
-    return next((step.replay.reply_sources for step in steps), frozenset())
+def coverage_of(
+    cases: Sequence[Case],
+    touched: Iterable[Mapping[str, Iterable[Path]]],
+    tasks: Sequence[str] | None = None,
+) -> Coverage:
+    """Returns what `cases` test. If they are steps, that is no free text and no reply."""
+    if not (cases and isinstance(step := cases[0], StepCase)):
+        return Coverage((), touched, tasks)
+    tools = step.replay.mask.tools.items()
+    free_text = {name: own.free_text for name, own in tools if own.free_text}
+    return Coverage((), touched, tasks, free_text, step.replay.reply_sources)
 
 
 def pattern_of(masked: Call, mask: Mask) -> CallPattern:
