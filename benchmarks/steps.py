@@ -154,9 +154,11 @@ def report(names: Sequence[str], seeds: range, pool: Executor) -> None:
     print(f"Simulated, from seed {seeds.start}: {len(seeds)} on steps, {len(fewer)} on tasks.\n")
     header = ["world", "search on", "improved", "ships a loss", "points lost", "text kept"]
     print(table([*header, "search, M tokens", "whole run, M tokens"], []), flush=True)
+    totals = {False: 0.0, True: 0.0}
     for name in names:
         for by_step in (False, True):
             found = [*pool.map(partial(measure, name, by_step), seeds if by_step else fewer)]
+            totals[by_step] += fmean(one.search_tokens for one in found)
             cells = [
                 f"{fmean(one.marks.is_changed for one in found):.0%}",
                 f"{fmean(one.marks.ships_a_loss for one in found):.0%}",
@@ -166,3 +168,4 @@ def report(names: Sequence[str], seeds: range, pool: Executor) -> None:
                 f"{fmean(one.all_tokens for one in found) / 1e6:.1f}",
             ]
             print(f"| {' | '.join([name, 'steps' if by_step else 'tasks', *cells])} |", flush=True)
+    print(f"\nIn all, steps take {totals[True] / totals[False]:.0%} of the search's tokens.")

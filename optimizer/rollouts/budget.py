@@ -77,4 +77,6 @@ class Budget:
         held, in_flight = self._reserve.rollouts, self._started - self.ended
         if limit.size is None or limit.size < (self._reserve.before + held) * limit.per_rollout:
             return False
-        return limit.used + (in_flight + 1 + held) * limit.per_rollout > limit.size
+        room = limit.size - (self._reserve.before + held) * limit.per_rollout
+        spare = min(self._reserve.spare * limit.per_rollout, room / 4)
+        return limit.used + (in_flight + 1 + held) * limit.per_rollout + spare > limit.size

@@ -42,6 +42,8 @@ class Reserve:
     usd_a_rollout: float
     before: int
     """The rollouts that were run before the search could begin."""
+    spare: int = 0
+    """Rollouts to leave besides, up to a quarter of those that the search could have."""
 
 
 class Spent(BaseModel):

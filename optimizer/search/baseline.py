@@ -125,8 +125,7 @@ async def run_baseline_on_steps(
 ) -> Baseline:
     """For a search on steps whose verdict is on whole tasks. `tasks` are the original's trials.
 
-    Only text that the tasks test may be dropped. Most steps pass without any, and the original
-    need not run on those.
+    Only text that the tasks test may be dropped. Most steps pass without any, and run only once.
     """
     require_few_errors(tasks, problem.rules.mix)
     require_working_tools(tasks)
@@ -142,12 +141,14 @@ async def run_baseline_on_steps(
     after = await trials.run(stripped, steps, "stripped")
     require_few_errors(after, problem.rules.mix)
     failed = {one.case_id for one in after if not one.passed} or {steps[0].id}
-    before = await trials.run(original, [step for step in steps if step.id in failed], "original")
     # A few that pass stay in the search, to show the harm that an idea may do.
     passing = sorted((step.id for step in steps if step.id not in failed), key=digest)
     searched = {name: Paths() for name in [*sorted(failed), *passing[:_PASSING_STEPS]]}
-    done = [(original, one) for one in before]
-    done += [(stripped, one) for one in after if one.case_id in searched]
+    done = [(stripped, one) for one in after if one.case_id in searched.keys() - failed]
+    # The trial that picked a step is no evidence, as it was picked for failing.
+    for side, purpose in [(original, "original"), (stripped, "stripped")]:
+        again = await trials.run(side, [step for step in steps if step.id in failed], purpose)
+        done += [(side, one) for one in again]
     return Baseline(held, free, searched, failing, coverage, needed, done)
 
 

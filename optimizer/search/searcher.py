@@ -263,7 +263,7 @@ class Searcher:
         usd = _COST_ALLOWANCE * baseline.usd_each(problem.rules.price)
         before = 0 if self._rejected else len(baseline.trials)
         may_add = is_search and not self._sweeps.pool.is_original.all()
-        problem.set_reserve(Reserve(self._workload.check + may_add * 2 * LOOKS[1], usd, before))
+        problem.set_reserve(Reserve(self._workload.check, usd, before, may_add * 2 * LOOKS[1]))
         try:
             yield
         except SearchBudgetUsed as limit:

@@ -20,18 +20,19 @@ def plan(
     count: int,
     rng: np.random.Generator,
     already_run: Callable[[Array], Collection[str]],
+    costs: Array,
     only: Array | None = None,
 ) -> list[tuple[Array, list[str], float]]:
     """Returns the most informative sweeps: each a subset, its cases and its expected nats.
 
-    `already_run` gives the cases on which a subset would say nothing new. With `only`, the subset
-    is given, and just its cases are chosen.
+    `already_run` gives the cases on which a subset would say nothing new, and `costs` is by case.
+    With `only`, the subset is given, and just its cases are chosen.
     """
     pool, sweeps = prediction.pool, []
     # An edit that surely pays is mostly included, or its absence would hide all other effects.
     is_settled = pool.with_context(choice.subset & (prediction.helps >= SURE) & ~choice.undecided)
     is_unwanted = ~choice.subset & (prediction.harms >= SURE) & ~choice.undecided
-    discount = np.ones(len(prediction.cases))
+    discount = costs.min() / costs
 
     def draw() -> Array:
         density = np.where(pool.is_original, *rng.choice(_DENSITIES, (2, _DRAWS, 1)))

@@ -268,13 +268,14 @@ class Sweeps:
         self._prediction = None
 
     def _passes(self) -> float:
-        """Returns the rollouts since the baseline or the last check, in passes over the cases.
-
-        They are weighed by their turns, as a whole task costs many times what a step does.
-        """
-        sizes = {r.case_id: len(r.trace.turns) or 1 for _, r in reversed(self.effects.seen)}
+        """Returns the rollouts since the baseline or the last check, in passes over the tasks."""
         since = self.effects.seen[self._began :]
-        return sum(sizes[rollout.case_id] for _, rollout in since) / sum(sizes.values())
+        tasks = len(self._problem.cases) if self._problem.steps else len(self.effects.cases)
+        return sum(self._size(rollout.case_id) for _, rollout in since) / tasks
+
+    def _size(self, case: str) -> float:
+        """Returns what a rollout of it costs, as a share of a whole task's."""
+        return 1 / self._problem.steps_per_task if case in self.effects.steps else 1
 
     def _costs_more(self, rollout: Rollout) -> bool:
         before = self._before.get(rollout.case_id)
@@ -295,4 +296,7 @@ class Sweeps:
         size = SLOTS * max(1, len(self.effects.cases) // (3 * SLOTS))
         if only is None:
             size, count = size // 2, 2 * count
-        return plan(self.prediction, self.choice(), size, count, self._rng, already_run, only)
+        costs = np.array([self._size(name) for name in self.prediction.cases])
+        return plan(
+            self.prediction, self.choice(), size, count, self._rng, already_run, costs, only
+        )
