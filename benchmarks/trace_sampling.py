@@ -1,4 +1,4 @@
-"""Samples a gigabyte of generated logs in each of three layouts, and measures time and memory."""
+"""Samples a gigabyte of generated logs in each of several layouts, and measures time and memory."""
 
 import json
 import random
@@ -8,6 +8,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -21,8 +23,11 @@ _TOOLS = [f"get_{word}" for word in _WORDS[:40]]
 _RARITY = [1 / rank for rank in range(1, len(_TOOLS) + 1)]
 
 
-def conversations() -> Iterator[dict[str, Any]]:
-    """No two are alike. Each has about 12 kB and 14 replies, and tau-bench's 18 kB and 12."""
+def conversations(is_small: bool = False) -> Iterator[dict[str, Any]]:
+    """No two are alike. Each has about 12 kB and 14 replies, and tau-bench's 18 kB and 12.
+
+    A small one has about 1 kB: a question, a call and an answer.
+    """
     draw = random.Random(0)
     text = draw.choices(_WORDS, k=10**6)
 
@@ -30,10 +35,10 @@ def conversations() -> Iterator[dict[str, Any]]:
         start = draw.randrange(len(text) - count)
         return " ".join(text[start : start + count])
 
-    system = {"role": "system", "content": words(1000)}
+    system = {"role": "system", "content": words(10 if is_small else 1000)}
     while True:
         messages: list[dict[str, Any]] = [system]
-        for _ in range(draw.randint(4, 10)):
+        for _ in range(1 if is_small else draw.randint(4, 10)):
             order = f"A{draw.randrange(10**6)}"
             arguments = {"order": order} | {k: words(2) for k in "abc" if draw.random() < 0.2}
             [name] = draw.choices(_TOOLS, _RARITY)
@@ -55,10 +60,30 @@ def requests() -> Iterator[dict[str, Any]]:
             yield {"request": {"messages": messages[:n]}, "response": response}
 
 
+def observations() -> Iterator[dict[str, Any]]:
+    """As Langfuse exports them to blob storage: one for each request of a small conversation."""
+    numbers = count()
+    for trace, conversation in enumerate(conversations(is_small=True)):
+        messages = conversation["messages"]
+        for n in range(2, len(messages), 2):
+            yield {
+                "id": f"{next(numbers):016x}",
+                "trace_id": f"{trace:032x}",
+                "type": "GENERATION",
+                "name": "OpenAI-generation",
+                "start_time": "2026-01-01T00:00:00.000Z",
+                "level": "DEFAULT",
+                "input": json.dumps({"messages": messages[:n]}),
+                "output": json.dumps(messages[n]),
+            }
+
+
 LAYOUTS = {
     "JSONL, a conversation a line": (conversations, "", "\n", "\n"),
     "One JSON array on one line": (conversations, "[", ", ", "]"),
     "JSONL, a request a line, no ids": (requests, "", "\n", "\n"),
+    "JSONL, conversations of 1 kB": (partial(conversations, is_small=True), "", "\n", "\n"),
+    "Langfuse's observations of 1 kB": (observations, "", "\n", "\n"),
 }
 
 

@@ -1,23 +1,23 @@
-"""Ranks every step that can be replayed, for each tool and parameter that it uses."""
+"""Ranks the steps that can be replayed, for each tool and parameter that it uses."""
 
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from optimizer.conversations.joining import Joined, encoded, short_digest
+from optimizer.conversations.conversation import RecordedMessage
+from optimizer.conversations.features import (
+    CALLED,
+    REPLY,
+    Feature,
+    ParameterBits,
+    each_bit,
+    paths_of,
+)
+from optimizer.conversations.joining import Labels, encoded, short_digest
 from optimizer.conversations.near_copies import copy_keys
+from optimizer.conversations.steps import replies
 from optimizer.conversations.tool_names import ToolNames
-from optimizer.trace import Message
-
-_REPLY = ""  # In place of a tool's name.
-_CALLED = 1  # The lowest bit of a step's parameters stands for the tool itself.
-_BITS = 63  # Of an integer in SQLite.
-_NESTED_BITS = 40  # Keys inside an argument may be data, and must not use up all bits.
-
-Feature = tuple[str, int]
-"""A tool, and the bit of one of its parameters."""
-REPLIES: Feature = (_REPLY, _CALLED)
 
 
 class Choice(NamedTuple):
@@ -32,17 +32,19 @@ class Choice(NamedTuple):
 
 
 class Candidates:
-    """All steps that can be replayed, on disk, with a row for each tool that a step calls."""
+    """The shortlist's steps, on disk, with a row for each tool that a step calls."""
 
-    def __init__(self, db: sqlite3.Connection, names: ToolNames, seed: int) -> None:
-        self._db, self._names, self._seed = db, names, f"{seed}:".encode()
-        self._bits: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    def __init__(
+        self, db: sqlite3.Connection, names: ToolNames, bits: ParameterBits, seed: int
+    ) -> None:
+        self._db, self._names, self._bits, self._seed = db, names, bits, f"{seed}:".encode()
         db.execute(
             "CREATE TABLE steps "
             "(tool, parameters, rank, row, position, grp, succeeded, template, variant)"
         )
 
-    def add(self, part: Joined, messages: Sequence[Message], positions: set[int]) -> None:
+    def add(self, part: Labels, messages: Sequence[RecordedMessage]) -> None:
+        positions = {at for at, _, problem in replies(messages, self._names) if not problem}
         rows = []
         uses: defaultdict[str, int] = defaultdict(int)
         answers = []
@@ -53,7 +55,7 @@ class Candidates:
             if position in positions:
                 draw = short_digest(self._seed + keys[1] + part.group)
                 rest = part.row, position, part.group, part.succeeded, *keys
-                has_error = any(call.is_error for call in message.calls or ())
+                has_error = any(call.is_error for call in message.calls)
                 for tool, bits in used.items():
                     # A later call can copy an earlier one, and then needs no description.
                     tier = 2 * has_error + (uses[tool] > 0), is_unproven, min(uses[tool], 255)
@@ -64,7 +66,7 @@ class Candidates:
                 uses[tool] += 1
         for number, (follows_user, draw, rest) in enumerate(sorted(answers)):
             rank = bytes((follows_user, is_unproven, min(number, 255))) + draw
-            rows.append((encoded(_REPLY), _CALLED, rank, *rest))
+            rows.append((encoded(REPLY), CALLED, rank, *rest))
         self._db.executemany("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def features(self) -> list[Feature]:
@@ -75,13 +77,13 @@ class Candidates:
         for name, parameters, steps in self._db.execute(
             "SELECT tool, parameters, count(*) FROM steps GROUP BY 1, 2"
         ):
-            for bit in _each_bit(parameters):
+            for bit in each_bit(parameters):
                 counts[_decoded(name), bit] += steps
-        paths = {(t, bit): path for t, bits in self._bits.items() for path, bit in bits.items()}
+        paths = self._bits.paths()
         found = [
             (tool, bit)
             for (tool, bit), steps in counts.items()
-            if tool != _REPLY and (bit == _CALLED or steps < counts[tool, _CALLED])
+            if tool != REPLY and (bit == CALLED or steps < counts[tool, CALLED])
         ]
         # By the order of magnitude, so that a few more logs seldom change the order.
         return sorted(
@@ -108,39 +110,15 @@ class Candidates:
             "SELECT tool, parameters FROM steps WHERE row = ? AND position = ?",
             (choice.row, choice.position),
         )
-        return [(_decoded(tool), bit) for tool, bits in rows for bit in _each_bit(bits)]
+        return [(_decoded(tool), bit) for tool, bits in rows for bit in each_bit(bits)]
 
-    def _parameters(self, message: Message) -> dict[str, int]:
+    def _parameters(self, message: RecordedMessage) -> dict[str, int]:
         used: dict[str, int] = {}
-        for call in message.calls or ():
+        for call in message.calls:
             if tool := self._names.find(call.tool):
-                known, bits = self._bits[tool], used.get(tool, _CALLED)
-                for path in _paths(call.arguments):
-                    if path not in known and len(known) + 1 < (
-                        _NESTED_BITS if "." in path else _BITS
-                    ):
-                        known[path] = 2 << len(known)
-                    bits |= known.get(path, 0)
-                used[tool] = bits
+                used[tool] = used.get(tool, 0) | self._bits.of(tool, paths_of(call.arguments))
         return used
 
 
 def _decoded(name: bytes) -> str:
     return name.decode(errors="surrogatepass")
-
-
-def _each_bit(bits: int) -> list[int]:
-    return [1 << n for n in range(bits.bit_length()) if bits >> n & 1]
-
-
-def _paths(arguments: dict[str, Any]) -> list[str]:
-    """The parameters that were given, and the keys one level inside them."""
-    paths = []
-    for name, value in arguments.items():
-        # In strict mode a model gives every parameter, and null for those it does not use.
-        if value is not None:
-            paths.append(name)
-            inner = value[0] if isinstance(value, list) and value else value
-            if isinstance(inner, dict):
-                paths += [f"{name}.{key}" for key, one in inner.items() if one is not None]
-    return paths

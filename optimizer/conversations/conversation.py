@@ -2,17 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from optimizer.surface.surface import Tool
 from optimizer.trace import Call, Message
 
+Role = Literal["system", "user", "assistant"]
 
-@dataclass(frozen=True, slots=True)
+
+# A log has millions of each of the next three, and a frozen class takes thrice as long to make.
+@dataclass(slots=True)
+class RecordedCall:
+    tool: str
+    arguments: dict[str, Any]
+    result: str
+    is_error: bool
+
+
+@dataclass(slots=True)
+class RecordedMessage:
+    role: Role
+    content: str
+    calls: list[RecordedCall]
+
+
+@dataclass(slots=True)
 class Conversation:
     id: str
     where: str
     """The file, and the line or position in it."""
-    messages: tuple[Message, ...]
+    messages: Sequence[RecordedMessage]
     """Without thinking or call ids. The system prompt is a message too."""
     tools: tuple[Tool, ...] = ()
     """As in MCP's `tools/list`, where they were recorded."""

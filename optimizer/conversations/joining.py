@@ -2,23 +2,27 @@
 
 import hashlib
 import json
-import marshal
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-import zstandard
-
-from optimizer.conversations.conversation import Conversation
+from optimizer.conversations.bodies import Bodies, packed
+from optimizer.conversations.conversation import Conversation, RecordedMessage
 from optimizer.conversations.formats.base import Outcome, Unreadable
 from optimizer.conversations.formats.messages import NO_RESULT
+from optimizer.conversations.summary import summarised
+from optimizer.conversations.tool_names import ToolNames
 from optimizer.files import MAX_DEPTH, deeper_than
-from optimizer.trace import Call, Message
 
 _LINK = 8  # Bytes of a digest.
 _ANSWERED = bytes(_LINK)
+_BATCH = 128  # Parts or rows that are stored at once.
+_BATCH_CHARS = 1 << 20
+# Python's sqlite3 binds an int or a bytearray several times as fast as None, a bool or bytes.
+_NO_OUTCOME = -1
+_NO_KEY = bytearray()
 canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
 
@@ -30,24 +34,31 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-@dataclass(frozen=True, slots=True)
-class Joined:
+class Joined(NamedTuple):
     """A part that no longer one repeats. A conversation that branches has several."""
 
     row: int
-    group: bytes
+    chain: bytes
     succeeded: bool | None
-    is_new: bool
-    """No earlier part is of the same conversation."""
+    summary: bytes
     shared: int
     """How many of its first messages, not counting the system's, the part before it has too."""
 
 
-class _Part(NamedTuple):
-    chain: bytes
-    name: bytes | None
-    task: bytes | None
-    succeeded: int | None
+class _Waiting(NamedTuple):
+    """A part that is not yet stored."""
+
+    chain: bytearray
+    labels: tuple[str, str | None, bool | None]
+    """Its id, task and outcome."""
+    where: str
+    messages: Sequence[RecordedMessage]
+
+
+class Labels(NamedTuple):
+    row: int
+    group: bytes
+    succeeded: bool | None
 
 
 class Parts:
@@ -58,89 +69,127 @@ class Parts:
     the words beside a call.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._compress = zstandard.ZstdCompressor(level=1).compress
-        self._decompress = zstandard.ZstdDecompressor().decompress
+    def __init__(self, db: sqlite3.Connection, names: ToolNames) -> None:
+        self._db, self._names, self.bodies = db, names, Bodies(db)
+        self._waiting: list[_Waiting] = []
+        self._waiting_chars = 0
+        self._outcomes: list[tuple[bytearray, int]] = []
+        self._kept: list[tuple[bytearray, int]] = []
         db.executescript(
             """
-            CREATE TABLE parts (chain, name, task, succeeded, digest);
-            CREATE TABLE bodies (body);
+            CREATE TABLE parts
+                (row INTEGER PRIMARY KEY, chain, name, task, succeeded, digest, summary);
             CREATE TABLE outcomes (name PRIMARY KEY, succeeded) WITHOUT ROWID;
-            CREATE TABLE counted (name PRIMARY KEY) WITHOUT ROWID;
+            CREATE TABLE kept (name, has_failed);
             """
         )
 
     def add_outcome(self, outcome: Outcome) -> None:
-        self._db.execute(
-            "INSERT INTO outcomes VALUES (?, ?) "
-            "ON CONFLICT DO UPDATE SET succeeded = min(succeeded, excluded.succeeded)",
-            (_key("conversation", outcome.conversation), outcome.succeeded),
-        )
+        self._outcomes.append((_key("conversation", outcome.conversation), int(outcome.succeeded)))
+        if len(self._outcomes) >= _BATCH:
+            self._flush()
 
     def add(self, part: Conversation) -> None:
-        chain = b"".join([_links(message) for message in part.messages if message.role != "system"])
-        if not chain:
-            raise Unreadable("it has no message that can be read")
-        # Version 2 does not depend on which objects are shared, so equal parts get equal digests.
-        body = marshal.dumps([_as_tuple(message) for message in part.messages], 2)
-        name = _key("conversation", part.id) if part.id else None
-        task = None if part.task is None else _key("task", part.task)
-        row = chain, name, task, part.succeeded, hashlib.sha256(body).digest()[:_LINK]
-        self._db.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", row)
-        stored = self._compress(marshal.dumps((part.where, body)))
-        self._db.execute("INSERT INTO bodies VALUES (?)", [stored])
-        if part.id and part.succeeded is not None:
-            self.add_outcome(Outcome(part.id, part.succeeded))
+        chain, chars = _chain(part.messages)
+        labels = part.id, part.task, part.succeeded
+        self._waiting.append(_Waiting(chain, labels, part.where, part.messages))
+        self._waiting_chars += chars
+        if len(self._waiting) >= _BATCH or self._waiting_chars >= _BATCH_CHARS:
+            self._flush()
+
+    def _rows(self) -> Iterator[tuple[int | bytearray, ...]]:
+        """Most parts that a longer one repeats are near it in the log, and need not be stored."""
+        kept_chain, kept_labels = bytearray(), None
+        self._waiting.sort(key=itemgetter(0), reverse=True)
+        for chain, labels, where, messages in self._waiting:
+            if labels == kept_labels and chain != kept_chain and kept_chain.startswith(chain):
+                continue
+            kept_chain, kept_labels, body = chain, labels, packed(messages)
+            name = _key("conversation", labels[0]) if labels[0] else _NO_KEY
+            task = _NO_KEY if labels[1] is None else _key("task", labels[1])
+            succeeded = _NO_OUTCOME if labels[2] is None else int(labels[2])
+            if name and succeeded != _NO_OUTCOME:
+                self._outcomes.append((name, succeeded))
+            digest = bytearray(hashlib.sha256(body).digest()[:_LINK])
+            summary = bytearray(summarised(messages, len(body), self._names))
+            yield self.bodies.add(where, body), chain, name, task, succeeded, digest, summary
+
+    def _flush(self) -> None:
+        self._db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", [*self._rows()])
+        self._db.executemany(
+            "INSERT INTO outcomes VALUES (?, ?) "
+            "ON CONFLICT DO UPDATE SET succeeded = min(succeeded, excluded.succeeded)",
+            self._outcomes,
+        )
+        self._db.executemany("INSERT INTO kept VALUES (?, ?)", self._kept)
+        self._waiting, self._outcomes, self._kept, self._waiting_chars = [], [], [], 0
 
     def joined(self) -> Iterator[Joined]:
+        self._flush()
         self._db.executescript(
             """
             UPDATE parts SET succeeded = (SELECT succeeded FROM outcomes WHERE name = parts.name)
-            WHERE name IS NOT NULL;
-            CREATE INDEX by_chain ON parts (chain DESC, succeeded, name, task, digest);
-            CREATE INDEX by_task ON parts (task, chain) WHERE task IS NOT NULL;
+            WHERE name IN (SELECT name FROM outcomes);
+            CREATE INDEX by_chain ON parts (chain DESC, succeeded, name, task, digest, summary);
+            CREATE INDEX by_task ON parts (task, chain) WHERE task != x'';
             """
         )
         rows = self._db.execute(
-            "SELECT rowid, chain, name, task, succeeded FROM parts "
+            "SELECT row, chain, name, task, succeeded, summary FROM parts "
             "ORDER BY chain DESC, succeeded, name, task, digest"
         )
         is_repeated = lru_cache(16)(self._is_repeated)  # Equal parts are neighbours.
-        last = kept = _Part(b"", None, None, None)
-        for row, *fields in rows:
-            part = _Part(*fields)
-            before, last = last, part
-            is_retry = part.name and part[:2] == before[:2]
-            if is_retry or (before.chain.startswith(part.chain) and is_repeated(part)):
+        last = b"", b"", b"", _NO_OUTCOME
+        kept_chain = kept_name = b""
+        for row, chain, name, task, succeeded, summary in rows:
+            before, last = last, (chain, name, task, succeeded)
+            if before[0] == chain:
+                is_retry = name and name == before[1]
+                if is_retry or is_repeated(chain, task, succeeded):
+                    continue
+            elif before[0].startswith(chain) and (
+                before[2:] == last[2:] or is_repeated(chain, task, succeeded)
+            ):
                 continue
-            shared = _shared(part.chain, kept.chain) if part.name and part.name == kept.name else 0
-            kept = part
-            counting = "INSERT OR IGNORE INTO counted VALUES (?)"
-            is_new = not part.name or self._db.execute(counting, [part.name]).rowcount > 0
-            succeeded = None if part.succeeded is None else bool(part.succeeded)
-            group = part.task or part.name or short_digest(part.chain)
-            yield Joined(row, group, succeeded, is_new, shared)
+            shared = _shared(chain, kept_chain) if name and name == kept_name else 0
+            kept_chain, kept_name = chain, name
+            self._kept.append((bytearray(name), int(succeeded == 0)))
+            if len(self._kept) >= _BATCH:
+                self._flush()
+            yield Joined(row, chain, _as_outcome(succeeded), summary, shared)
 
-    def _is_repeated(self, part: _Part) -> bool:
+    def _is_repeated(self, chain: bytes, task: bytes, succeeded: int) -> bool:
         """Whether a longer part begins with it, and has no other task or outcome.
 
         Another id does not tell the two apart, as a tracer may give one to each request.
         """
         query = "SELECT 1 FROM parts WHERE chain > :chain AND chain < :end"
-        query += " AND task = :task" if part.task else ""
-        query += "" if part.succeeded is None else " AND succeeded = :succeeded"
-        given = {**part._asdict(), "end": part.chain + b"\xff" * _LINK}
+        query += " AND task = :task AND task != x''" if task else ""
+        query += "" if succeeded == _NO_OUTCOME else " AND succeeded = :succeeded"
+        end = chain + b"\xff" * _LINK
+        given = {"chain": chain, "end": end, "task": task, "succeeded": succeeded}
         return self._db.execute(f"{query} LIMIT 1", given).fetchone() is not None
 
-    def load(self, row: int) -> tuple[str, list[Message]]:
-        """Returns where a part was recorded, and its messages."""
-        [stored] = self._db.execute("SELECT body FROM bodies WHERE rowid = ?", [row]).fetchone()
-        where, body = marshal.loads(self._decompress(stored))
-        return where, [
-            Message(role, text, tuple([Call(*call) for call in calls]) if calls else None)
-            for role, text, calls in marshal.loads(body)
-        ]
+    def counts(self) -> tuple[int, int]:
+        """How many conversations the joined parts are of, and how many of those failed."""
+        self._flush()
+        query = """
+            SELECT count(*), total(has_failed) FROM (
+                SELECT has_failed FROM kept WHERE name = x''
+                UNION ALL SELECT has_failed FROM kept WHERE name != x'' GROUP BY name
+            )
+        """
+        conversations, failed = self._db.execute(query).fetchone()
+        return conversations, int(failed)
+
+    def labels(self, row: int) -> Labels:
+        query = "SELECT chain, name, task, succeeded FROM parts WHERE row = ?"
+        chain, name, task, succeeded = self._db.execute(query, [row]).fetchone()
+        return Labels(row, task or name or short_digest(chain), _as_outcome(succeeded))
+
+
+def _as_outcome(stored: int) -> bool | None:
+    return None if stored == _NO_OUTCOME else bool(stored)
 
 
 def _shared(chain: bytes, other: bytes) -> int:
@@ -153,14 +202,32 @@ def _shared(chain: bytes, other: bytes) -> int:
     return count
 
 
-def _key(kind: str, name: str) -> bytes:
-    return short_digest(encoded(f"{kind}:{name}"))
+def _key(kind: str, name: str) -> bytearray:
+    return bytearray(short_digest(encoded(f"{kind}:{name}")))
 
 
-def _links(message: Message) -> bytes:
-    if not message.calls:
-        return short_digest(encoded(message.role + message.content.strip()))
-    asked = [(call.tool, call.arguments) for call in message.calls]
+def _chain(messages: Sequence[RecordedMessage]) -> tuple[bytearray, int]:
+    """Returns it with the number of characters in the messages."""
+    chain, chars = bytearray(), 0
+    for message in messages:
+        chars += len(message.content)
+        if message.calls:
+            asked, is_answered = [], True
+            for call in message.calls:
+                asked.append((call.tool, call.arguments))
+                is_answered &= call.result != NO_RESULT
+                chars += len(call.result)
+            calls = _canonical_calls(asked)
+            chars += len(calls)
+            chain += short_digest(encoded(calls)) + _ANSWERED * is_answered
+        elif message.role != "system":
+            chain += short_digest(encoded(message.role + message.content.strip()))
+    if not chain:
+        raise Unreadable("it has no message that can be read")
+    return chain, chars
+
+
+def _canonical_calls(asked: list[tuple[str, dict[str, Any]]]) -> str:
     try:
         calls = canonical(asked)
     except RecursionError:
@@ -170,10 +237,4 @@ def _links(message: Message) -> bytes:
         and any(deeper_than(arguments, MAX_DEPTH) for _, arguments in asked)
     ):
         raise Unreadable("its arguments are nested too deeply")
-    is_answered = all(call.result != NO_RESULT for call in message.calls)
-    return short_digest(encoded(calls)) + _ANSWERED * is_answered
-
-
-def _as_tuple(message: Message) -> tuple[Any, ...]:
-    calls = message.calls and [(c.tool, c.arguments, c.result, c.is_error) for c in message.calls]
-    return message.role, message.content, calls
+    return calls

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from optimizer.conversations.conversation import RecordedMessage
 from optimizer.conversations.joining import canonical, encoded, short_digest
 from optimizer.conversations.tool_names import ToolNames
-from optimizer.trace import Message
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _ZERO = ord("0")
 _ID = re.compile(rb"(?<![\w-])[A-Za-z_-]*+0(?:[\w-]|[.,:]0)*+")
 
 
-def copy_keys(messages: Sequence[Message], names: ToolNames) -> Iterator[tuple[bytes, bytes]]:
+def copy_keys(
+    messages: Sequence[RecordedMessage], names: ToolNames
+) -> Iterator[tuple[bytes, bytes]]:
     """Yields a template and a variant for each message.
 
     Steps share a template if the dialogue up to them differs only in ids, numbers, case and

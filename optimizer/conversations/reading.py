@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,8 @@ def read_conversations(
         remarks.add("file", what, str(file.relative_to(path.parent)))
     for file in files:
         records = _recognised(file, str(file.relative_to(path.parent)), aside)
-        for format_, run in groupby(records, lambda one: one[0]):
-            for found in format_.read((where, record) for _, where, record in run):
+        for format_, run in groupby(records, itemgetter(0)):
+            for found in format_.read(map(itemgetter(1, 2), run)):
                 if isinstance(found, Conversation):
                     yield found
                 else:
@@ -68,8 +69,9 @@ def _unwrapped(where: str, value: Any, depth: int) -> list[_Recognised | Outcome
     record = _as_record(value)
     if not isinstance(record, dict):
         return _entries(where, record, {}, depth) if isinstance(record, list) else []
-    if format_ := next((one for one in FORMATS if one.recognises(record)), None):
-        return [(format_, where, record)]
+    for format_ in FORMATS:
+        if format_.recognises(record):
+            return [(format_, where, record)]
     found = _inside(where, record, depth - 1) if depth else []
     if not found and (name := conversation_id(record)) and (outcomes := recorded_outcomes(record)):
         known = [one for one in outcomes if one is not None]

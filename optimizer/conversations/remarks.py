@@ -18,6 +18,10 @@ class Remarks:
         if len(places) < _PLACES and where not in places:
             places.append(where)
 
+    def wants_place(self, noun: str, what: str) -> bool:
+        """Whether one more of this kind would be named, and not only counted."""
+        return len(self._places[noun, what]) < _PLACES
+
     def damage(self, damage: Damage) -> None:
         noun = "record" if ", line " in damage.where else "file"
         fate = "left out" if damage.is_left_out else "read in part"

@@ -6,18 +6,24 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
+from optimizer.conversations.bodies import Bodies
 from optimizer.conversations.candidates import Candidates, Choice
 from optimizer.conversations.conversation import RecordedStep, Sample
+from optimizer.conversations.features import ParameterBits
 from optimizer.conversations.formats.base import Damage, Unreadable
 from optimizer.conversations.formats.registry import FORMATS
-from optimizer.conversations.joining import Parts
+from optimizer.conversations.joining import Joined, Parts
 from optimizer.conversations.reading import read_conversations
 from optimizer.conversations.recorded_tools import RecordedTools
 from optimizer.conversations.remarks import Remarks
 from optimizer.conversations.selection import choose
-from optimizer.conversations.steps import cleaned, replies, step_at
+from optimizer.conversations.shortlist import shortlist
+from optimizer.conversations.steps import cleaned, step_at
+from optimizer.conversations.summary import read_summary
 from optimizer.conversations.tool_names import ToolNames
 from optimizer.errors import InputError, some
+
+_CACHE_KB = 64_000  # Ids arrive in no order, so their index should fit. A sort takes as much again.
 
 
 def sample_steps(path: Path, limit: int, seed: int, tools: Collection[str] | None = None) -> Sample:
@@ -28,6 +34,7 @@ def sample_steps(path: Path, limit: int, seed: int, tools: Collection[str] | Non
     try:
         # SQLite keeps a database with no name in a private temporary file, which it unlinks.
         with closing(sqlite3.connect("")) as db:
+            db.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
             return _sample(db, path, limit, seed, ToolNames(tools))
     except sqlite3.OperationalError as error:
         fix = "Free some space, or set TMPDIR to a folder that has it."
@@ -35,32 +42,29 @@ def sample_steps(path: Path, limit: int, seed: int, tools: Collection[str] | Non
 
 
 def _sample(db: sqlite3.Connection, path: Path, limit: int, seed: int, names: ToolNames) -> Sample:
-    remarks, parts, candidates = Remarks(), Parts(db), Candidates(db, names, seed)
+    remarks, parts, bits = Remarks(), Parts(db, names), ParameterBits()
     tools = _store(path, parts, names, remarks)
-    conversations = failed = steps_read = usable = 0
-    for part in parts.joined():
-        conversations += part.is_new
-        if part.succeeded is False:
-            failed += part.is_new
-            continue
-        where, messages = parts.load(part.row)
-        dialogue = [n for n, message in enumerate(messages) if message.role != "system"]
-        repeated = set(dialogue[: part.shared])
-        positions = set()
-        for position, problem in replies(messages, names):
-            steps_read += position not in repeated
-            if not problem:
-                positions.add(position)
-            elif position not in repeated:
-                remarks.add("step", f"left out, as {problem}", where)
-        usable += len(positions)
-        candidates.add(part, messages, positions)
+    steps_read = 0
+
+    def counted() -> Iterator[Joined]:
+        nonlocal steps_read
+        for part in parts.joined():
+            if part.succeeded is not False:
+                steps_read += _count(part, parts.bodies, remarks)
+                yield part
+
+    rows = shortlist(db, counted(), bits, seed)
+    candidates = Candidates(db, names, bits, seed)
+    for row in rows:
+        candidates.add(parts.labels(row), parts.bodies.load(row)[1])
+    conversations, failed = parts.counts()
     lines = remarks.lines()
-    if not usable:
+    if not rows:
         raise InputError(_nothing_usable(path, conversations, failed, lines))
     if merged := names.merged():
         lines.append(f"Several recorded names were taken for one tool: {some(merged)}.")
-    steps = sorted(_steps(choose(candidates, limit), parts, names), key=lambda s: (s.group, s.id))
+    chosen = _steps(choose(candidates, limit), parts.bodies, names)
+    steps = sorted(chosen, key=lambda step: (step.group, step.id))
     varying = tools.changed(), tools.personal()
     return Sample(steps, tools.latest(), conversations, failed, steps_read, lines, *varying)
 
@@ -78,9 +82,23 @@ def _store(path: Path, parts: Parts, names: ToolNames, remarks: Remarks) -> Reco
     return tools
 
 
-def _steps(chosen: list[Choice], parts: Parts, names: ToolNames) -> Iterator[RecordedStep]:
+def _count(part: Joined, bodies: Bodies, remarks: Remarks) -> int:
+    """Counts the replies that no earlier part has, and remarks on those that are no steps."""
+    count, where = 0, ""
+    for number, problem in read_summary(part.summary).replies:
+        if number >= part.shared:
+            count += 1
+            if problem:
+                what = f"left out, as {problem}"
+                if not where and remarks.wants_place("step", what):
+                    where = bodies.load(part.row)[0]
+                remarks.add("step", what, where)
+    return count
+
+
+def _steps(chosen: list[Choice], bodies: Bodies, names: ToolNames) -> Iterator[RecordedStep]:
     for row, choices in groupby(sorted(chosen, key=lambda one: one.row), lambda one: one.row):
-        where, recorded = parts.load(row)
+        where, recorded = bodies.load(row)
         messages = cleaned(recorded, names)
         for one in choices:
             succeeded = None if one.succeeded is None else bool(one.succeeded)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from optimizer.conversations.candidates import REPLIES, Candidates, Choice, Feature
+from optimizer.conversations.candidates import Candidates, Choice
+from optimizer.conversations.features import REPLIES, Feature
 
 REPLY_SHARE = 0.2  # Replies show whether a candidate makes the agent call where it should answer.
 _WINDOW = 16  # How many of the best steps are compared for the least used conversation.

@@ -1,12 +1,11 @@
 """Finds the replies of a conversation that can be replayed, and makes steps of them."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 from typing import Any
 
-from optimizer.conversations.conversation import RecordedStep
+from optimizer.conversations.conversation import RecordedCall, RecordedMessage, RecordedStep
 from optimizer.conversations.formats.messages import NO_RESULT, UNPARSED
 from optimizer.conversations.tool_names import ToolNames
 from optimizer.files import digest
@@ -16,45 +15,59 @@ from optimizer.trace import Call, Message
 MAX_PREFIX_TOKENS = 100_000  # Leaves room for tools and a reply in a context of 128,000.
 
 
-def replies(messages: Sequence[Message], names: ToolNames) -> Iterator[tuple[int, str | None]]:
-    """Yields the position of each reply, with the reason why it is no step, or None."""
-    tokens = 0
+def replies(
+    messages: Sequence[RecordedMessage], names: ToolNames, is_short: bool = False
+) -> list[tuple[int, int, str | None]]:
+    """Returns for each reply its position, that without system messages, and why it is no step.
+
+    The tokens of a conversation that is known to be short are not counted.
+    """
+    found = []
+    tokens = prompts = 0
     has_user = lacks_result = is_models_turn = False
     for position, message in enumerate(messages):
-        calls = message.calls or ()
+        calls = message.calls
         if message.role == "assistant":
+            is_known, is_unparsed, is_unanswered = not calls, False, False
+            for call in calls:
+                is_known |= bool(names.find(call.tool))
+                is_unparsed |= UNPARSED in call.arguments
+                is_unanswered |= call.result == NO_RESULT
             problem = None
             if not (has_user and is_models_turn):
                 problem = "it follows no message of the user"
             elif lacks_result:
                 problem = "an earlier call has no result"
-            elif calls and not any(names.find(call.tool) for call in calls):
+            elif not is_known:
                 problem = "it calls only other tools"
-            elif any(UNPARSED in call.arguments for call in calls):
+            elif is_unparsed:
                 problem = "its arguments are not a JSON object"
             elif tokens > MAX_PREFIX_TOKENS:
                 problem = f"over {MAX_PREFIX_TOKENS:,} tokens come before it"
-            yield position, problem
+            found.append((position, position - prompts, problem))
             is_models_turn = bool(calls)
+            lacks_result |= has_user and is_unanswered
         elif message.role == "user":
             has_user = is_models_turn = True
-        tokens += estimate_tokens(message.content)
-        for call in calls if has_user else ():
-            tokens += estimate_tokens(call.result) + estimate_tokens(str(call.arguments))
-            lacks_result |= call.result == NO_RESULT
+        else:
+            prompts += 1
+        if not is_short:
+            tokens += estimate_tokens(message.content)
+            for call in calls if has_user else ():
+                tokens += estimate_tokens(call.result) + estimate_tokens(str(call.arguments))
+    return found
 
 
-def cleaned(messages: Sequence[Message], names: ToolNames) -> list[Message]:
+def cleaned(messages: Sequence[RecordedMessage], names: ToolNames) -> list[Message]:
     """Gives tools their known names, and makes every text one that can be sent."""
 
-    def clean(call: Call) -> Call:
+    def clean(call: RecordedCall) -> Call:
         result = "" if call.result == NO_RESULT else call.result
         tool, arguments, result = _sendable([names.mapped(call.tool), call.arguments, result])
         return Call(tool, arguments, result, call.is_error)
 
     return [
-        replace(m, content=_sendable(m.content), calls=m.calls and tuple(map(clean, m.calls)))
-        for m in messages
+        Message(m.role, _sendable(m.content), tuple(map(clean, m.calls)) or None) for m in messages
     ]
 
 

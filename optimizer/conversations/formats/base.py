@@ -1,5 +1,6 @@
 """What a format of recorded conversations takes and gives."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,6 +12,16 @@ Record = dict[str, Any]
 
 A row of CSV has only strings, and lacks its empty cells.
 """
+_DECODE = json.JSONDecoder().raw_decode
+
+
+def load_json(text: str) -> Any:
+    """As `json.loads`, which takes three times as long over a short text."""
+    text = text.strip(" \t\n\r")
+    value, end = _DECODE(text)
+    if end < len(text):
+        raise json.JSONDecodeError("Extra data", text, end)
+    return value
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,19 +4,18 @@ The three are told apart message by message, as gateways and frameworks mix them
 """
 
 import json
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from optimizer.conversations.formats.base import Unreadable
+from optimizer.conversations.conversation import RecordedCall, RecordedMessage, Role
+from optimizer.conversations.formats.base import Unreadable, load_json
 from optimizer.surface.surface import Tool
-from optimizer.trace import Call, Message, without_thinking
+from optimizer.trace import without_thinking
 
 NO_RESULT = "\0no result"
 """The result of a call for which none was recorded."""
 UNPARSED = "_unparsed"
 """The only argument of a call whose arguments are not a JSON object. It holds their text."""
 
-Role = Literal["system", "user", "assistant"]
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -43,11 +42,6 @@ def is_message(value: Any) -> bool:
     return isinstance(value, dict) and (
         "role" in value or value.get("type") in (*_CALLS, *_RESULTS, "reasoning")
     )
-
-
-def read_exchange(request: Any, response: Any = None) -> tuple[Message, ...]:
-    """Reads a request's body, or just its messages, and then the response if there is one."""
-    return read_messages([*request_items(request), *response_items(response)])
 
 
 def request_items(request: Any) -> list[Any]:
@@ -82,7 +76,7 @@ def response_items(response: Any) -> list[Any]:
     return []
 
 
-def read_messages(items: list[Any]) -> tuple[Message, ...]:
+def read_messages(items: list[Any]) -> list[RecordedMessage]:
     """Gives each call its result, or `NO_RESULT`, and drops thinking and empty messages.
 
     Raises `Unreadable`, as all functions here do.
@@ -90,7 +84,7 @@ def read_messages(items: list[Any]) -> tuple[Message, ...]:
     reader = _Reader()
     for item in items:
         reader.add(item)
-    return tuple(draft.message() for draft in reader.drafts)
+    return reader.messages
 
 
 def read_tools(definitions: Any) -> tuple[Tool, ...]:
@@ -153,50 +147,30 @@ def _arguments(value: Any) -> dict[str, Any]:
     if not value:
         return {}
     try:
-        parsed = json.loads(value)
-    except (TypeError, ValueError):
+        parsed = load_json(value) if isinstance(value, str) else value
+    except ValueError:
         parsed = value
     return parsed if isinstance(parsed, dict) else {UNPARSED: text_of(value)}
 
 
-@dataclass(slots=True)
-class _DraftCall:
-    reply: int
-    id: Any
-    tool: str
-    arguments: dict[str, Any]
-    result: str = NO_RESULT
-    is_error: bool = False
-
-
-@dataclass(slots=True)
-class _Draft:
-    role: Role
-    text: str = ""
-    calls: list[_DraftCall] = field(default_factory=list)
-
-    def message(self) -> Message:
-        if not self.calls:
-            return Message(self.role, self.text)
-        calls = [Call(c.tool, c.arguments, c.result, c.is_error) for c in self.calls]
-        return Message(self.role, self.text, tuple(calls))
-
-
 class _Reader:
     def __init__(self) -> None:
-        self.drafts: list[_Draft] = []
-        self._reply: _Draft | None = None
+        self.messages: list[RecordedMessage] = []
+        self._reply: RecordedMessage | None = None
         """The reply that the next text or call belongs to: one reply may be several items."""
-        self._waiting: list[_DraftCall] = []
+        self._waiting: list[tuple[RecordedCall, Any, RecordedMessage]] = []
+        """Each call that has no result yet, with its id and its reply."""
 
     def add(self, item: Any) -> None:
         if not isinstance(item, dict):
             raise Unreadable("a message is not an object")
-        kind = item.get("type")
-        role = item.get("role") or (kind if kind in _LANGCHAIN_TYPES else None)
-        if kind in _CALLS or kind in _RESULTS:
-            self._add_call_or_result(item)
-        elif role in ("tool", "function") and not _has_results(item.get("content")):
+        kind, role = item.get("type"), item.get("role") or None
+        if kind is not None:
+            if kind in _CALLS or kind in _RESULTS:
+                self._add_call_or_result(item)
+                return
+            role = role or (kind if kind in _LANGCHAIN_TYPES else None)
+        if role in ("tool", "function") and not _has_results(item.get("content")):
             self._add_result(item, item.get("tool_call_id"), item.get("content"))
         elif role is not None:
             self._add_message(
@@ -226,7 +200,7 @@ class _Reader:
                     raise Unreadable("its calls are in the form of another API")
             content = "\n".join(texts)
         if content:
-            self._add_text(role, text_of(content))
+            self._add_text(role, content if isinstance(content, str) else text_of(content))
         if calls := item.get("tool_calls") or item.get("function_call"):
             for call in calls if isinstance(calls, list) else [calls]:
                 self._add_call(call)
@@ -238,15 +212,15 @@ class _Reader:
             return
         if role == "assistant":
             reply = self._open_reply()
-            reply.text = f"{reply.text}\n{text}" if reply.text else text
+            reply.content = f"{reply.content}\n{text}" if reply.content else text
         else:
-            self.drafts.append(_Draft(role, text))
+            self.messages.append(RecordedMessage(role, text, []))
             self._reply = None
 
-    def _open_reply(self) -> _Draft:
+    def _open_reply(self) -> RecordedMessage:
         if self._reply is None:
-            self._reply = _Draft("assistant")
-            self.drafts.append(self._reply)
+            self._reply = RecordedMessage("assistant", "", [])
+            self.messages.append(self._reply)
         return self._reply
 
     def _add_call_or_result(self, item: dict[str, Any]) -> None:
@@ -264,30 +238,27 @@ class _Reader:
             raise Unreadable("a call has no name")
         given = body.get("arguments") or body.get("input") or body.get("args")
         is_free_text = item.get("type") in ("custom", "custom_tool_call")
-        reply = self._open_reply()
-        call = _DraftCall(
-            len(self.drafts),
-            item.get("call_id") or item.get("id"),
-            _qualified(item.get("namespace"), body["name"]),
-            {"input": given} if is_free_text else _arguments(given),
-        )
+        tool = _qualified(item.get("namespace"), body["name"])
+        arguments = {"input": given} if is_free_text else _arguments(given)
+        reply, call = self._open_reply(), RecordedCall(tool, arguments, NO_RESULT, False)
         reply.calls.append(call)
-        self._waiting.append(call)
+        self._waiting.append((call, item.get("call_id") or item.get("id"), reply))
 
     def _add_result(self, item: dict[str, Any], call_id: Any, content: Any) -> None:
-        self._reply = None
+        self._reply, waiting = None, self._waiting
         # Ids are repeated in real logs, so only a call that has no result yet can take this one.
-        calls = [c for c in self._waiting if c.id == call_id or not (call_id and c.id)]
-        if len(calls) > 1:
-            calls = [c for c in calls if c.reply == calls[-1].reply]
-            calls = [c for c in calls if c.tool == item.get("name")] or calls
-        if calls:
-            call = calls[0]
+        fits = [
+            n for n, (_, own, _) in enumerate(waiting) if own == call_id or not (call_id and own)
+        ]
+        if len(fits) > 1:
+            fits = [n for n in fits if waiting[n][2] is waiting[fits[-1]][2]]
+            fits = [n for n in fits if waiting[n][0].tool == item.get("name")] or fits
+        if fits:
+            call = waiting.pop(fits[0])[0]
             call.result = text_of(content)
             call.is_error = bool(
                 item.get("is_error") or item.get("error") or item.get("status") == "error"
             )
-            self._waiting = [c for c in self._waiting if c is not call]
 
 
 def _has_results(content: Any) -> bool:

@@ -1,23 +1,32 @@
 """Finds a conversation's id, task and outcome under the names that teams give them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection
 from typing import Any
 
 from optimizer.conversations.formats.base import Record
 
-_IDS = (
+_Names = dict[str, int]
+"""Each with its rank. A record has few fields, so those are looked up among the names."""
+
+
+def _ranked(*names: str) -> _Names:
+    return {name: rank for rank, name in enumerate(names)}
+
+
+_IDS = _ranked(
     *("conversation_id", "conversationId", "thread_id", "threadId", "chat_id", "chatId"),
     *("session_id", "sessionId", "episode_id", "trace_id", "traceId"),
 )
-_TASKS = ("task_id", "taskId", "case_id", "instance_id", "problem_id")
+_TASKS = _ranked("task_id", "taskId", "case_id", "instance_id", "problem_id")
 # A verdict comes before a number, whose scale is a guess.
-_OUTCOMES = (
+_OUTCOMES = _ranked(
     *("success", "succeeded", "successful", "is_success", "passed", "pass", "resolved"),
     *("correct", "is_correct", "outcome", "verdict", "reward", "score", "feedback"),
     *("user_feedback", "thumbs_up", "thumbs", "rating"),
 )
-_HOLDERS = ("metadata", "meta", "info", "reward_info", "evaluation", "eval", "result")
+_INNER_OUTCOMES = _ranked(*_OUTCOMES, "value", "label", "status", "type")
+_HOLDERS = _ranked("metadata", "meta", "info", "reward_info", "evaluation", "eval", "result")
 _WORDS = {
     **dict.fromkeys(("true", "yes", "ok", "success", "succeeded", "successful", "pass"), True),
     **dict.fromkeys(("passed", "resolved", "solved", "correct", "good", "positive", "up"), True),
@@ -33,11 +42,11 @@ UNKNOWN_OUTCOME = "its outcome is not true, false, a known word or a number up t
 
 def conversation_id(record: Record) -> str:
     """A bare `id` is not used: it is as often a request's, or a row's number in its file."""
-    return next(filter(None, map(_as_id, _values(record, _IDS))), "")
+    return _first_id(_values(record, _IDS))
 
 
 def task_id(record: Record) -> str | None:
-    return next(filter(None, map(_as_id, _values(record, _TASKS))), None)
+    return _first_id(_values(record, _TASKS)) or None
 
 
 def recorded_outcomes(record: Record) -> list[bool | None]:
@@ -50,25 +59,40 @@ def labels_of(record: Record) -> Record:
     labels = {"conversation_id": conversation_id(record), "task_id": task_id(record)}
     known = [one for one in recorded_outcomes(record) if one is not None]
     # The last name of an outcome, so that one of the inner record's own comes first.
-    outcome = {_OUTCOMES[-1]: known[0]} if known else {}
+    outcome = {[*_OUTCOMES][-1]: known[0]} if known else {}
     return {key: name for key, name in labels.items() if name} | outcome
 
 
-def _as_id(value: Any) -> str:
+def _first_id(values: list[Any]) -> str:
     """A table of pandas writes the id 7 as 7.0, and a missing one as NaN."""
-    is_id = isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    return str(value).removesuffix(".0") if is_id else ""
+    for value in values:
+        is_id = isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value))
+        if is_id and (name := str(value).removesuffix(".0")):
+            return name
+    return ""
 
 
-def _values(record: Record, keys: tuple[str, ...]) -> Iterator[Any]:
-    for holder in (record, *[record[key] for key in _HOLDERS if key in record]):
-        if isinstance(holder, dict):
-            yield from [holder[k] for k in keys if k in holder and holder[k] not in (None, "", {})]
+def _values(record: Record, names: _Names) -> list[Any]:
+    holders = [record]
+    for key in _keys_in(record, _HOLDERS):
+        if isinstance(record[key], dict):
+            holders.append(record[key])
+    values = []
+    for holder in holders:
+        for key in _keys_in(holder, names):
+            if holder[key] not in (None, "", {}):
+                values.append(holder[key])
+    return values
+
+
+def _keys_in(record: Record, names: _Names) -> Collection[str]:
+    found = record.keys() & names.keys()
+    return sorted(found, key=names.__getitem__) if len(found) > 1 else found
 
 
 def _outcome(value: Any) -> bool | None:
     if isinstance(value, dict):
-        inner = _values(value, (*_OUTCOMES, "value", "label", "status", "type"))
+        inner = _values(value, _INNER_OUTCOMES)
         return next((one for one in map(_outcome, inner) if one is not None), None)
     if isinstance(value, str):
         try:
@@ -76,4 +100,4 @@ def _outcome(value: Any) -> bool | None:
         except ValueError:
             return _WORDS.get("".join(c for c in value.lower() if c not in " _-"))
     # Above 1 the scale is not known: 4 may be out of 5, or out of 100.
-    return value >= PASSING if isinstance(value, int | float) and value <= 1 else None
+    return value >= PASSING if isinstance(value, (int, float)) and value <= 1 else None

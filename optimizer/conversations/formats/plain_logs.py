@@ -1,6 +1,5 @@
 """A team's own logs: a record is a conversation, or a request with its response."""
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from optimizer.conversations.formats.base import (
     Record,
     Unreadable,
     cause_of,
+    load_json,
 )
 from optimizer.conversations.formats.messages import (
     is_message,
@@ -66,9 +66,11 @@ def _read(where: str, record: Record, stored: StoredResponses) -> Iterator[Conve
     if not (messages := read_messages(items)):
         raise Unreadable("it has no message that can be read")
     definitions = request.get("tools") or request.get("functions") or record.get("tools")
-    tools = read_tools(_parsed(definitions))
-    name = conversation_id(record) or conversation_id(request)
-    yield Conversation(name, where, messages, tools, succeeded, task_id(record) or task_id(request))
+    tools = read_tools(_parsed(definitions)) if definitions else ()
+    name, task = conversation_id(record), task_id(record)
+    if request is not record:
+        name, task = name or conversation_id(request), task or task_id(request)
+    yield Conversation(name, where, messages, tools, succeeded, task)
 
 
 def _request(record: Record, depth: int = 2) -> Record | None:
@@ -77,7 +79,8 @@ def _request(record: Record, depth: int = 2) -> Record | None:
         if key in record:
             items = _parsed(record[key])
             if isinstance(items, list) and items and _are_messages(key, items):
-                return {**record, "messages": items}
+                is_as_given = items is record.get("messages")
+                return record if is_as_given else {**record, "messages": items}
     for key in _REQUESTS if depth else ():
         inner = _parsed(record.get(key))
         if isinstance(inner, dict) and (request := _request(inner, depth - 1)):
@@ -119,7 +122,7 @@ def _parsed(value: Any) -> Any:
     """Databases, proxies and CSV hold a body as a string of JSON."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         try:
-            return json.loads(value)
+            return load_json(value)
         except (ValueError, RecursionError):
             pass
     return value

@@ -1,6 +1,7 @@
 """Langfuse's observations, traces and scores: in snake case from blob storage, else camel case."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from optimizer.conversations.formats.base import Record, Unreadable
@@ -17,8 +18,13 @@ _CAPTURE = "export the field group `io`, and leave capture_input on"
 
 
 def _get(record: Record, snake: str) -> Any:
+    return record.get(snake) or record.get(_camel(snake))
+
+
+@cache
+def _camel(snake: str) -> str:
     first, *rest = snake.split("_")
-    return record.get(snake) or record.get(first + "".join(map(str.title, rest)))
+    return first + "".join(map(str.title, rest))
 
 
 def _kind(record: Record) -> str | None:

@@ -12,6 +12,7 @@ from optimizer.conversations.formats.spans.values import Truncated, parsed
 
 _LANGCHAIN_ROLES = {"human": "user", "ai": "assistant"}
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_LANGCHAIN_CALLS = frozenset(("invalid_tool_calls", "additional_kwargs"))
 _MEDIA = {"image": "image", "audio": "audio"}
 _SIZE_LIMIT = (
     "<truncated due to size exceeding limit>"  # Langfuse's SDKs put it in a value's place.
@@ -31,8 +32,9 @@ def read_payloads(given: Any, returned: Any, settings: Record) -> Exchange:
     if not items:
         raise Unreadable("its input is not a list of messages")
     listed = [item["content"] for item in items if _is_definition(item)]
+    messages = [item for item in items if not _is_definition(item)] if listed else items
     return Exchange(
-        provider_items([item for item in items if not _is_definition(item)]),
+        provider_items(messages),
         provider_items(_replies(response)),
         request.get("tools") or request.get("functions") or listed or settings.get("tools"),
         previous_response(request),
@@ -50,7 +52,7 @@ def previous_response(request: Record) -> Any:
 def provider_items(messages: Any) -> list[Record]:
     if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
         raise Unreadable("its messages are not a list of objects")
-    return [_provider_item(message) for message in messages]
+    return [*map(_provider_item, messages)]
 
 
 def _is_definition(item: Any) -> bool:
@@ -87,6 +89,8 @@ def _provider_item(message: Record) -> Record:
 
 def _with_calls_once(message: Record) -> Record:
     """LangChain has a call in up to three places: the content, `tool_calls` and the raw reply."""
+    if _LANGCHAIN_CALLS.isdisjoint(message) and not isinstance(message.get("content"), list):
+        return message
     calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
     calls = calls or (message.get("additional_kwargs") or {}).get("tool_calls") or []
     content = message.get("content")

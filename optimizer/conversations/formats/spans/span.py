@@ -13,6 +13,8 @@ _OTLP = (
     ("resourceLogs", "scopeLogs", "logRecords"),
     ("resourceMetrics", "scopeMetrics", ""),  # A collector writes them to the same file.
 )
+_MARKS = frozenset({*(key for key, _, _ in _OTLP), "context.span_id", "attributes"})
+"""Each record of spans has one of these keys."""
 # The columns in which Phoenix nests attributes, and the attributes whose values are data.
 _NESTED = frozenset(
     {"llm", "llm.input_messages", "llm.output_messages", "llm.tools", "gen_ai", "session"}
@@ -35,6 +37,8 @@ class Span:
 
 
 def is_span_record(record: Record) -> bool:
+    if _MARKS.isdisjoint(record):
+        return False
     context = record.get("context")
     return (
         any(_is_export(record.get(key), scopes) for key, scopes, _ in _OTLP)

@@ -24,6 +24,7 @@ from optimizer.surface.surface import Tool
 S = TypeVar("S")
 _ID = re.compile(r"[\w+/=-]{1,64}", re.ASCII)  # Anything else in its place may be content.
 _RECENT = 1024  # Twice a batch of the OpenTelemetry SDK.
+_RESULTS = ("function_call_output", "tool_result")
 _MALFORMED = (*MALFORMED, ValueError, OverflowError)
 
 
@@ -33,7 +34,7 @@ class NoContent(Unreadable):
         self.parent = parent
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Exchange:
     """A request to the model and its reply, as items that `read_messages` takes."""
 
@@ -48,7 +49,7 @@ class Exchange:
     """What else is damaged, though the messages are whole."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     trace: Any
     session: Any
@@ -142,7 +143,7 @@ def _conversation(
     if not exchange.replies and not request.has_failed:
         yield Damage(where, "its reply was not recorded", is_left_out=False)
     try:
-        tools = _tools(exchange.tools)
+        tools = _tools(exchange.tools) if exchange.tools else ()
     except Unreadable as error:
         tools = ()
         yield Damage(where, str(error), is_left_out=False)
@@ -162,14 +163,14 @@ def _with_history(exchange: Exchange, stored: StoredResponses) -> list[Any]:
 
 
 def _begins_with_result(items: list[Any]) -> bool:
-    first: Record = next((i for i in items if i.get("role") not in ("system", "developer")), {})
-    content = first.get("content")
-    parts = (
-        [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
-    )
-    return first.get("role") == "tool" or any(
-        one.get("type") in ("function_call_output", "tool_result") for one in (first, *parts)
-    )
+    for first in items:
+        if first.get("role") not in ("system", "developer"):
+            content = first.get("content")
+            for one in (first, *content) if isinstance(content, list) else (first,):
+                if isinstance(one, dict) and one.get("type") in _RESULTS:
+                    return True
+            return bool(first.get("role") == "tool")
+    return False
 
 
 def _tools(recorded: Any) -> tuple[Tool, ...]:

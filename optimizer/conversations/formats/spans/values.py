@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from optimizer.conversations.formats.base import Record, Unreadable
+from optimizer.conversations.formats.base import Record, Unreadable, load_json
 
 FIRST_MISSING = "its first messages are missing"
 _JSON = re.compile(r'\s*(\[\s*)*\{\s*("|$)|\s*\[\s*\]\s*$|\{\}$')
@@ -25,7 +25,7 @@ def parsed(value: Any) -> Any:
         return value
     try:
         if _JSON.match(value):
-            return json.loads(value)
+            return load_json(value)
         if _QUOTED_JSON.match(value):
             return parsed(json.loads(value))
         if _REPR.match(value):  # This is how pandas writes a list or a dict to CSV.
@@ -38,7 +38,7 @@ def parsed(value: Any) -> Any:
 def fields_of(value: Any) -> Record:
     """An object beside the messages, such as metadata. It is empty if it cannot be read."""
     try:
-        value = parsed(value)
+        value = value and parsed(value)
     except Truncated:
         return {}
     return value if isinstance(value, dict) else {}
