@@ -12,12 +12,12 @@ from optimizer.config import CONFIG_NAME, Config, ModelConfig, parse_config
 from optimizer.errors import InputError
 from optimizer.report.look import Finding, HeldKind, Look, NextStep
 from optimizer.rules.finder import rules_by_classifier
-from optimizer.runs import history
 from optimizer.runtime.patchable import patchable
 from optimizer.runtime.project import Project, open_project
 from optimizer.surface.edits import Edit, Place
 from optimizer.surface.held_text import Coverage, hold, is_sent
 from optimizer.surface.redundancy import find_redundant
+from optimizer.surface.tool_rules import why_protected
 
 
 @dataclass(frozen=True)
@@ -123,12 +123,16 @@ def _held(project: Project) -> dict[tuple[HeldKind, str], list[Place]]:
     )
     sent = [edit for edit in outline.instructions if is_sent(edit.places[0])]
     rules = rules_by_classifier(sent) if search.protect else {}
-    without_rules, _ = hold(outline, Coverage([]), search, {})
+    held, _ = hold(outline, Coverage([]), search, rules)
     destructive = {
-        at for one in without_rules if one.reason == "protected" for at in one.instruction.places
+        at
+        for one in held
+        if one.reason == "protected"
+        for at in one.instruction.places
+        if why_protected(outline, one.instruction.text, at)
     }
     found: dict[tuple[HeldKind, str], list[Place]] = defaultdict(list)
-    for one in hold(outline, Coverage([]), search, rules)[0]:
+    for one in held:
         text = one.instruction.text
         for place in one.instruction.places:
             if one.reason == "protected":
@@ -174,6 +178,8 @@ def _steps_with_config(config: Config) -> list[NextStep]:
             step(f"{lack} {logs}", "run --dry-run"),
             step(f"Or {first}have cases written", "cases draft"),
         ]
+    from optimizer.runs import history
+
     folder = history.choose_folder(config, None)
     if history.is_begun(folder):
         return [step(f"To resume {folder}", "run")]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from optimizer.errors import some
-from optimizer.report.look import Look
 from optimizer.runs.folder import RunFolder
 from optimizer.tool_search.findings import Findability, losses
 
@@ -37,16 +35,3 @@ def compared(found: Sequence[Findability]) -> Iterator[str]:
     )
     yield f"Queries that find their tool, where tools are loaded on demand: {'; '.join(counts)}."
     yield from losses(found, of_agents=False)
-
-
-def by_name(look: Look, everything: bool) -> list[str]:
-    said = []
-    for one in look.findability:
-        guess = " (an approximation)" * one.is_approximate
-        names = [" ".join(name.split()) for name in one.missed]
-        missed = f" It misses {some(names, len(names) if everything else 1)}." * bool(names)
-        said.append(
-            f"{one.client}{guess} finds {look.tools - len(one.missed):,} of {look.tools:,}, and "
-            f"{look.tools - len(one.missed_without_text):,} with no text.{missed}"
-        )
-    return said

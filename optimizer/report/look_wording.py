@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from optimizer.errors import some
-from optimizer.report.findability import by_name
 from optimizer.report.look import Finding, Look, Monthly, Part
 from optimizer.report.wording import count, place
 from optimizer.search.forecast import usd
@@ -51,7 +50,7 @@ def sections(look: Look, everything: bool) -> dict[str, list[str]]:
         "What it costs": _cost(look),
         "Text that is repeated or restates": _redundant(look, everything),
         "What a run would leave as it is": _held(look, everything),
-        "Tools that a search finds by their names in words": by_name(look, everything),
+        "Tools that a search finds by their names in words": _by_name(look, everything),
         "What can be patched": look.patchable.sentences(),
         "Notes": look.notes,
         "What to do next": _next(look),
@@ -138,6 +137,19 @@ def _held(look: Look, everything: bool) -> list[str]:
     if look.holds_untested:
         said.append("The text of any tool or optional parameter that your eval does not test.")
     return said or ["Nothing."]
+
+
+def _by_name(look: Look, everything: bool) -> list[str]:
+    said = []
+    for one in look.findability:
+        guess = " (an approximation)" * one.is_approximate
+        names = [" ".join(name.split()) for name in one.missed]
+        missed = f" It misses {some(names, len(names) if everything else 1)}." * bool(names)
+        said.append(
+            f"{one.client}{guess} finds {look.tools - len(one.missed):,} of {look.tools:,}, and "
+            f"{look.tools - len(one.missed_without_text):,} with no text.{missed}"
+        )
+    return said
 
 
 def _next(look: Look) -> list[str]:

@@ -1,12 +1,18 @@
 """Formats a result's figures, the same on the terminal and in the reports."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from optimizer.errors import some
-from optimizer.evaluation.comparison import Measured, ScoreChange
-from optimizer.evaluation.verdict import CheckSummary
-from optimizer.rollouts.rollout import Spent
-from optimizer.runs.result import Result
 from optimizer.search.forecast import usd
-from optimizer.search.result_types import Point
+
+if TYPE_CHECKING:  # A command that has no result, such as `look`, need not load their models.
+    from optimizer.evaluation.comparison import Measured, ScoreChange
+    from optimizer.evaluation.verdict import CheckSummary
+    from optimizer.rollouts.rollout import Spent
+    from optimizer.runs.result import Result
+    from optimizer.search.result_types import Point
 
 COLUMNS = ("score (95% interval)", "cost per task", "latency", "turns", "instruction tokens")
 SIDES = ("original", "stripped", "optimized")

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from optimizer.errors import one_line
 from optimizer.rules.classifier import classify
 from optimizer.surface.blocks import BULLET
 from optimizer.surface.edits import Edit
 from optimizer.surface.sentences import split
-from optimizer.templates import Prompts
 from optimizer.trace import without_thinking
+
+if TYPE_CHECKING:
+    from optimizer.templates import Prompts
 
 Reasons = dict[str, str]
 """By the text of each rule, why it is taken for one."""
@@ -51,7 +54,7 @@ def _sentences_of(bullet: str) -> Sequence[str]:
 
 class RuleFinder:
     def __init__(
-        self, ask: Callable[[str], Awaitable[str]] | None = None, prompts: Prompts | None = None
+        self, ask: Callable[[str], Awaitable[str]] | None = None, prompts: "Prompts | None" = None
     ) -> None:
         """`ask` sends a prompt to the proposer, if there is one."""
         self._ask, self._prompts = ask, prompts

@@ -19,7 +19,7 @@ LABELS = (
 STEPS_PER_NAT = 4
 """The precision of the stored logarithms."""
 _NETWORK_SHARE = 0.6  # Against the n-grams. The best share in cross-validation.
-_BATCH_TOKENS = 4096
+_BATCH_TOKENS = 1024  # Their features then fit in a processor's cache.
 
 
 @dataclass(frozen=True)

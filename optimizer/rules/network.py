@@ -20,8 +20,12 @@ class Network:
     bias: Floats
 
     def features(self, windows: Floats, present: Floats) -> Floats:
-        found = windows.reshape(-1, windows.shape[-1]) @ self.filters + self.offsets
-        return np.maximum(found, 0).reshape(*present.shape, -1) * present[..., None]
+        found = windows.reshape(-1, windows.shape[-1]) @ self.filters
+        # In place, as each new array of this size takes longer than the product.
+        found += self.offsets
+        np.maximum(found, 0, out=found)
+        found *= present.reshape(-1, 1)
+        return found.reshape(*present.shape, -1)
 
     def probabilities(self, pooled: Floats) -> Floats:
         scores = pooled @ self.output + self.bias

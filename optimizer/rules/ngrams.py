@@ -17,7 +17,9 @@ def hashed_ngrams(text: str, tokens: Sequence[int]) -> NDArray[np.uint64]:
     marked = f"^ {' '.join(normalize(text).split())} $"
     characters = _hashes(np.fromiter(map(ord, marked), np.uint64), 5)[2:]
     subwords = _hashes(np.array(tokens, np.uint64) + np.uint64(2**21), 3)  # Past all characters.
-    return np.unique(np.concatenate(characters + subwords) >> np.uint64(64 - _BITS))
+    buckets = np.sort(np.concatenate(characters + subwords) >> np.uint64(64 - _BITS))
+    # `np.unique` takes several times as long over so few, and first imports `numpy.ma`.
+    return np.concatenate([buckets[:1], buckets[1:][buckets[1:] != buckets[:-1]]])
 
 
 def _hashes(items: NDArray[np.uint64], longest: int) -> list[NDArray[np.uint64]]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from optimizer.config import Config, ServerConfig
 from optimizer.conversations.conversation import Sample
-from optimizer.conversations.sampling import sample_steps
 from optimizer.errors import some
 from optimizer.files import read_text
 from optimizer.servers.edited_tools import EditedTools
@@ -64,6 +63,8 @@ def usual_steps(cases: int) -> int:
 
 def read_sample(config: Config, tools: Collection[str] | None = None, cases: int = 0) -> Sample:
     """`cases` is the number of whole tasks that the verdict will be on."""
+    from optimizer.conversations.sampling import sample_steps
+
     settings = config.need_eval()
     assert settings.traces
     return sample_steps(

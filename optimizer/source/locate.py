@@ -84,7 +84,9 @@ class Locator:
             found = [at for one in best if one.is_certain for at in self._listed(name, one, group)]
             reached = [at for one in best for at in one.at(first) if at.keyword == first.keyword]
             fields = [at for at in reached if at.field and not at.field.is_guess]
-            unlisted = [at for at in fields if not _has_own_place(at, first, changes)]
+            listed = {at.text for at in found if at.text}
+            unlisted = [at for at in fields if at.text not in listed]
+            unlisted = [at for at in unlisted if not _has_own_place(at, first, changes)]
             if not found and len(group) == 1 and all(one.is_certain for one in best):
                 found = _computed(first, unlisted)
             # Text that the server does not list, because the listed text overrides it.

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
@@ -24,8 +25,8 @@ from optimizer.surface.stripping import Outline
 
 @dataclass(frozen=True)
 class Patch:
-    diff: bytes
-    """For `git apply` in the config's folder."""
+    folder: Path
+    """The config's."""
     files: tuple[FileChange, ...]
     hashes: dict[str, str]
     """The SHA-256 of each file that holds text of the surface, by path from the config's folder."""
@@ -33,6 +34,11 @@ class Patch:
     unplaced: tuple[TextChange, ...]
     generated: tuple[Place, ...] = ()
     """Titles that a framework makes from names. No source has them, so they stay."""
+
+    @cached_property
+    def diff(self) -> bytes:
+        """For `git apply` in the config's folder."""
+        return unified(self.files, self.folder)
 
 
 def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
@@ -70,8 +76,9 @@ def make_patch(config: Config, outline: Outline, candidate: Candidate) -> Patch:
             generated.append(change.place)
         else:
             unplaced.append(replace(change, reason=_why_not_found(change, tree)))
-    diff = unified(files, config.folder)
-    return Patch(diff, tuple(files), hashes, tuple(placed), tuple(unplaced), tuple(generated))
+    return Patch(
+        config.folder, tuple(files), hashes, tuple(placed), tuple(unplaced), tuple(generated)
+    )
 
 
 def _file_changes(

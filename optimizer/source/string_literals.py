@@ -18,6 +18,8 @@ _WORD = re.compile(r"\S+")
 
 def unescaped(body: str) -> str:
     """Decodes the escapes of JavaScript, JSON and Go. Raises ValueError for a broken one."""
+    if body.isascii() and "\\" not in body:
+        return body
 
     def character(match: re.Match[str]) -> str:
         digits = next(filter(None, match.groups()[:4]), None)

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from optimizer.surface.edits import Edit, Place
@@ -104,6 +105,7 @@ def _has_only(text: str, stems: set[str]) -> bool:
     return not is_open_ended and all(_FILLER.fullmatch(w) or _stem(w) in stems for w in words)
 
 
+@lru_cache(maxsize=2**12)
 def _stem(word: str) -> str:
     singular = re.sub(r"ies$", "y", word)
     singular = re.sub(r"(?<=ch|sh|ss)es$|(?<=\w[^s])s$", "", singular)

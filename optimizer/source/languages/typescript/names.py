@@ -63,7 +63,10 @@ class Code(NamedTuple):
 
     @property
     def parts(self) -> list["Code"]:
-        return [self.at(child) for child in parts(self.syntax)]
+        known = self.script.parts
+        if (found := known.get(self.syntax)) is None:
+            found = known[self.syntax] = [self.at(child) for child in parts(self.syntax)]
+        return found
 
     @property
     def arguments(self) -> list["Code"]:
@@ -148,6 +151,7 @@ class Script(TreeSitterModule):
 
     def __init__(self, file: SourceFile, grammar: object) -> None:
         # What is known of each expression so far.
+        self.parts: dict[Syntax, list[Code]] = {}
         self.steps: dict[Syntax, list[Code] | None] = {}
         self.members: dict[Syntax, Members] = {}
         self.schemas: dict[Syntax, bool] = {}

@@ -36,6 +36,7 @@ class TypeScript(Objects, Calls):
         self._servers = ["McpServer", *(["Server"] if _IMPORTS_SERVER.search(file.data) else [])]
         self._can_describe = not _WITHOUT_DESCRIBE.search(file.data)
         self._read: dict[Syntax, Node] = {}
+        self._tokens: dict[Syntax, StringToken | None] = {}
         self._lists: dict[Syntax, CommaList] = {}
         self._points: dict[Syntax, PlainText | None] = {}
         has_markup = file.path.suffix in (".tsx", ".jsx")
@@ -60,7 +61,13 @@ class TypeScript(Objects, Calls):
     def token(self, syntax: Syntax) -> StringToken | None:
         if syntax.type not in ("string", "template_string") or syntax.has_error:
             return None
-        if any(child.type == "template_substitution" for child in syntax.children):
+        if syntax not in self._tokens:
+            self._tokens[syntax] = self._token(syntax)
+        return self._tokens[syntax]
+
+    def _token(self, syntax: Syntax) -> StringToken | None:
+        is_template = syntax.type == "template_string"
+        if is_template and any(one.type == "template_substitution" for one in syntax.children):
             return None
         source = self.source(syntax)
         try:

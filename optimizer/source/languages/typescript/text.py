@@ -48,12 +48,21 @@ class Piece:
 
     start: int
     end: int
-    characters: list[Character] = field(default_factory=list)
+    body: str = ""
+    """A literal's source, without its quotes."""
     expression: Code | None = None
     quote: str = ""
+    separator: str = ""
+    """What follows it as an item of an array that is joined."""
+
+    @cached_property
+    def characters(self) -> list[Character]:
+        return _characters(self.body) + [(character, None) for character in self.separator]
 
     @cached_property
     def value(self) -> str:
+        if "\\" not in self.body:
+            return self.body + self.separator
         return "".join(character for character, _ in self.characters)
 
     @cached_property
@@ -124,9 +133,8 @@ class Text:
         for operand in operands:
             start, end = _span(operand) if operand != code else code.syntax.byte_range
             if operand.type == "string" and operand.script.token(operand.syntax):
-                written = _characters(operand.source[1:-1])
-                after = [(character, None) for character in self.separator or ""]
-                pieces.append(Piece(start, end, written + after, quote=operand.source[0]))
+                quote, body = operand.source[0], operand.source[1:-1]
+                pieces.append(Piece(start, end, body, quote=quote, separator=self.separator or ""))
             elif operand == code:
                 pieces.append(Piece(start, end, expression=operand))
             else:
@@ -289,11 +297,11 @@ def _template(code: Code) -> Iterator[Piece]:
     file, start = code.script.file, code.syntax.start_byte + 1
     for hole in (one for one in code.parts if one.type == "template_substitution"):
         at, end = hole.syntax.byte_range
-        yield Piece(start, at, _characters(file.text(start, at)), quote="`")
+        yield Piece(start, at, file.text(start, at), quote="`")
         yield Piece(at, end, expression=hole.parts[0] if hole.parts else hole)
         start = end
     end = code.syntax.end_byte - 1
-    yield Piece(start, end, _characters(file.text(start, end)), quote="`")
+    yield Piece(start, end, file.text(start, end), quote="`")
 
 
 def _characters(body: str) -> list[Character]:
@@ -323,6 +331,8 @@ def _cut(pieces: list[Piece], steps: tuple[Step, ...], listed: str) -> list[Chan
 
 def _distribute(changes: list[Change], new: str) -> None:
     """A word that is kept stays in its piece, with its spelling. New words go into a literal."""
+    if not new:
+        return
     owners = [
         (index, character)
         for index, change in enumerate(changes)
