@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 
 from optimizer.conversations.bodies import Bodies, packed
 from optimizer.conversations.conversation import Conversation, RecordedMessage
-from optimizer.conversations.formats.base import Outcome, Unreadable
+from optimizer.conversations.formats.base import Damage, Outcome, Unreadable
 from optimizer.conversations.formats.messages import NO_RESULT
+from optimizer.conversations.remarks import Remarks
 from optimizer.conversations.summary import summarised
 from optimizer.conversations.tool_names import ToolNames
 from optimizer.files import MAX_DEPTH, deeper_than
 
 _LINK = 8  # Bytes of a digest.
 _ANSWERED = bytes(_LINK)
-_BATCH = 128  # Parts or rows that are stored at once.
-_BATCH_CHARS = 1 << 20
+_BATCH = 64  # Parts or rows that are stored at once.
+_BATCH_BYTES = 1 << 20
+_TOOL_BYTES = 1000  # A usual definition.
+_TOO_DEEP = "its arguments are nested too deeply"
 # Python's sqlite3 binds an int or a bytearray several times as fast as None, a bool or bytes.
 _NO_OUTCOME = -1
 _NO_KEY = bytearray()
@@ -40,19 +43,10 @@ class Joined(NamedTuple):
     row: int
     chain: bytes
     succeeded: bool | None
-    summary: bytes
+    replies: bytes
+    uses: bytes
     shared: int
     """How many of its first messages, not counting the system's, the part before it has too."""
-
-
-class _Waiting(NamedTuple):
-    """A part that is not yet stored."""
-
-    chain: bytearray
-    labels: tuple[str, str | None, bool | None]
-    """Its id, task and outcome."""
-    where: str
-    messages: Sequence[RecordedMessage]
 
 
 class Labels(NamedTuple):
@@ -69,16 +63,16 @@ class Parts:
     the words beside a call.
     """
 
-    def __init__(self, db: sqlite3.Connection, names: ToolNames) -> None:
-        self._db, self._names, self.bodies = db, names, Bodies(db)
-        self._waiting: list[_Waiting] = []
-        self._waiting_chars = 0
+    def __init__(self, db: sqlite3.Connection, names: ToolNames, remarks: Remarks) -> None:
+        self._db, self._names, self._remarks, self.bodies = db, names, remarks, Bodies(db)
+        self._waiting: list[tuple[Conversation, bytes]] = []
+        self._waiting_bytes = 0
         self._outcomes: list[tuple[bytearray, int]] = []
         self._kept: list[tuple[bytearray, int]] = []
         db.executescript(
             """
             CREATE TABLE parts
-                (row INTEGER PRIMARY KEY, chain, name, task, succeeded, digest, summary);
+                (row INTEGER PRIMARY KEY, chain, name, task, succeeded, digest, replies, uses);
             CREATE TABLE outcomes (name PRIMARY KEY, succeeded) WITHOUT ROWID;
             CREATE TABLE kept (name, has_failed);
             """
@@ -90,39 +84,54 @@ class Parts:
             self._flush()
 
     def add(self, part: Conversation) -> None:
-        chain, chars = _chain(part.messages)
-        labels = part.id, part.task, part.succeeded
-        self._waiting.append(_Waiting(chain, labels, part.where, part.messages))
-        self._waiting_chars += chars
-        if len(self._waiting) >= _BATCH or self._waiting_chars >= _BATCH_CHARS:
+        if all(message.role == "system" for message in part.messages):
+            self._remarks.damage(Damage(part.where, "it has no message that can be read"))
+            return
+        try:
+            body = packed(part.messages)
+        except ValueError:
+            self._remarks.damage(Damage(part.where, _TOO_DEEP))
+            return
+        self._waiting.append((part, body))
+        self._waiting_bytes += len(body) + _TOOL_BYTES * len(part.tools)
+        if len(self._waiting) >= _BATCH or self._waiting_bytes >= _BATCH_BYTES:
             self._flush()
 
-    def _rows(self) -> Iterator[tuple[int | bytearray, ...]]:
+    def _unrepeated(self) -> Iterator[tuple[bytearray, Conversation, bytes]]:
         """Most parts that a longer one repeats are near it in the log, and need not be stored."""
+        chained = []
+        for part, body in self._waiting:
+            try:
+                chained.append((_chain(part.messages), part, body))
+            except Unreadable as error:
+                self._remarks.damage(Damage(part.where, str(error)))
         kept_chain, kept_labels = bytearray(), None
-        self._waiting.sort(key=itemgetter(0), reverse=True)
-        for chain, labels, where, messages in self._waiting:
-            if labels == kept_labels and chain != kept_chain and kept_chain.startswith(chain):
-                continue
-            kept_chain, kept_labels, body = chain, labels, packed(messages)
-            name = _key("conversation", labels[0]) if labels[0] else _NO_KEY
-            task = _NO_KEY if labels[1] is None else _key("task", labels[1])
-            succeeded = _NO_OUTCOME if labels[2] is None else int(labels[2])
+        for chain, part, body in sorted(chained, key=itemgetter(0), reverse=True):
+            labels = part.id, part.task, part.succeeded
+            if labels != kept_labels or chain == kept_chain or not kept_chain.startswith(chain):
+                kept_chain, kept_labels = chain, labels
+                yield chain, part, body
+
+    def _rows(self) -> Iterator[tuple[int | bytearray, ...]]:
+        for chain, part, body in self._unrepeated():
+            name = _key("conversation", part.id) if part.id else _NO_KEY
+            task = _NO_KEY if part.task is None else _key("task", part.task)
+            succeeded = _NO_OUTCOME if part.succeeded is None else int(part.succeeded)
             if name and succeeded != _NO_OUTCOME:
                 self._outcomes.append((name, succeeded))
             digest = bytearray(hashlib.sha256(body).digest()[:_LINK])
-            summary = bytearray(summarised(messages, len(body), self._names))
-            yield self.bodies.add(where, body), chain, name, task, succeeded, digest, summary
+            summary = summarised(part.messages, len(body), self._names)
+            yield self.bodies.add(part.where, body), chain, name, task, succeeded, digest, *summary
 
     def _flush(self) -> None:
-        self._db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", [*self._rows()])
+        self._db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*self._rows()])
         self._db.executemany(
             "INSERT INTO outcomes VALUES (?, ?) "
             "ON CONFLICT DO UPDATE SET succeeded = min(succeeded, excluded.succeeded)",
             self._outcomes,
         )
         self._db.executemany("INSERT INTO kept VALUES (?, ?)", self._kept)
-        self._waiting, self._outcomes, self._kept, self._waiting_chars = [], [], [], 0
+        self._waiting, self._outcomes, self._kept, self._waiting_bytes = [], [], [], 0
 
     def joined(self) -> Iterator[Joined]:
         self._flush()
@@ -130,18 +139,19 @@ class Parts:
             """
             UPDATE parts SET succeeded = (SELECT succeeded FROM outcomes WHERE name = parts.name)
             WHERE name IN (SELECT name FROM outcomes);
-            CREATE INDEX by_chain ON parts (chain DESC, succeeded, name, task, digest, summary);
+            CREATE INDEX by_chain ON parts
+                (chain DESC, succeeded, name, task, digest, replies, uses);
             CREATE INDEX by_task ON parts (task, chain) WHERE task != x'';
             """
         )
         rows = self._db.execute(
-            "SELECT row, chain, name, task, succeeded, summary FROM parts "
+            "SELECT row, chain, name, task, succeeded, replies, uses FROM parts "
             "ORDER BY chain DESC, succeeded, name, task, digest"
         )
         is_repeated = lru_cache(16)(self._is_repeated)  # Equal parts are neighbours.
         last = b"", b"", b"", _NO_OUTCOME
         kept_chain = kept_name = b""
-        for row, chain, name, task, succeeded, summary in rows:
+        for row, chain, name, task, succeeded, replies, uses in rows:
             before, last = last, (chain, name, task, succeeded)
             if before[0] == chain:
                 is_retry = name and name == before[1]
@@ -156,7 +166,7 @@ class Parts:
             self._kept.append((bytearray(name), int(succeeded == 0)))
             if len(self._kept) >= _BATCH:
                 self._flush()
-            yield Joined(row, chain, _as_outcome(succeeded), summary, shared)
+            yield Joined(row, chain, _as_outcome(succeeded), replies, uses, shared)
 
     def _is_repeated(self, chain: bytes, task: bytes, succeeded: int) -> bool:
         """Whether a longer part begins with it, and has no other task or outcome.
@@ -206,25 +216,18 @@ def _key(kind: str, name: str) -> bytearray:
     return bytearray(short_digest(encoded(f"{kind}:{name}")))
 
 
-def _chain(messages: Sequence[RecordedMessage]) -> tuple[bytearray, int]:
-    """Returns it with the number of characters in the messages."""
-    chain, chars = bytearray(), 0
+def _chain(messages: Sequence[RecordedMessage]) -> bytearray:
+    chain = bytearray()
     for message in messages:
-        chars += len(message.content)
         if message.calls:
             asked, is_answered = [], True
             for call in message.calls:
                 asked.append((call.tool, call.arguments))
                 is_answered &= call.result != NO_RESULT
-                chars += len(call.result)
-            calls = _canonical_calls(asked)
-            chars += len(calls)
-            chain += short_digest(encoded(calls)) + _ANSWERED * is_answered
+            chain += short_digest(encoded(_canonical_calls(asked))) + _ANSWERED * is_answered
         elif message.role != "system":
             chain += short_digest(encoded(message.role + message.content.strip()))
-    if not chain:
-        raise Unreadable("it has no message that can be read")
-    return chain, chars
+    return chain
 
 
 def _canonical_calls(asked: list[tuple[str, dict[str, Any]]]) -> str:
@@ -236,5 +239,5 @@ def _canonical_calls(asked: list[tuple[str, dict[str, Any]]]) -> str:
         calls.count("{") + calls.count("[") > MAX_DEPTH
         and any(deeper_than(arguments, MAX_DEPTH) for _, arguments in asked)
     ):
-        raise Unreadable("its arguments are nested too deeply")
+        raise Unreadable(_TOO_DEEP)
     return calls

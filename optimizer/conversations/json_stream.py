@@ -41,6 +41,17 @@ class JsonStream:
         self._last_size = 0
 
     def __iter__(self) -> Iterator[tuple[str, Any] | Damage]:
+        # Parsing a run of short records and then reading them is quicker than taking turns.
+        parsed, size = [], 0
+        for found in self._records():
+            parsed.append(found)
+            size += _CHUNK if isinstance(found, Damage) else self._last_size
+            if size >= _CHUNK:
+                yield from parsed
+                parsed, size = [], 0
+        yield from parsed
+
+    def _records(self) -> Iterator[tuple[str, Any] | Damage]:
         while self._skip_to(_NOT_SPACE):
             where = f"{self._name}, line {self._line}"
             try:

@@ -10,7 +10,6 @@ from optimizer.conversations.bodies import Bodies
 from optimizer.conversations.candidates import Candidates, Choice
 from optimizer.conversations.conversation import RecordedStep, Sample
 from optimizer.conversations.features import ParameterBits
-from optimizer.conversations.formats.base import Damage, Unreadable
 from optimizer.conversations.formats.registry import FORMATS
 from optimizer.conversations.joining import Joined, Parts
 from optimizer.conversations.reading import read_conversations
@@ -19,7 +18,7 @@ from optimizer.conversations.remarks import Remarks
 from optimizer.conversations.selection import choose
 from optimizer.conversations.shortlist import shortlist
 from optimizer.conversations.steps import cleaned, step_at
-from optimizer.conversations.summary import read_summary
+from optimizer.conversations.summary import read_replies
 from optimizer.conversations.tool_names import ToolNames
 from optimizer.errors import InputError, some
 
@@ -42,7 +41,8 @@ def sample_steps(path: Path, limit: int, seed: int, tools: Collection[str] | Non
 
 
 def _sample(db: sqlite3.Connection, path: Path, limit: int, seed: int, names: ToolNames) -> Sample:
-    remarks, parts, bits = Remarks(), Parts(db, names), ParameterBits()
+    remarks, bits = Remarks(), ParameterBits()
+    parts = Parts(db, names, remarks)
     tools = _store(path, parts, names, remarks)
     steps_read = 0
 
@@ -73,10 +73,7 @@ def _store(path: Path, parts: Parts, names: ToolNames, remarks: Remarks) -> Reco
     """Stores all that is read, and returns the recorded tools."""
     tools = RecordedTools()
     for found in read_conversations(path, remarks, parts.add_outcome):
-        try:
-            parts.add(found)
-        except Unreadable as error:
-            remarks.damage(Damage(found.where, str(error)))
+        parts.add(found)
         for tool in found.tools:
             tools.add(names.mapped(tool["name"]), tool, found.id or found.where)
     return tools
@@ -85,7 +82,7 @@ def _store(path: Path, parts: Parts, names: ToolNames, remarks: Remarks) -> Reco
 def _count(part: Joined, bodies: Bodies, remarks: Remarks) -> int:
     """Counts the replies that no earlier part has, and remarks on those that are no steps."""
     count, where = 0, ""
-    for number, problem in read_summary(part.summary).replies:
+    for number, problem in read_replies(part.replies):
         if number >= part.shared:
             count += 1
             if problem:

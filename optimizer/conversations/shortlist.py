@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from optimizer.conversations.features import ParameterBits, each_bit
 from optimizer.conversations.joining import Joined, short_digest
-from optimizer.conversations.summary import read_summary
+from optimizer.conversations.summary import read_uses
 
 SIZE = 25_000  # Over twice the largest sample. Ranking this many short ones takes two seconds.
 
@@ -27,40 +27,40 @@ def shortlist(
     numbers: dict[tuple[str, int, bool, bool], int] = {}
     sizes: Counter[int] = Counter()
 
-    @lru_cache(1024)
-    def strata(summary: bytes, succeeded: int) -> list[int]:
+    @lru_cache(1024)  # Short conversations have few different uses.
+    def strata(uses: bytes, succeeded: int) -> list[int]:
         found = {
             (tool, bit, is_second, bool(succeeded))
-            for tool, paths, is_second in read_summary(summary).uses
+            for tool, paths, is_second in read_uses(uses)
             for bit in each_bit(bits.of(tool, paths))
         }
         return [numbers.setdefault(one, len(numbers)) for one in found]
 
     @lru_cache(1024)
-    def smallest(summary: bytes, succeeded: int) -> int:
-        return min(sizes[one] for one in strata(summary, succeeded))
+    def smallest(uses: bytes, succeeded: int) -> int:
+        return min(sizes[one] for one in strata(uses, succeeded))
 
     def rows() -> Iterator[tuple[int, int, float, bytearray, int]]:
         last = None
         for part in parts:
             succeeded = 1 if part.succeeded else 0
-            if not (own := strata(part.summary, succeeded)):
+            if not (own := strata(part.uses, succeeded)):
                 continue
             # Copies are neighbours. They have one draw, and so would fill the list together.
-            before, last = last, (part.chain, part.summary, succeeded)
+            before, last = last, (part.chain, part.uses, succeeded)
             is_copy = 1 if before == last else 0
             for one in () if is_copy else own:
                 sizes[one] += 1
             draw = int.from_bytes(short_digest(salt + part.chain)) / 2**64
-            yield part.row, is_copy, draw, bytearray(part.summary), succeeded
+            yield part.row, is_copy, draw, bytearray(part.uses), succeeded
 
-    db.execute("CREATE TABLE draws (row, is_copy, draw, summary, succeeded)")
+    db.execute("CREATE TABLE draws (row, is_copy, draw, uses, succeeded)")
     db.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?)", rows())
     db.create_function("smallest", 2, smallest)
     # The product is about a part's rank in the smallest of its strata.
     chosen = db.execute(
         "SELECT rowid, row FROM draws "
-        "ORDER BY is_copy, draw * smallest(summary, succeeded), rowid LIMIT ?",
+        "ORDER BY is_copy, draw * smallest(uses, succeeded), rowid LIMIT ?",
         [SIZE],
     )
     return [row for _, row in sorted(chosen)]
