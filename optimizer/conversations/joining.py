@@ -2,23 +2,30 @@
 
 import hashlib
 import json
-import marshal
 import sqlite3
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-import zstandard
-
-from optimizer.conversations.conversation import Conversation
-from optimizer.conversations.formats.base import Outcome, Unreadable
+from optimizer.conversations.bodies import Bodies, packed
+from optimizer.conversations.conversation import Conversation, RecordedMessage
+from optimizer.conversations.formats.base import Damage, Outcome, Unreadable
 from optimizer.conversations.formats.messages import NO_RESULT
+from optimizer.conversations.remarks import Remarks
+from optimizer.conversations.summary import summarised
+from optimizer.conversations.tool_names import ToolNames
 from optimizer.files import MAX_DEPTH, deeper_than
-from optimizer.trace import Call, Message
 
 _LINK = 8  # Bytes of a digest.
 _ANSWERED = bytes(_LINK)
+_BATCH = 64  # Parts or rows that are stored at once.
+_BATCH_BYTES = 1 << 20
+_TOOL_BYTES = 1000  # A usual definition.
+_TOO_DEEP = "its arguments are nested too deeply"
+# Python's sqlite3 binds an int or a bytearray several times as fast as None, a bool or bytes.
+_NO_OUTCOME = -1
+_NO_KEY = bytearray()
 canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, check_circular=False).encode
 
 
@@ -30,24 +37,22 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-@dataclass(frozen=True, slots=True)
-class Joined:
+class Joined(NamedTuple):
     """A part that no longer one repeats. A conversation that branches has several."""
 
     row: int
-    group: bytes
+    chain: bytes
     succeeded: bool | None
-    is_new: bool
-    """No earlier part is of the same conversation."""
+    replies: bytes
+    uses: bytes
     shared: int
     """How many of its first messages, not counting the system's, the part before it has too."""
 
 
-class _Part(NamedTuple):
-    chain: bytes
-    name: bytes | None
-    task: bytes | None
-    succeeded: int | None
+class Labels(NamedTuple):
+    row: int
+    group: bytes
+    succeeded: bool | None
 
 
 class Parts:
@@ -58,89 +63,143 @@ class Parts:
     the words beside a call.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._compress = zstandard.ZstdCompressor(level=1).compress
-        self._decompress = zstandard.ZstdDecompressor().decompress
+    def __init__(self, db: sqlite3.Connection, names: ToolNames, remarks: Remarks) -> None:
+        self._db, self._names, self._remarks, self.bodies = db, names, remarks, Bodies(db)
+        self._waiting: list[tuple[Conversation, bytes]] = []
+        self._waiting_bytes = 0
+        self._outcomes: list[tuple[bytearray, int]] = []
+        self._kept: list[tuple[bytearray, int]] = []
         db.executescript(
             """
-            CREATE TABLE parts (chain, name, task, succeeded, digest);
-            CREATE TABLE bodies (body);
+            CREATE TABLE parts
+                (row INTEGER PRIMARY KEY, chain, name, task, succeeded, digest, replies, uses);
             CREATE TABLE outcomes (name PRIMARY KEY, succeeded) WITHOUT ROWID;
-            CREATE TABLE counted (name PRIMARY KEY) WITHOUT ROWID;
+            CREATE TABLE kept (name, has_failed);
             """
         )
 
     def add_outcome(self, outcome: Outcome) -> None:
-        self._db.execute(
-            "INSERT INTO outcomes VALUES (?, ?) "
-            "ON CONFLICT DO UPDATE SET succeeded = min(succeeded, excluded.succeeded)",
-            (_key("conversation", outcome.conversation), outcome.succeeded),
-        )
+        self._outcomes.append((_key("conversation", outcome.conversation), int(outcome.succeeded)))
+        if len(self._outcomes) >= _BATCH:
+            self._flush()
 
     def add(self, part: Conversation) -> None:
-        chain = b"".join([_links(message) for message in part.messages if message.role != "system"])
-        if not chain:
-            raise Unreadable("it has no message that can be read")
-        # Version 2 does not depend on which objects are shared, so equal parts get equal digests.
-        body = marshal.dumps([_as_tuple(message) for message in part.messages], 2)
-        name = _key("conversation", part.id) if part.id else None
-        task = None if part.task is None else _key("task", part.task)
-        row = chain, name, task, part.succeeded, hashlib.sha256(body).digest()[:_LINK]
-        self._db.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", row)
-        stored = self._compress(marshal.dumps((part.where, body)))
-        self._db.execute("INSERT INTO bodies VALUES (?)", [stored])
-        if part.id and part.succeeded is not None:
-            self.add_outcome(Outcome(part.id, part.succeeded))
+        if all(message.role == "system" for message in part.messages):
+            self._remarks.damage(Damage(part.where, "it has no message that can be read"))
+            return
+        try:
+            body = packed(part.messages)
+        except ValueError:
+            self._remarks.damage(Damage(part.where, _TOO_DEEP))
+            return
+        self._waiting.append((part, body))
+        self._waiting_bytes += len(body) + _TOOL_BYTES * len(part.tools)
+        if len(self._waiting) >= _BATCH or self._waiting_bytes >= _BATCH_BYTES:
+            self._flush()
+
+    def _unrepeated(self) -> Iterator[tuple[bytearray, Conversation, bytes]]:
+        """Most parts that a longer one repeats are near it in the log, and need not be stored."""
+        chained = []
+        for part, body in self._waiting:
+            try:
+                chained.append((_chain(part.messages), part, body))
+            except Unreadable as error:
+                self._remarks.damage(Damage(part.where, str(error)))
+        kept_chain, kept_labels = bytearray(), None
+        for chain, part, body in sorted(chained, key=itemgetter(0), reverse=True):
+            labels = part.id, part.task, part.succeeded
+            if labels != kept_labels or chain == kept_chain or not kept_chain.startswith(chain):
+                kept_chain, kept_labels = chain, labels
+                yield chain, part, body
+
+    def _rows(self) -> Iterator[tuple[int | bytearray, ...]]:
+        for chain, part, body in self._unrepeated():
+            name = _key("conversation", part.id) if part.id else _NO_KEY
+            task = _NO_KEY if part.task is None else _key("task", part.task)
+            succeeded = _NO_OUTCOME if part.succeeded is None else int(part.succeeded)
+            if name and succeeded != _NO_OUTCOME:
+                self._outcomes.append((name, succeeded))
+            digest = bytearray(hashlib.sha256(body).digest()[:_LINK])
+            summary = summarised(part.messages, len(body), self._names)
+            yield self.bodies.add(part.where, body), chain, name, task, succeeded, digest, *summary
+
+    def _flush(self) -> None:
+        self._db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [*self._rows()])
+        self._db.executemany(
+            "INSERT INTO outcomes VALUES (?, ?) "
+            "ON CONFLICT DO UPDATE SET succeeded = min(succeeded, excluded.succeeded)",
+            self._outcomes,
+        )
+        self._db.executemany("INSERT INTO kept VALUES (?, ?)", self._kept)
+        self._waiting, self._outcomes, self._kept, self._waiting_bytes = [], [], [], 0
 
     def joined(self) -> Iterator[Joined]:
+        self._flush()
         self._db.executescript(
             """
             UPDATE parts SET succeeded = (SELECT succeeded FROM outcomes WHERE name = parts.name)
-            WHERE name IS NOT NULL;
-            CREATE INDEX by_chain ON parts (chain DESC, succeeded, name, task, digest);
-            CREATE INDEX by_task ON parts (task, chain) WHERE task IS NOT NULL;
+            WHERE name IN (SELECT name FROM outcomes);
+            CREATE INDEX by_chain ON parts
+                (chain DESC, succeeded, name, task, digest, replies, uses);
+            CREATE INDEX by_task ON parts (task, chain) WHERE task != x'';
             """
         )
         rows = self._db.execute(
-            "SELECT rowid, chain, name, task, succeeded FROM parts "
+            "SELECT row, chain, name, task, succeeded, replies, uses FROM parts "
             "ORDER BY chain DESC, succeeded, name, task, digest"
         )
         is_repeated = lru_cache(16)(self._is_repeated)  # Equal parts are neighbours.
-        last = kept = _Part(b"", None, None, None)
-        for row, *fields in rows:
-            part = _Part(*fields)
-            before, last = last, part
-            is_retry = part.name and part[:2] == before[:2]
-            if is_retry or (before.chain.startswith(part.chain) and is_repeated(part)):
+        last = b"", b"", b"", _NO_OUTCOME
+        kept_chain = kept_name = b""
+        for row, chain, name, task, succeeded, replies, uses in rows:
+            before, last = last, (chain, name, task, succeeded)
+            if before[0] == chain:
+                is_retry = name and name == before[1]
+                if is_retry or is_repeated(chain, task, succeeded):
+                    continue
+            elif before[0].startswith(chain) and (
+                before[2:] == last[2:] or is_repeated(chain, task, succeeded)
+            ):
                 continue
-            shared = _shared(part.chain, kept.chain) if part.name and part.name == kept.name else 0
-            kept = part
-            counting = "INSERT OR IGNORE INTO counted VALUES (?)"
-            is_new = not part.name or self._db.execute(counting, [part.name]).rowcount > 0
-            succeeded = None if part.succeeded is None else bool(part.succeeded)
-            group = part.task or part.name or short_digest(part.chain)
-            yield Joined(row, group, succeeded, is_new, shared)
+            shared = _shared(chain, kept_chain) if name and name == kept_name else 0
+            kept_chain, kept_name = chain, name
+            self._kept.append((bytearray(name), int(succeeded == 0)))
+            if len(self._kept) >= _BATCH:
+                self._flush()
+            yield Joined(row, chain, _as_outcome(succeeded), replies, uses, shared)
 
-    def _is_repeated(self, part: _Part) -> bool:
+    def _is_repeated(self, chain: bytes, task: bytes, succeeded: int) -> bool:
         """Whether a longer part begins with it, and has no other task or outcome.
 
         Another id does not tell the two apart, as a tracer may give one to each request.
         """
         query = "SELECT 1 FROM parts WHERE chain > :chain AND chain < :end"
-        query += " AND task = :task" if part.task else ""
-        query += "" if part.succeeded is None else " AND succeeded = :succeeded"
-        given = {**part._asdict(), "end": part.chain + b"\xff" * _LINK}
+        query += " AND task = :task AND task != x''" if task else ""
+        query += "" if succeeded == _NO_OUTCOME else " AND succeeded = :succeeded"
+        end = chain + b"\xff" * _LINK
+        given = {"chain": chain, "end": end, "task": task, "succeeded": succeeded}
         return self._db.execute(f"{query} LIMIT 1", given).fetchone() is not None
 
-    def load(self, row: int) -> tuple[str, list[Message]]:
-        """Returns where a part was recorded, and its messages."""
-        [stored] = self._db.execute("SELECT body FROM bodies WHERE rowid = ?", [row]).fetchone()
-        where, body = marshal.loads(self._decompress(stored))
-        return where, [
-            Message(role, text, tuple([Call(*call) for call in calls]) if calls else None)
-            for role, text, calls in marshal.loads(body)
-        ]
+    def counts(self) -> tuple[int, int]:
+        """How many conversations the joined parts are of, and how many of those failed."""
+        self._flush()
+        query = """
+            SELECT count(*), total(has_failed) FROM (
+                SELECT has_failed FROM kept WHERE name = x''
+                UNION ALL SELECT has_failed FROM kept WHERE name != x'' GROUP BY name
+            )
+        """
+        conversations, failed = self._db.execute(query).fetchone()
+        return conversations, int(failed)
+
+    def labels(self, row: int) -> Labels:
+        query = "SELECT chain, name, task, succeeded FROM parts WHERE row = ?"
+        chain, name, task, succeeded = self._db.execute(query, [row]).fetchone()
+        return Labels(row, task or name or short_digest(chain), _as_outcome(succeeded))
+
+
+def _as_outcome(stored: int) -> bool | None:
+    return None if stored == _NO_OUTCOME else bool(stored)
 
 
 def _shared(chain: bytes, other: bytes) -> int:
@@ -153,14 +212,25 @@ def _shared(chain: bytes, other: bytes) -> int:
     return count
 
 
-def _key(kind: str, name: str) -> bytes:
-    return short_digest(encoded(f"{kind}:{name}"))
+def _key(kind: str, name: str) -> bytearray:
+    return bytearray(short_digest(encoded(f"{kind}:{name}")))
 
 
-def _links(message: Message) -> bytes:
-    if not message.calls:
-        return short_digest(encoded(message.role + message.content.strip()))
-    asked = [(call.tool, call.arguments) for call in message.calls]
+def _chain(messages: Sequence[RecordedMessage]) -> bytearray:
+    chain = bytearray()
+    for message in messages:
+        if message.calls:
+            asked, is_answered = [], True
+            for call in message.calls:
+                asked.append((call.tool, call.arguments))
+                is_answered &= call.result != NO_RESULT
+            chain += short_digest(encoded(_canonical_calls(asked))) + _ANSWERED * is_answered
+        elif message.role != "system":
+            chain += short_digest(encoded(message.role + message.content.strip()))
+    return chain
+
+
+def _canonical_calls(asked: list[tuple[str, dict[str, Any]]]) -> str:
     try:
         calls = canonical(asked)
     except RecursionError:
@@ -169,11 +239,5 @@ def _links(message: Message) -> bytes:
         calls.count("{") + calls.count("[") > MAX_DEPTH
         and any(deeper_than(arguments, MAX_DEPTH) for _, arguments in asked)
     ):
-        raise Unreadable("its arguments are nested too deeply")
-    is_answered = all(call.result != NO_RESULT for call in message.calls)
-    return short_digest(encoded(calls)) + _ANSWERED * is_answered
-
-
-def _as_tuple(message: Message) -> tuple[Any, ...]:
-    calls = message.calls and [(c.tool, c.arguments, c.result, c.is_error) for c in message.calls]
-    return message.role, message.content, calls
+        raise Unreadable(_TOO_DEEP)
+    return calls
