@@ -17,7 +17,7 @@ from optimizer.runtime.project import Project, open_project
 from optimizer.surface.edits import Edit, Place
 from optimizer.surface.held_text import Coverage, hold, is_sent
 from optimizer.surface.redundancy import find_redundant
-from optimizer.surface.tool_rules import why_protected
+from optimizer.surface.tool_rules import is_destructive
 
 
 @dataclass(frozen=True)
@@ -124,19 +124,13 @@ def _held(project: Project) -> dict[tuple[HeldKind, str], list[Place]]:
     sent = [edit for edit in outline.instructions if is_sent(edit.places[0])]
     rules = rules_by_classifier(sent) if search.protect else {}
     held, _ = hold(outline, Coverage([]), search, rules)
-    destructive = {
-        at
-        for one in held
-        if one.reason == "protected"
-        for at in one.instruction.places
-        if why_protected(outline, one.instruction.text, at)
-    }
     found: dict[tuple[HeldKind, str], list[Place]] = defaultdict(list)
     for one in held:
         text = one.instruction.text
         for place in one.instruction.places:
             if one.reason == "protected":
-                found["destructive" if place in destructive else "rule", text].append(place)
+                is_hinted = is_destructive(outline, place)
+                found["destructive" if is_hinted else "rule", text].append(place)
             elif one.reason in ("pinned", "context"):
                 found[one.reason, text].append(place)
     return found

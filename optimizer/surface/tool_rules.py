@@ -18,8 +18,9 @@ _CONDITION = re.compile(
 
 def why_protected(outline: Outline, text: str, place: Place) -> str:
     """Returns nothing for a sentence that is no such rule."""
-    found = _destructive(outline, place) or _earlier_step(outline, text, place)
-    return found or _condition(outline, text, place)
+    if is_destructive(outline, place):
+        return "its tool has destructiveHint"
+    return _earlier_step(outline, text, place) or _condition(outline, text, place)
 
 
 def _condition(outline: Outline, text: str, place: Place) -> str:
@@ -41,8 +42,7 @@ def _earlier_step(outline: Outline, text: str, place: Place) -> str:
     return ""
 
 
-def _destructive(outline: Outline, place: Place) -> str:
+def is_destructive(outline: Outline, place: Place) -> bool:
     hints = outline.tools.get(place.tool, {}).get("annotations") or {}
     # MCP gives destructiveHint a meaning only on tools that are not read-only.
-    is_destructive = hints.get("destructiveHint") and not hints.get("readOnlyHint")
-    return "its tool has destructiveHint" if is_destructive else ""
+    return bool(hints.get("destructiveHint") and not hints.get("readOnlyHint"))

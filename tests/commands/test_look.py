@@ -157,3 +157,9 @@ def test_bad_input_gets_one_line(tmp_path, arguments, said):
     done = command(tmp_path, *arguments)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert said in done.stderr
+
+
+def test_a_pointer_to_another_tool_is_held_as_a_rule_and_makes_no_tool_destructive(tmp_path):
+    tools = [tool("list_teams"), tool("get_team", team="Use list_teams to find the ID.")]
+    found = looked(tmp_path, tools)
+    assert ([one.kind for one in found.held], found.destructive_tools) == (["rule"], [])
