@@ -44,10 +44,18 @@ def agent():
     return SimulatedAgent([TASK], embed, len)
 
 
-@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize(
+    ("shown", "turns"),
+    [
+        ({"listing": "description"}, 2),
+        ({"listing": "name"}, 2),
+        ({"listing": "none"}, 2),
+        ({"listing": "none", "is_brief": True}, 3),
+    ],
+)
 @pytest.mark.parametrize("rule", [RULE, "A number."])
-def test_it_searches_for_a_deferred_tool_and_needs_the_description(named, rule):
-    deferred = [(tool["name"], Defer(kind="defer", named=named)) for tool in tools()]
+def test_it_searches_for_a_deferred_tool_and_needs_the_description(shown, turns, rule):
+    deferred = [(tool["name"], Defer(kind="defer", **shown)) for tool in tools()]
     shaper, received = Shaper(tools(rule), deferred, ()), []
 
     async def upstream(name, arguments):
@@ -56,13 +64,13 @@ def test_it_searches_for_a_deferred_tool_and_needs_the_description(named, rule):
 
     async def attempt():
         functions, model, steps = ProviderTools(shaper.tools).functions, agent(), ()
-        assert ("get_order" in read_interface(functions).tools) == named
+        assert ("get_order" in read_interface(functions).tools) == (shown["listing"] != "none")
         while (reply := await model.reply(Request(TASK.question, "", functions, steps))).calls:
             result = await shaper.call(reply.calls[0].name, reply.calls[0].arguments, upstream)
             steps += (Step(reply, (Call("", {}, result.shown, result.is_error),)),)
         return steps
 
-    assert len(asyncio.run(attempt())) == 2
+    assert len(asyncio.run(attempt())) == turns
     [(name, arguments)] = received
     assert name == "get_order" and (arguments == RIGHT) == (rule == RULE)
 

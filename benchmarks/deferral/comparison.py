@@ -21,6 +21,7 @@ from optimizer.models.providers.loading import open_model
 from optimizer.models.role import Role
 from optimizer.models.spending_meter import Meter
 from optimizer.report.markdown_escaping import table
+from optimizer.shaping.tool_summary import when_to_call
 from optimizer.templates import Prompts
 
 LOCAL_MODEL = "local:ibm-granite/granite-4.0-350m"
@@ -65,8 +66,10 @@ class Comparison:
         points = await find_points(self._world, self._server, self._folder)
         if self._is_real:
             return await self._stored(points.commands, self._folder / "ours.json"), points.summary
-        more = await find_points(self._world, self._server, self._folder / "unprotected", False)
-        commands = points.commands | more.commands
+        commands = dict(points.commands)
+        if any(map(when_to_call, self._world.tools)):
+            folder = self._folder / "unprotected"
+            commands |= (await find_points(self._world, self._server, folder, False)).commands
         found = {name: await self._mean(one, {}) for name, one in commands.items()}
         return found, points.summary
 

@@ -26,12 +26,6 @@ from optimizer.search.loop import optimize
 from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 
-_LOADED = {
-    "used": "used tools loaded",
-    "paying": "paying tools loaded",
-    "none": "names listed",
-    "unnamed": "no names",
-}
 _SERVERS = "servers.toml"  # For `serve`, whose process does not know the simulated provider.
 _tasks: list[Task] = []
 # In process, since the SDK takes longer to send hundreds of tools than the agent to answer.
@@ -73,8 +67,9 @@ async def find_points(
         candidates = {"No descriptions": Candidate(), "Stripback: strip": outcome.ships}
         for one in options.all:
             candidates[_name(one) + " *" * (one in options.best[:1])] = one.candidate
-        if not protect:  # It matters here for the tools that it would keep loaded.
-            few = (one for one in options.all if one.deferral.level != "used")
+        if not protect:  # It matters here for the rules that the search tool would list.
+            few = (one for one in options.all if one.deferral.shown.listing != "description")
+            few = (one for one in few if not one.deferral.is_stripped)
             candidates = {f"{_name(one)}, unprotected": one.candidate for one in few}
         return Points(
             {
@@ -89,8 +84,9 @@ async def find_points(
 
 def _name(option: Option) -> str:
     found = option.deferral
+    loaded = f", {len(found.loaded)} loaded"
     edits = "both" if found.is_stripped else "defer"
-    return f"Stripback: {edits}, {_LOADED[found.level]} ({len(found.loaded)})"
+    return f"Stripback: {edits}, {found.shown.in_words}" + loaded * bool(found.loaded)
 
 
 def _write_project(world: World, server: Sequence[str], folder: Path, protect: bool) -> Path:

@@ -9,9 +9,11 @@ from typing import Any
 from optimizer.models.protocol import Function
 
 _TAGGED = re.compile(r"<tool>([\w.-]+)(?:\((.*?)\))?(?:: (.*?))?</tool>", re.S)
-_NAMES = re.compile(r": ((?:[\w.-]+, )*[\w.-]+?)(?:, and \d+ more)?\.$")
+_NAMES = re.compile(r"^Names: (.*)", re.M)
+_GROUP = re.compile(r"^Via (\w+):\n(.*?)(?=^Via \w+:$|\Z)", re.S | re.M)
+_SIGNATURE = re.compile(r"^([\w.-]+)\((.*?)\)(?: via (\w+))?(?:: (.*))?$", re.M)
 _SECTION = re.compile(r"^### (\S+)\n(.*?)\*\*Parameters\*\*(.*?)(?=^### |\Z)", re.S | re.M)
-_HEADED = re.compile(r"^(\S+) \(use (\w+)\)(?:: (.*?))?\n(\{[^\n]*\})$", re.S | re.M)
+_HEADED = re.compile(r"^([\w.-]+) via (\w+)(?:: (.*?))?\n(\{[^\n]*\})$", re.S | re.M)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def read_interface(functions: Sequence[Function]) -> Interface:
         elif keys == ["query"]:
             search, listed = one, _NAMES.search(text)
             tools |= {name: Shown(name) for name in (listed[1].split(", ") if listed else ())}
+            for caller, lines in _GROUP.findall(text):
+                tools |= {tool.name: replace(tool, caller=caller) for tool in _summaries(lines)}
         elif len(keys) == 1:
             fetch = one
             tools |= {tool.name: tool for tool in _tagged(text)}
@@ -76,6 +80,13 @@ def read_definitions(result: str) -> Iterator[Shown]:
     else:
         for name, caller, about, schema in _HEADED.findall(result):
             yield replace(_defined(name, about, json.loads(schema)), caller=caller)
+        yield from _summaries(_HEADED.sub("", result))
+
+
+def _summaries(text: str) -> Iterator[Shown]:
+    for name, parameters, caller, about in _SIGNATURE.findall(text):
+        keys = frozenset(re.findall(r"(?:^|, )([^?=, ]+)", parameters))
+        yield Shown(name, about, keys, f"{about} {parameters}", caller=caller or None)
 
 
 def _tagged(text: str) -> Iterator[Shown]:

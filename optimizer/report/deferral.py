@@ -24,7 +24,6 @@ OWN_SEARCH = (
 _WHY: dict[WhyLoaded, str] = {
     "used": "the cases use them",
     "not_found": "a search would miss them",
-    "rule": "their text says when to call them",
     "pinned": "the config, a reviewer or the server says so",
     "failing": "they mostly gave errors",
 }
@@ -49,8 +48,8 @@ def offered(result: Result) -> tuple[Point, Deferral] | None:
 
 def label(deferral: Deferral) -> str:
     text = "stripped text" if deferral.is_stripped else "original text"
-    unnamed = " and unnamed" * (deferral.level == "unnamed")
-    return f"{text}, {len(deferral.loaded):,} loaded, {deferral.deferred:,} deferred{unnamed}"
+    counts = f"{len(deferral.loaded):,} loaded, {deferral.deferred:,} deferred"
+    return f"{text}, {counts} and {deferral.shown.in_words}"
 
 
 def rows(result: Result) -> Iterator[list[str]]:
@@ -85,9 +84,8 @@ def offer(run: RunFolder, folder: str) -> Iterator[tuple[str, str]]:
 def decision(run: RunFolder) -> Iterator[str]:
     if not (one := shipped(run)):
         return
-    unnamed = ", without listing their names" * (one.level == "unnamed")
     yield (
-        f"Puts {count(one.deferred, 'tool')} behind a search{unnamed}. "
+        f"Puts {count(one.deferred, 'tool')} behind a search, {one.shown.in_words}. "
         f"That adds {one.extra_turns:z.1f} turns to a task."
     )
     by_reason = defaultdict(list)
@@ -95,6 +93,8 @@ def decision(run: RunFolder) -> Iterator[str]:
         by_reason[why].append(name)
     for why, names in by_reason.items():
         yield f"These stay loaded, as {_WHY[why]}: {some(names, 8)}."
+    if one.with_rules:
+        yield f"The search tool's description says when to call {some(one.with_rules, 8)}."
 
 
 def added_tools(run: RunFolder) -> list[Tool]:
@@ -120,7 +120,7 @@ def limits(run: RunFolder) -> Iterator[str]:
             "finds each, but nothing shows that the agent would look for it."
         )
     yield (
-        "A deferred tool's rules are read only if the agent searches for it, and a client's "
+        "A deferred tool's full text is read only if the agent asks for it, and a client's "
         'permissions see only the call tools. search.pin = ["tool:NAME"] keeps a tool loaded.'
     )
 
@@ -130,7 +130,9 @@ def client_settings(run: RunFolder) -> dict[str, str]:
     found = offered(run.result)
     if not (one := shipped(run) or (found and found[1])):
         return {}
-    servers, loaded = [*run.record.surface.server_instructions] or ["main"], [*one.loaded]
+    # Their searches list no rules, so a tool that has one stays loaded.
+    loaded = [*one.loaded, *one.with_rules]
+    servers = [*run.record.surface.server_instructions] or ["main"]
     server = servers[0] if len(servers) == 1 else "NAME"
     toolset = {
         "type": "mcp_toolset",

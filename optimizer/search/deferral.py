@@ -18,6 +18,8 @@ from optimizer.evaluation.verdict import Judgement
 from optimizer.progress import Progress
 from optimizer.search.deferral_plans import (
     MIN_SAVING,
+    WAYS,
+    WAYS_WITH_STRIPPING,
     Plan,
     Planner,
     is_deferral_text,
@@ -29,15 +31,12 @@ from optimizer.search.result_types import (
     Evidence,
     Frontier,
     FrontierEdit,
-    Level,
     Point,
     Refusal,
 )
 from optimizer.surface.edits import Candidate, Edit
 
 MAX_CASES = 48  # For each point. The check, and not this sample, shows that one is safe.
-_LEVELS: tuple[Level, ...] = ("paying", "used", "none", "unnamed")
-_LEVELS_ALONE: tuple[Level, ...] = ("paying", "none")
 _BY_CHANCE = 1.5  # Standard errors.
 
 
@@ -75,40 +74,39 @@ class Options:
 
 
 async def measure_options(outcome: Outcome, trials: Trials, progress: Progress) -> Options:
-    """Runs each level on a sample of the search cases: with the text that ships, and without."""
+    """Runs each way on a sample of the search cases, and some with the text that ships too."""
     problem, mix = outcome.problem, outcome.problem.rules.mix
     assert outcome.baseline
     cases = {c.id: c for c in mix.per_agent(problem.cases) if c.id in outcome.baseline.touched}
     before = [r for r in pooled(outcome.original) if r.case_id in cases and r.trace.turns]
-    runs = [*{r.case_id: (cases[r.case_id].question, r.trace) for r in before}.values()]
-    if not runs or any(trace.loaded is not None for _, trace in runs):
+    traces = [*{rollout.case_id: rollout.trace for rollout in before}.values()]
+    if not traces or any(trace.loaded is not None for trace in traces):
         return Options()
-    fixed, bases = never_deferred(problem, outcome.baseline), [(outcome, _LEVELS)]
-    if outcome.verdict == "improved":
-        bases.append((replace(outcome, verdict="unchanged"), _LEVELS_ALONE))
+    bases = [(replace(outcome, verdict="unchanged"), WAYS)]
+    bases += [(outcome, WAYS_WITH_STRIPPING)] * (outcome.verdict == "improved")
+    fixed = never_deferred(problem, outcome.baseline)
     plans = [
         (base, plan)
-        for base, levels in bases
-        for plan in Planner(problem, base.ships, runs, fixed).plans(levels)
+        for base, ways in bases
+        for plan in Planner(problem, base.ships, traces, fixed).plans(ways)
     ]
     if not plans:
         return Options()
-    # The plan that needs most searches goes first. If the agent makes none, no other is run.
-    plans.sort(key=lambda pair: (pair[1].level == "unnamed", len(pair[1].loaded)))
     names = sorted({mix.case_id(name) for name in cases})
     names = random.Random(problem.config.seed).sample(names, min(MAX_CASES, len(names)))
     sample = [case for case in cases.values() if mix.case_id(case.id) in names]
     most = len(plans) * len(sample)
     progress.stage(f"measuring {len(plans)} ways to put tools behind a search ({most} rollouts)")
-    found = []
+    found, can_search = list[Option](), True
     for base, plan in plans:
+        if not (can_search or plan.shown.listing == "description"):
+            continue
         rollouts = await trials.run(_candidate(base, plan), sample, "deferral")
         if are_too_many(errors := [r.error for r in rollouts if r.error], len(rollouts)):
             progress.warn(f"A way to defer tools is left out, for its errors: {errors[-1]}")
         else:
             found.append(_option(base, plan, [{r.case_id: [r] for r in rollouts}], cases))
-        if not (found and found[0].deferral.searches):
-            break
+        can_search = bool(found and found[0].deferral.searches)
     return _on_the_frontier(outcome, found, cases) if found else Options()
 
 
@@ -187,6 +185,8 @@ def _option(base: Outcome, plan: Plan, rounds: Rounds, cases: Collection[str]) -
     used = {call.tool for rollout in pooled(base.original) for call in rollout.trace.calls}
     deferral = Deferral(
         level=plan.level,
+        shown=plan.shown,
+        with_rules=[*plan.with_rules],
         is_stripped=base.verdict == "improved",
         loaded={**plan.loaded},
         deferred=len(deferred),
@@ -241,7 +241,7 @@ def _on_the_frontier(outcome: Outcome, found: Sequence[Option], cases: Collectio
 def _best(outcome: Outcome, options: Sequence[Option], cases: Collection[str]) -> list[Option]:
     """No case shows what a tool that none uses loses by being deferred.
 
-    So the agent must have shown that it can search, and must be told every tool's name.
+    So every tool must be listed, and the agent must have held its score with none loaded.
     """
     rules, config = outcome.problem.rules, outcome.problem.config
     original, ships = (
@@ -259,13 +259,12 @@ def _best(outcome: Outcome, options: Sequence[Option], cases: Collection[str]) -
         change = max(0, abs(found.score_change) - _BY_CHANCE * found.error)
         return math.copysign(change, found.score_change) - config.rate * found.cost_share
 
-    named = [one for one in options if one.deferral.level != "unnamed"]
-    searching = (one.deferral for one in named if "used" not in one.deferral.loaded.values())
-    if not any(one.searches and holds(one) for one in searching):
-        return []
+    bare = (one.deferral for one in options if "used" not in one.deferral.loaded.values())
+    listings = {one.shown.listing for one in bare if holds(one)} - {"none"}
     fitting = [
         one
-        for one in named
+        for one in options
+        if one.deferral.shown.listing in listings
         if holds(one.deferral) and one.deferral.cost_share <= most
         if one.point.seconds <= (config.max_seconds or math.inf)
     ]

@@ -11,6 +11,7 @@ from optimizer.tool_search.local import HITS
 from optimizer.trace import Trace, Turn, Usage
 
 _SEARCH_TOOLS, _QUERY = 150, 25  # Tokens: of the search and call tools, and of asking for a search.
+_SUMMARY = 50  # Tokens.
 _MAX_SCALE = 1.5  # Reported tokens per estimated one. The rest is a prompt that we do not see.
 _STEP = 1000  # Tokens, over which the price of one is taken.
 
@@ -34,8 +35,8 @@ class DeferralCost:
         )
         reported = fmean(trace.prefix_tokens for trace in traces)
         self._scale = min(_MAX_SCALE, reported / (self._was + prompt))
-        # A search by name gives one tool, and one by keywords as many as there are hits.
-        self._other_hits = fmean(self._tokens.values()) * (HITS - 1) / 2
+        # A search by name gives one tool, and one by keywords also the summaries of others.
+        self._other_hits = _SUMMARY * (HITS - 1) / 2
 
     def of(self, deferred: Collection[str]) -> float:
         """Returns the mean cost of a task."""

@@ -1,7 +1,7 @@
-"""Chooses which tools stay loaded and which go behind a search, at a few levels. No rollouts."""
+"""Chooses which tools stay loaded and which go behind a search, in a few ways. No rollouts."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +11,11 @@ from optimizer.search.baseline import Baseline
 from optimizer.search.deferral_cost import DeferralCost
 from optimizer.search.problem import Problem
 from optimizer.search.result_types import DEFERRAL, Level, WhyLoaded
+from optimizer.shaping.action import Presentation
 from optimizer.shaping.loading_edits import Defer
 from optimizer.shaping.registry import actions_of, as_edit
 from optimizer.shaping.shaper import Shaper
+from optimizer.shaping.tool_summary import when_to_call
 from optimizer.surface.edits import Candidate, Edit, Place
 from optimizer.surface.surface import name_in_words
 from optimizer.tool_search.index import ALWAYS_LOAD
@@ -21,23 +23,28 @@ from optimizer.trace import Trace
 
 MIN_TOOLS = 20  # With fewer, a search's extra turn costs about as much as the tools that it saves.
 MIN_SAVING = 0.1  # Of a task's cost. Less is not worth running a proxy for.
-# A rule on how to use a tool is read once the tool is found. One on when to use it must be read
-# without that, as in "Always call this first".
-_WHEN_TO_CALL = re.compile(
-    r"\b(?:call|use|run|invoke)\w* (?:this|it)\b[^.]*"
-    r"\b(?:first|before|after|start|every|whenever)\b"
-    r"|\b(?:always|must|first)\b[^.]{0,20}\b(?:call|use|run|invoke) (?:this|it)\b"
-    r"|\b(?:must|should|always) be (?:called|used|run|invoked)\b",
-    re.I,
+_FREQUENT = 2  # Cases.
+_NAMES, _UNLISTED = Presentation(listing="name"), Presentation(listing="none")
+Way = tuple[Level, Presentation]
+WAYS: tuple[Way, ...] = (
+    ("none", _NAMES),  # It goes first, as it shows whether the agent searches at all.
+    ("none", Presentation(listing="description")),
+    ("paying", _NAMES),
+    ("none", _UNLISTED),
+    ("none", Presentation(listing="none", is_brief=True)),
+    ("frequent", _UNLISTED),
 )
+WAYS_WITH_STRIPPING = WAYS[1:3]
 
 
 @dataclass(frozen=True)
 class Plan:
     level: Level
+    shown: Presentation
     edit: Edit
     """One edit for all the tools, so that a report and a reviewer see one decision."""
     loaded: Mapping[str, WhyLoaded]
+    with_rules: Sequence[str]
 
 
 def may_defer(problem: Problem) -> bool:
@@ -63,8 +70,6 @@ def never_deferred(problem: Problem, baseline: Baseline) -> dict[str, WhyLoaded]
             found[str(name)] = "pinned"
         elif name in baseline.failing_tools:
             found[str(name)] = "failing"
-        elif problem.config.protect and _WHEN_TO_CALL.search(tool.get("description") or ""):
-            found[str(name)] = "rule"
     return found
 
 
@@ -73,71 +78,61 @@ class Planner:
         self,
         problem: Problem,
         base: Candidate,
-        runs: Sequence[tuple[str, Trace]],
+        traces: Sequence[Trace],
         fixed: Mapping[str, WhyLoaded],
     ) -> None:
-        """`base` has the text. `runs` are the search cases' questions and the original's traces."""
+        """`base` has the text. `traces` are the original's, one for each search case."""
         outline = problem.outline
         self._tools, self._actions = outline.render(base).tools, actions_of(base.edits)
-        self._read_only = problem.read_only
+        self._read_only, self._protects = problem.read_only, problem.config.protect
         self._fixed = dict(fixed)
         self._fixed |= {n: "pinned" for n, action in self._actions if action.kind == "always-load"}
         hidden = {name for name, action in self._actions if action.kind == "hide"}
         self._names = [tool["name"] for tool in self._tools if tool["name"] not in hidden]
-        self._questions: dict[str, set[str]] = defaultdict(set)
-        for question, trace in runs:
-            for call in trace.calls:
-                self._questions[call.tool].add(question)
-        traces = [trace for _, trace in runs]
+        self._uses = Counter(name for trace in traces for name in {c.tool for c in trace.calls})
         self._cost = DeferralCost(traces, outline.surface, self._tools, problem.rules.price)
 
-    def plans(self, levels: Sequence[Level]) -> list[Plan]:
-        """Leaves out a level that is the same as an earlier one, or that would save too little."""
+    def plans(self, ways: Sequence[Way]) -> list[Plan]:
+        """Leaves out a way that comes to the same as an earlier one, or would save too little."""
         found: dict[Edit, Plan] = {}
         most = (1 - MIN_SAVING) * self._cost.of(())
-        for level in levels:
-            loaded = self._loaded(level)
+        for level, way in ways:
+            shown = way.model_copy(update={"lists_rules": self._protects})
+            loaded = self._loaded(level, shown)
             deferred = [name for name in self._names if name not in loaded]
-            # Deferring all shows if the agent can search, whatever it saves beside another level.
-            if deferred and (self._cost.of({*deferred}) < most or (found and level == "none")):
-                edit = _edit(deferred, [*loaded], named=level != "unnamed")
-                found.setdefault(edit, Plan(level, edit, loaded))
+            if deferred and self._cost.of({*deferred}) < most:
+                rules = (t["name"] for t in self._tools if self._protects and when_to_call(t))
+                edit, with_rules = _edit(deferred, [*loaded], shown), {*rules} & {*deferred}
+                found.setdefault(edit, Plan(level, shown, edit, loaded, sorted(with_rules)))
         return [*found.values()]
 
-    def _loaded(self, level: Level) -> dict[str, WhyLoaded]:
+    def _loaded(self, level: Level, shown: Presentation) -> dict[str, WhyLoaded]:
         loaded = dict(self._fixed)
         free = {*self._names} - loaded.keys()
-        if level in ("paying", "used"):
-            used = self._cost.worth_loading(free) if level == "paying" else self._questions
-            loaded |= {name: "used" for name in free if name in used}
+        if level != "none":
+            frequent = {name for name in free if self._uses[name] >= _FREQUENT}
+            used = self._cost.worth_loading(free) if level == "paying" else frequent
+            loaded |= dict.fromkeys(used, "used")
         # Taking a tool out of the index changes the ranks of the others.
-        while lost := self._not_found({*self._names} - loaded.keys(), level != "unnamed"):
+        while shown.listing == "none" and (lost := self._not_found({*self._names} - {*loaded})):
             loaded |= dict.fromkeys(lost, "not_found")
         return {name: loaded[name] for name in self._names if name in loaded}
 
-    def _not_found(self, deferred: Collection[str], is_named: bool) -> list[str]:
-        """Where the agent is not told a tool's name, its questions too must find it."""
+    def _not_found(self, deferred: Collection[str]) -> list[str]:
+        """Returns the tools that a search for their name in words would miss."""
         actions = [*self._actions, *((name, Defer(kind="defer")) for name in deferred)]
         shaper = Shaper(self._tools, actions, self._read_only)
-
-        def is_found(name: str) -> bool:
-            by_name, questions = name in shaper.find(name_in_words(name)), self._questions.get(name)
-            if not questions or by_name == is_named:
-                return by_name
-            return any(name in shaper.find(question) for question in questions)
-
-        return [name for name in deferred if not is_found(name)]
+        return [name for name in deferred if name not in shaper.find(name_in_words(name))]
 
 
 def is_deferral_text(text: str) -> bool:
     return bool(re.match(r"Put \d+ tools behind a search", text))
 
 
-def _edit(deferred: Sequence[str], loaded: Sequence[str], named: bool) -> Edit:
-    unnamed = "" if named else ", without listing their names"
+def _edit(deferred: Sequence[str], loaded: Sequence[str], shown: Presentation) -> Edit:
     stay = f" These stay loaded: {some(loaded, 12)}." if loaded else ""
     return replace(
-        as_edit(Defer(kind="defer", named=named), deferred[0], DEFERRAL),
-        text=f"Put {len(deferred)} tools behind a search{unnamed}.{stay}",
+        as_edit(Defer(kind="defer", **shown.model_dump()), deferred[0], DEFERRAL),
+        text=f"Put {len(deferred)} tools behind a search, {shown.in_words}.{stay}",
         places=tuple(Place(f"tool:{name}", ("tools", name)) for name in deferred),
     )

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from optimizer.errors import InputError
+from optimizer.shaping.action import Presentation
 from optimizer.stored_json import StoredModel, stored_as
 from optimizer.surface.edits import Edit
 
@@ -24,10 +25,10 @@ Ground = Literal[
 ]
 DEFERRAL = "idea:structure/deferral"
 """The origin of the one edit with which a search puts tools behind a search tool."""
-Level = Literal["used", "paying", "none", "unnamed"]
-"""The tools that stay loaded for their use: all that cases use, those whose use pays for it, or
-none. `unnamed` is `none`, with a search tool that does not list the deferred tools' names."""
-WhyLoaded = Literal["used", "not_found", "rule", "pinned", "failing"]
+Level = Literal["frequent", "paying", "none"]
+"""The tools that stay loaded for their use: those that several cases use, those whose use pays for
+it, or none."""
+WhyLoaded = Literal["used", "not_found", "pinned", "failing"]
 ClusterState = Literal["fixed", "partly fixed", "not fixed", "original stays", "not measured"]
 
 
@@ -127,9 +128,12 @@ class Deferral(BaseModel):
     """Which tools a point defers, and how it differed from the original on a sample of cases."""
 
     level: Level
+    shown: Presentation
     is_stripped: bool
     """Whether it has the text that passed its check, and not the original."""
     loaded: dict[str, WhyLoaded]
+    with_rules: list[str]
+    """The deferred tools whose sentences on when to call them are listed."""
     deferred: int
     untested: int
     """How many of the deferred tools no case uses."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, cast
+from typing import Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -28,6 +28,24 @@ Untyped = Annotated[str, BeforeValidator(as_text)]
 """A value as text, as in an idea file. The parameter's schema decides its type later."""
 UntypedList = Annotated[tuple[Untyped, ...], BeforeValidator(split_commas), Field(min_length=1)]
 
+Listing = Literal["description", "name", "none"]
+
+
+class Presentation(BaseModel):
+    """What the agent is told of a deferred tool."""
+
+    listing: Listing = "name"
+    """What the search tool's own description has of it."""
+    lists_rules: bool = True
+    """Its sentences on when to call it are there too."""
+    is_brief: bool = False
+    """Keywords give only its summary, even if it is the best hit."""
+
+    @property
+    def in_words(self) -> str:
+        listed = {"description": "listed with descriptions", "name": "listed by name"}
+        return listed.get(self.listing, "not listed") + ", with short results" * self.is_brief
+
 
 @dataclass
 class ToolView:
@@ -43,9 +61,7 @@ class ToolView:
     allowed: dict[str, list[Any]] = field(default_factory=dict)
     added: dict[str, str] = field(default_factory=dict)
     """The shown name of each parameter that an edit added. The server never sees these."""
-    is_deferred: bool = False
-    is_named: bool = True
-    """Whether the agent is told the tool's name while it is deferred."""
+    deferred: Presentation | None = None
 
     @property
     def properties(self) -> dict[str, Any]:

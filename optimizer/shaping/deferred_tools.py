@@ -1,14 +1,16 @@
 """Tools behind a search, and the search tool and call tools that are listed in their place."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, Literal, get_args
 
 from optimizer.errors import suggestion
-from optimizer.shaping.action import Arguments, ToolView
+from optimizer.shaping.action import Arguments, Presentation, ToolView
 from optimizer.shaping.error_text import schema_violation
 from optimizer.shaping.json_data import compact, parse
 from optimizer.shaping.tool_result import ToolResult
+from optimizer.shaping.tool_summary import description, signature, when_to_call
 from optimizer.surface.surface import Tool
 from optimizer.tool_search.local import LocalIndex
 
@@ -32,6 +34,7 @@ class DeferredTools:
     ) -> None:
         """`taken` has every name that a tool has, for its server or for the agent."""
         self._views, self._loaded = {view.tool["name"]: view for view in views}, loaded
+        self._shown = {view.tool["name"]: view.deferred or Presentation() for view in views}
         self.search_name = _unused("search_tools", taken) if views else None
         present = {_access(view.tool) for view in views}
         self._call_names = {a: _unused(_CALL_TOOLS[a][0], taken) for a in _ACCESS if a in present}
@@ -42,23 +45,23 @@ class DeferredTools:
         return [self._search_tool(), *calls] if self._views else []
 
     def hits(self, query: str) -> list[ToolView]:
-        """A query of nothing but tools' names gets just those, however many."""
-        words = dict.fromkeys(query.replace(",", " ").split())
-        names = words if words.keys() <= self._views.keys() else self._index.search(query)
-        return [self._views[name] for name in names]
+        return [self._views[name] for name in self._named_in(query) or self._index.search(query)]
 
     def search(self, given: Arguments) -> ToolResult:
+        """Definitions are most of a search's cost, so the less likely hits come as summaries."""
         if not (query := query_of(given)):
             return ToolResult.from_text("Give a query: a tool's name, or keywords.", is_error=True)
-        found = "\n\n".join(self.definition(view.tool) for view in self.hits(query))
-        return ToolResult.from_text(found or "No tool matches. Try other keywords.")
+        tools = [view.tool for view in self.hits(query)]
+        is_brief = any(self._shown[tool["name"]].is_brief for tool in tools[:1])
+        whole = len(self._named_in(query)) or int(not is_brief)
+        found = [*map(self.definition, tools[:whole]), *map(self._summary, tools[whole:])]
+        return ToolResult.from_text("\n".join(found) or "No tool matches. Try other keywords.")
 
     def definition(self, tool: Tool) -> str:
         """Returns the tool as a search shows it."""
         schema = {k: v for k, v in tool["inputSchema"].items() if k not in ("type", "$schema")}
-        heading = f"{tool['name']} (use {self._call_names[_access(tool)]})"
-        described = f"{heading}: {tool['description']}" if tool.get("description") else heading
-        return f"{described}\n{compact(schema)}"
+        heading = self._headed(tool, tool["name"], tool.get("description") or "")
+        return f"{heading}\n{compact(schema)}"
 
     def unwrap(self, name: str, given: Arguments) -> tuple[str, Arguments]:
         """Returns the call that a call tool was asked to make, or any other call as it is."""
@@ -106,14 +109,38 @@ class DeferredTools:
     def _how_to_call(self, name: str) -> str:
         return f'Use {self.as_wrapped(name, {})[0]} with name="{name}".'
 
+    def _named_in(self, query: str) -> list[str]:
+        """A query of nothing but tools' names asks for just those, however many."""
+        words = dict.fromkeys(query.replace(",", " ").split())
+        return [*words] if words.keys() <= self._views.keys() else []
+
+    def _summary(self, tool: Tool) -> str:
+        return self._headed(tool, signature(tool, with_values=True), description(tool))
+
+    def _headed(self, tool: Tool, heading: str, text: str) -> str:
+        return f"{heading} via {self._call_names[_access(tool)]}" + f": {text}" * bool(text)
+
+    def _listing(self) -> str:
+        names, described = [], defaultdict(list)
+        for name, view in self._views.items():
+            is_whole = (shown := self._shown[name]).listing == "description"
+            rules = when_to_call(view.tool) if shown.lists_rules else ""
+            text = description(view.tool) if is_whole else rules
+            if is_whole or text:
+                line = signature(view.tool, with_values=False) + f": {text}" * bool(text)
+                described[self._call_names[_access(view.tool)]].append(line)
+            elif shown.listing == "name":
+                names.append(name)
+        lines = [f"Names: {', '.join(names)}"] * bool(names)
+        for caller, own in described.items():
+            lines += [f"Via {caller}:", *own]
+        return "\n".join(lines)
+
     def _search_tool(self) -> Tool:
-        named = [name for name, view in self._views.items() if view.is_named]
-        others = len(self._views) - len(named)
-        listing = [*named, f"and {others} more"] if named and others else named
-        known = f": {', '.join(listing)}" if named else f", of {others}"
+        usage = f"Find {len(self._views)} more tools by keywords. A name gives its full definition."
         return {
             "name": self.search_name,
-            "description": f"Get more tools, by keywords or exact names{known}.",
+            "description": f"{usage}\n{self._listing()}".strip(),
             "inputSchema": _schema({"query": {"type": "string"}}),
             "annotations": {"readOnlyHint": True, "openWorldHint": False},
         }

@@ -1,23 +1,20 @@
 """Edits of when a tool's definition is sent, and of how a search finds it."""
 
-from optimizer.shaping.action import Text, ToolView
+from optimizer.shaping.action import Presentation, Text, ToolView
 from optimizer.shaping.signature_edits import Structure
 from optimizer.tool_search.index import ALWAYS_LOAD, SEARCH_HINT
 
 """The key in a tool's `_meta` that keeps a client from deferring it."""
 
 
-class Defer(Structure):
+class Defer(Structure, Presentation):
     """For clients that load every tool. The `Shaper` lists a search and call tools in its place."""
 
-    named: bool = True
-    """Whether the search tool's description has its name."""
-
     def describe(self) -> str:
-        return f"Put the tool behind a search{'' if self.named else ', without listing its name'}."
+        return f"Put the tool behind a search, {self.in_words}."
 
     def edit_tool(self, view: ToolView) -> list[ToolView]:
-        view.is_deferred, view.is_named = True, self.named
+        view.deferred = self
         return [view]
 
 
@@ -40,5 +37,5 @@ class AlwaysLoad(Structure):
 
     def edit_tool(self, view: ToolView) -> list[ToolView]:
         view.tool["_meta"] = (view.tool.get("_meta") or {}) | {ALWAYS_LOAD: True}
-        view.is_deferred = False
+        view.deferred = None
         return [view]

@@ -48,8 +48,8 @@ class Shaper:
                     taken.update(names)
                     self._actions[name].append(action)
             self._views |= {view.tool["name"]: view for view in views}
-        self._loaded = [view for view in self._views.values() if not view.is_deferred]
-        deferred = [view for view in self._views.values() if view.is_deferred]
+        self._loaded = [view for view in self._views.values() if not view.deferred]
+        deferred = [view for view in self._views.values() if view.deferred]
         self._deferred = DeferredTools(deferred, {v.tool["name"] for v in self._loaded}, taken)
         self.deferred = tuple(view.tool for view in deferred)
         """The tools behind the search tool, with their other edits."""

@@ -111,7 +111,7 @@ class PassRate:
     def fit_prior(self, cells: Cells, logs: Array) -> None:
         weights = np.exp(self._log_posterior(cells, self._log_likelihood(cells, logs).sum(1)))
         counts = np.zeros(self._log_prior.shape)
-        np.add.at(counts, cells.strata, weights * cells.counts.any(1)[:, None])
+        np.add.at(counts, cells.strata, weights * cells.counts.any(1, keepdims=True))
         self._set_prior(counts)
 
     def residuals(self, cells: Cells, logs: Array) -> Array:

@@ -28,7 +28,7 @@ def brain(seen):
         return Say("7") if seen.results or wanted not in listed else Say(calls=[(wanted, {})])
     if not seen.results:
         return Say(calls=[("search_tools", {"query": wanted})])
-    if found := re.match(rf"{wanted} \(use (\w+)", seen.results[-1]):
+    if found := re.match(rf"{wanted} via (\w+)", seen.results[-1]):
         return Say(calls=[(found[1], {"name": wanted, "arguments": {}})])
     return Say(seen.results[-1] if wanted != "nothing" else "Nothing to do.")
 

@@ -29,7 +29,7 @@ RESULTS = {
     "fails": [{"text": "no such id", "error": True}],
 } | {name: [{"text": "ok"}] for name in ("add_note", "drop_table", "unmarked", "search_tools")}
 EDITS = {one["name"]: "kind: defer" for one in TOOLS[1:-2]} | {
-    "unmarked": "kind: defer\nnamed: false",
+    "unmarked": "kind: defer\nlisting: none",
     "hinted": "kind: search-hint\nwords: invoice bill",
     "urgent": "kind: always-load",
 }
@@ -62,7 +62,7 @@ def test_lists_a_search_tool_with_the_names_and_a_call_tool_for_each_kind_of_acc
         ("call_write_tool", (False, False)),
         ("call_tool", (False, True)),
     ]
-    assert proxy.tools[SEARCH].description.endswith("fails, add_note, drop_table, and 1 more.")
+    assert proxy.tools[SEARCH].description.endswith("fails, add_note, drop_table")
 
 
 def test_sets_the_keys_that_a_client_with_its_own_search_reads(proxy):
@@ -72,11 +72,11 @@ def test_sets_the_keys_that_a_client_with_its_own_search_reads(proxy):
 
 def test_a_search_gives_the_definition_and_the_call_tool(proxy):
     assert proxy.texts(SEARCH, query="which order") == [
-        "list_orders (use call_read_tool): list orders\n"
+        "list_orders via call_read_tool: list orders\n"
         '{"properties":{"state":{"type":"string"}},"required":["state"]}'
     ]
     [both] = proxy.texts(SEARCH, query="unmarked, add_note")
-    assert "unmarked (use call_tool)" in both and "add_note (use call_write_tool)" in both
+    assert "unmarked via call_tool" in both and "add_note via call_write_tool" in both
     assert proxy.texts(SEARCH, query="zebra") == ["No tool matches. Try other keywords."]
     assert proxy.call(SEARCH).is_error
 

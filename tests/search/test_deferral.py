@@ -13,6 +13,7 @@ from optimizer.models.prices import Price
 from optimizer.models.prompt_cache import CacheRule
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.deferral_cost import DeferralCost
+from optimizer.search.deferral_plans import WAYS
 from optimizer.search.problem import Problem
 from optimizer.search.result_types import DEFERRAL
 from optimizer.shaping.json_data import size
@@ -76,7 +77,13 @@ def optimize(listed=None, search=None, agent=None, is_deterministic=True, **prob
 
 def deferring(result):
     points = (point for point in result.frontier.points if point.deferral)
-    return {(point.deferral.is_stripped, point.deferral.level): point for point in points}
+    return {(point.deferral.is_stripped, way_of(point.deferral)): point for point in points}
+
+
+def way_of(deferral):
+    listing = deferral.shown.listing
+    listing = {"name": "", "none": " unlisted"}.get(listing, f" {listing}")
+    return deferral.level + listing + " brief" * deferral.shown.is_brief
 
 
 def ships_deferral(run):
@@ -93,7 +100,8 @@ def test_the_diff_stays_recommended_and_deferral_is_offered_with_and_without_it(
     frontier, points = run.result.frontier, deferring(run.result)
     assert run.result.verdict == "improved" and run.outcome.ships.is_text_only
     assert frontier.points[frontier.recommended - 1].deferral is None
-    assert points.keys() >= {(True, "paying"), (True, "none"), (True, "unnamed"), (False, "paying")}
+    assert {way for is_stripped, way in points if is_stripped} == {"paying", "none description"}
+    assert len(points) == len(WAYS) + 2
     best = frontier.points[frontier.deferring - 1]
     assert best.cost_tokens < run.result.optimized.cost_tokens / 2 and best.score == 1
     assert points[True, "paying"].cost_tokens < points[False, "paying"].cost_tokens
@@ -153,28 +161,29 @@ def test_ships_it_when_the_config_opts_in():
 def test_an_agent_that_cannot_search_gets_none_though_the_cases_would_pass():
     run, _ = optimize(search={"defer": "ship"}, agent={"can_search": False})
     points = deferring(run.result)
-    assert max(point.score for point in points.values()) == 1
+    assert points[False, "paying"].score > 0.95
     assert not ships_deferral(run) and run.result.frontier.deferring is None
-    chosen, _ = optimize(agent={"can_search": False}, point=points[True, "none"].number)
+    chosen, _ = optimize(agent={"can_search": False}, point=points[False, "none"].number)
     assert chosen.result.verdict == "regressed"
 
 
 @pytest.mark.long
-def test_measures_no_other_level_once_the_agent_has_never_searched():
+def test_measures_only_ways_that_need_no_search_once_the_agent_has_never_searched():
     run, _ = optimize(agent={"can_search": False, "tries": 0})
-    assert len(deferring(run.result)) == 1
+    assert {way for _, way in deferring(run.result)} == {"none", "none description"}
 
 
-def test_keeps_loaded_what_is_pinned_must_be_read_first_or_cannot_be_found():
+def test_keeps_loaded_what_is_pinned_or_cannot_be_found_and_lists_when_to_call_a_tool():
     listed = tools(sign_in="Always call this tool first.", **{"__": ""})
     listed[0]["_meta"] = {"anthropic/alwaysLoad": True}
     listed += [tool(f"a{'_' * n}b", "A b a b.") for n in range(1, 8)]
     run, _ = optimize(listed, search={"pin": ["tool:get_thing1"]})
-    loaded = deferring(run.result)[True, "none"].deferral.loaded
+    unlisted = deferring(run.result)[False, "none unlisted"].deferral
+    loaded = unlisted.loaded
+    assert unlisted.with_rules == ["sign_in"]
     assert {name: why for name, why in loaded.items() if name[0] in "gs"} == {
         "get_thing0": "pinned",
         "get_thing1": "pinned",
-        "sign_in": "rule",
     }
     assert [loaded.get(f"a{'_' * n}b") for n in range(1, 8)].count("not_found") == 2
 

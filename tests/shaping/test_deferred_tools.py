@@ -62,3 +62,58 @@ def test_refuses_only_what_the_schema_forbids_in_its_own_dialect(schema, value, 
     given = {"name": "t", "arguments": {"p": value}}
     found = asyncio.run(shaper_with(DEFER, schema).call("call_read_tool", given, upstream))
     assert found.is_error == is_refused
+
+
+def orders(**shown):
+    state = {"enum": ["open", "on hold", 3]}
+    schema = {"properties": {"id": {"description": "Six digits."}, "state": state}}
+    tools = [
+        {
+            "name": "get_order",
+            "description": "Get an\n  order.",
+            "inputSchema": schema | {"required": ["id"]},
+        },
+        {"name": "old_orders", "description": "List orders of past years.", "inputSchema": schema},
+        {"name": "sign_in", "description": "Signs in. Always call this first.", "inputSchema": {}},
+    ]
+    tools[0]["annotations"] = {"readOnlyHint": True}
+    return Shaper(tools, [(one["name"], read_action(DEFER | shown)) for one in tools], ())
+
+
+def searched(shaper, query):
+    return asyncio.run(shaper.call("search_tools", {"query": query}, None)).shown
+
+
+@pytest.mark.parametrize(
+    ("shown", "lines"),
+    [
+        ({"listing": "none", "lists_rules": False}, []),
+        ({"listing": "none"}, ["Via call_tool:", "sign_in(): Always call this first."]),
+        ({"lists_rules": False}, ["Names: get_order, old_orders, sign_in"]),
+        (
+            {"listing": "description"},
+            [
+                "Via call_read_tool:",
+                "get_order(id, state?): Get an order.",
+                "Via call_tool:",
+                "old_orders(id?, state?): List orders of past years.",
+                "sign_in(): Signs in. Always call this first.",
+            ],
+        ),
+    ],
+)
+def test_the_search_tool_lists_what_the_edit_says(shown, lines):
+    assert orders(**shown).tools[0]["description"].splitlines()[1:] == lines
+
+
+def test_keywords_give_the_best_hit_whole_and_the_others_as_summaries():
+    found = searched(orders(), "get an order")
+    assert found.count("Six digits.") == 1
+    assert found.endswith(
+        '\nold_orders(id?, state?=open|"on hold"|3) via call_tool: List orders of past years.'
+    )
+
+
+def test_short_results_have_a_definition_only_for_a_name():
+    assert "Six digits." not in searched(orders(is_brief=True), "get an order")
+    assert searched(orders(is_brief=True), "get_order old_orders").count("Six digits.") == 2
