@@ -15,7 +15,7 @@ from optimizer.progress import Progress
 from optimizer.rollouts.rollout import Draw, Rollout, RolloutSource, Spent
 from optimizer.runs.build_result import result_of
 from optimizer.runs.result import Result
-from optimizer.search.loop import optimize
+from optimizer.search.optimization import optimize
 from optimizer.search.outcome import Outcome
 from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate

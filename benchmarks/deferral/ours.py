@@ -22,7 +22,7 @@ from optimizer.runtime.eval_set import read_eval
 from optimizer.runtime.project import Project, open_project
 from optimizer.runtime.session import open_session
 from optimizer.search.deferral import Option, measure_options
-from optimizer.search.loop import optimize
+from optimizer.search.optimization import optimize
 from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 

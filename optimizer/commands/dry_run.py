@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import get_args
 
+from optimizer.agents.search_clients import deferring_clients
 from optimizer.agents.tool_loading import is_always_loaded
 from optimizer.commands.idea import ideas_folder
 from optimizer.config import AgentConfig, Config
@@ -31,8 +32,10 @@ from optimizer.runtime.patchable import patchable
 from optimizer.runtime.preflight import preflight
 from optimizer.runtime.project import Project, open_project
 from optimizer.runtime.writing_servers import check_state_cases
+from optimizer.search.deferral_plans import measuring_rollouts
 from optimizer.search.forecast import Workload
 from optimizer.search.holdout import split_cases
+from optimizer.search.problem import Problem
 from optimizer.surface.edits import Candidate
 from optimizer.surface.held_text import Coverage, hold
 from optimizer.surface.surface import estimate_tokens
@@ -133,7 +136,11 @@ def make_plan(
         if after.prefix(own.defer_tools) < rates.cache_minimum <= before.prefix(own.defer_tools)
     ]
     sizes = mix.size * len(cases), mix.size * len(steps or searched)
-    work = Workload(*sizes, rules_of(config, price, len(cases)), is_by_step=bool(steps))
+    rules, clients = rules_of(config, price, len(cases)), deferring_clients(config)
+    problem = Problem(
+        outline, cases, config=config.search, rules=rules, clients=clients, steps=steps
+    )
+    work = Workload(*sizes, rules, bool(steps), measuring_rollouts(problem, sizes[1]))
     forecast, margin = work.forecast(), config.search.margin
     more = "Raise eval.steps" if eval_set.steps_decide else "Add cases"
     narrow = (

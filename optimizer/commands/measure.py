@@ -89,16 +89,12 @@ async def measure_selection(
 
 
 async def _check(run: RunFolder, session: Session, advance: Advance) -> Measurement:
-    cases, mix, changed = (
-        session.cases,
-        session.rules.mix,
-        run.outline.changed_places(run.selection),
-    )
+    cases, mix = session.cases, session.rules.mix
     held_out = run.result.held_out.cases if run.result.held_out else ()
     rules = replace(
         session.rules,
         held_out=[case.id for case in cases if mix.case_id(case.id) in held_out],
-        changed_tools={place.tool for place in changed if place.tool},
+        changed_tools=run.outline.changed_tools(run.selection),
     )
     least = 2 * len(cases) * (1 if rules.deterministic else rules.min_rounds)
     trials = Trials(_Counted(session.runner, least, advance), rules.deterministic)
@@ -108,7 +104,7 @@ async def _check(run: RunFolder, session: Session, advance: Advance) -> Measurem
         sides = offer_of(outline, outline.original), offer_of(outline, run.selection, read_only)
         queries = queries_of(cases, first_rounds(judged.comparison.original))
         judged = unless_lost(judged, findability(clients, (), mix, sides, queries))
-    if not changed:  # Any difference is noise.
+    if not run.outline.changed_places(run.selection):  # Any difference is noise.
         judged = replace(judged, verdict="unchanged", why="It is the original.")
     return _measurement(run, session, judged, rules)
 

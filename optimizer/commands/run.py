@@ -34,7 +34,7 @@ from optimizer.runtime.patchable import patchable
 from optimizer.runtime.preflight import preflight, start_other_servers
 from optimizer.runtime.project import open_project
 from optimizer.runtime.session import Session, open_session
-from optimizer.search.loop import optimize
+from optimizer.search.optimization import optimize
 from optimizer.search.outcome import Outcome
 from optimizer.search.problem import Problem
 from optimizer.search.result_types import EditSummary

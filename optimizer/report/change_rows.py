@@ -8,8 +8,7 @@ from optimizer.report.patch_status import DECIDED
 from optimizer.report.risks import Risk, RiskFinder
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.review import Action, Change
-from optimizer.search.result_types import DEFERRAL
-from optimizer.surface.edits import Place
+from optimizer.surface.edits import DEFERRAL, Place
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from optimizer.errors import some
 from optimizer.report.wording import cost, count
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result
-from optimizer.search.result_types import DEFERRAL, Deferral, Point, WhyLoaded
+from optimizer.search.result_types import Deferral, Point, WhyLoaded
 from optimizer.shaping.registry import actions_of
 from optimizer.shaping.shaper import Shaper
-from optimizer.surface.edits import Edit
+from optimizer.surface.edits import DEFERRAL, Edit
 from optimizer.surface.surface import Tool
 from optimizer.tool_search.index import ALWAYS_LOAD
 
@@ -25,7 +25,6 @@ _WHY: dict[WhyLoaded, str] = {
     "used": "the cases use them",
     "not_found": "a search would miss them",
     "pinned": "the config, a reviewer or the server says so",
-    "failing": "they mostly gave errors",
 }
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from optimizer.report.change_rows import Row, rows_of
 from optimizer.report.risks import READ_FIRST
 from optimizer.runs.folder import RunFolder
-from optimizer.search.result_types import DEFERRAL
-from optimizer.surface.edits import Place
+from optimizer.surface.edits import DEFERRAL, Place
 
 _TITLES = {"system": "System prompt", "server": "Server instructions"}
 _ALL_OPEN = 8  # With more sections than this, they start folded.

@@ -8,7 +8,7 @@ from optimizer.report import wording
 from optimizer.report.wording import SIDES, count, headline
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.selection import is_partial
-from optimizer.search.result_types import DEFERRAL
+from optimizer.surface.edits import DEFERRAL
 
 DECIDED = {
     "accept": "accepted",

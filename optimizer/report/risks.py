@@ -11,8 +11,7 @@ from optimizer.errors import some
 from optimizer.report.wording import noun
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.review import Change
-from optimizer.search.result_types import DEFERRAL
-from optimizer.surface.edits import Edit
+from optimizer.surface.edits import DEFERRAL, Edit
 from optimizer.surface.rules_of_thumb import kind_of
 
 # The weights only order the page. A weak reason is true of too many changes to count alone.

@@ -23,7 +23,7 @@ from optimizer.runs.file_names import TOOLS_NAME
 from optimizer.runs.folder import RunFolder
 from optimizer.runs.result import Result, SinceLastRun
 from optimizer.search.forecast import usd
-from optimizer.search.result_types import DEFERRAL
+from optimizer.surface.edits import DEFERRAL
 
 MAX_EDITS, MAX_TEXT = 5, 200  # The evidence has the rest.
 _HELD = {

@@ -17,6 +17,7 @@ from optimizer.evaluation.trials import Trials
 from optimizer.evaluation.verdict import Judgement
 from optimizer.progress import Progress
 from optimizer.search.deferral_plans import (
+    MAX_CASES,
     MIN_SAVING,
     WAYS,
     WAYS_WITH_STRIPPING,
@@ -36,7 +37,6 @@ from optimizer.search.result_types import (
 )
 from optimizer.surface.edits import Candidate, Edit
 
-MAX_CASES = 48  # For each point. The check, and not this sample, shows that one is safe.
 _BY_CHANCE = 1.5  # Standard errors.
 
 

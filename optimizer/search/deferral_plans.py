@@ -10,13 +10,13 @@ from optimizer.evals.steps.step_case import StepCase
 from optimizer.search.baseline import Baseline
 from optimizer.search.deferral_cost import DeferralCost
 from optimizer.search.problem import Problem
-from optimizer.search.result_types import DEFERRAL, Level, WhyLoaded
+from optimizer.search.result_types import Level, WhyLoaded
 from optimizer.shaping.action import Presentation
 from optimizer.shaping.loading_edits import Defer
 from optimizer.shaping.registry import actions_of, as_edit
 from optimizer.shaping.shaper import Shaper
 from optimizer.shaping.tool_summary import when_to_call
-from optimizer.surface.edits import Candidate, Edit, Place
+from optimizer.surface.edits import DEFERRAL, Candidate, Edit, Place
 from optimizer.surface.surface import name_in_words
 from optimizer.tool_search.index import ALWAYS_LOAD
 from optimizer.trace import Trace
@@ -35,6 +35,7 @@ WAYS: tuple[Way, ...] = (
     ("frequent", _UNLISTED),
 )
 WAYS_WITH_STRIPPING = WAYS[1:3]
+MAX_CASES = 48  # For each way. The check, and not this sample, shows that one is safe.
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ def may_defer(problem: Problem) -> bool:
     )
 
 
+def measuring_rollouts(problem: Problem, searched: int) -> int:
+    """Returns the most that measuring deferral takes, given the number of search cases."""
+    ways = len(WAYS) + len(WAYS_WITH_STRIPPING)
+    return may_defer(problem) * ways * min(searched, MAX_CASES * problem.rules.mix.size)
+
+
 def never_deferred(problem: Problem, baseline: Baseline) -> dict[str, WhyLoaded]:
     found: dict[str, WhyLoaded] = {}
     pinned = (one.instruction for one in baseline.held if one.reason == "pinned")
@@ -68,8 +75,6 @@ def never_deferred(problem: Problem, baseline: Baseline) -> dict[str, WhyLoaded]
         is_pinned = name in kept or f"tool:{name}" in problem.config.pin
         if is_asked or is_pinned or not problem.config.optimizes(name):
             found[str(name)] = "pinned"
-        elif name in baseline.failing_tools:
-            found[str(name)] = "failing"
     return found
 
 

@@ -47,6 +47,8 @@ class Workload:
     rules: Rules
     is_by_step: bool = False
     """The search runs recorded steps, so that all cases are held out."""
+    deferral: int = 0
+    """The most rollouts that measuring deferral takes."""
 
     @property
     def check(self) -> int:
@@ -73,8 +75,8 @@ class Workload:
         shortest, longest = (1, 1) if once else (self.rules.min_rounds, self.rules.max_rounds)
         return Forecast(
             least=2 * self.cases * shortest + (0 if once else 2 * self.searched),
-            expected=_USUAL[once] * self.searched + self.check,
-            most=_MOST[once] * self.searched + 3 * self.cases * longest,
+            expected=_USUAL[once] * self.searched + self.check + self.deferral,
+            most=_MOST[once] * self.searched + 3 * self.cases * longest + self.deferral,
         )
 
 

@@ -11,10 +11,10 @@ from optimizer.search.baseline import Baseline
 from optimizer.search.failure_clusters import Regression
 from optimizer.search.frontier import FrontierStudy
 from optimizer.search.problem import Problem
-from optimizer.search.result_types import DEFERRAL, ClusterSummary, Evidence, Frontier, Refusal
+from optimizer.search.result_types import ClusterSummary, Evidence, Frontier, Refusal
 from optimizer.search.saved_state import CaseRef, CaseState, NeededEdits, Reliability, SavedState
 from optimizer.search.sweeps import Step
-from optimizer.surface.edits import Candidate, Edit
+from optimizer.surface.edits import DEFERRAL, Candidate, Edit
 from optimizer.surface.held_text import Held
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from optimizer.errors import InputError
 from optimizer.shaping.action import Presentation
 from optimizer.stored_json import StoredModel, stored_as
-from optimizer.surface.edits import Edit
+from optimizer.surface.edits import DEFERRAL, Edit
 
 Ground = Literal[
     "leak",
@@ -23,12 +23,10 @@ Ground = Literal[
     "not_chosen",
     "obsolete",
 ]
-DEFERRAL = "idea:structure/deferral"
-"""The origin of the one edit with which a search puts tools behind a search tool."""
 Level = Literal["frequent", "paying", "none"]
 """The tools that stay loaded for their use: those that several cases use, those whose use pays for
 it, or none."""
-WhyLoaded = Literal["used", "not_found", "pinned", "failing"]
+WhyLoaded = Literal["used", "not_found", "pinned"]
 ClusterState = Literal["fixed", "partly fixed", "not fixed", "original stays", "not measured"]
 
 

@@ -14,6 +14,7 @@ from optimizer.rollouts.rollout import Reserve, SearchBudgetUsed
 from optimizer.search.additions import LOOKS, Additions
 from optimizer.search.baseline import Baseline
 from optimizer.search.cache_minimum import text_to_stay_cached
+from optimizer.search.deferral_plans import measuring_rollouts
 from optimizer.search.evidence import evidence_for, examples, is_proven, refusals
 from optimizer.search.failure_clusters import (
     COSTLY_RATIO,
@@ -59,8 +60,10 @@ class Searcher:
     ) -> None:
         self._problem, self._baseline, self._progress = problem, baseline, progress
         self._all_cases = problem.rules.mix.per_agent(problem.cases)
+        searched, is_by_step = len(baseline.touched), bool(problem.steps)
+        deferral = measuring_rollouts(problem, searched)
         self._workload = Workload(
-            len(self._all_cases), len(baseline.touched), problem.rules, bool(problem.steps)
+            len(self._all_cases), searched, problem.rules, is_by_step, deferral
         )
 
         # 3. Cluster the traces that regressed, and audit the tools' results.

@@ -14,6 +14,8 @@ Channel = Literal["structure", "execution", "data", "text"]
 CHANNELS: tuple[Channel, ...] = get_args(Channel)
 """Of two edits that do equally well, the one in the earlier channel is preferred."""
 ORIGINAL = "original"
+DEFERRAL = "idea:structure/deferral"
+"""The origin of the one edit with which a search puts tools behind a search tool."""
 
 
 @dataclass(frozen=True)

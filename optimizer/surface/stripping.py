@@ -10,7 +10,7 @@ from typing import Any
 from optimizer.surface import layout, release_1
 from optimizer.surface.clauses import clauses
 from optimizer.surface.context import select
-from optimizer.surface.edits import Candidate, Edit, Place, less
+from optimizer.surface.edits import DEFERRAL, Candidate, Edit, Place, less
 from optimizer.surface.schema import PROSE_KEYWORDS, Position, at, subschemas
 from optimizer.surface.sentences import Prose, split
 from optimizer.surface.structure import Structure
@@ -187,6 +187,11 @@ class Outline:
         before, after = (self.texts(replace(c, described=True)) for c in (self.original, candidate))
         texts = {place for place in self.slots if before.get(place) != after.get(place)}
         return texts | {edit.places[0] for edit in candidate.edits if edit.action}
+
+    def changed_tools(self, candidate: Candidate) -> set[str]:
+        """Deferral changes no tool, only how the agent gets to it."""
+        own = candidate.minus(edit for edit in candidate.edits if edit.origin == DEFERRAL)
+        return {place.tool for place in self.changed_places(own) if place.tool}
 
     def render(self, candidate: Candidate) -> Surface:
         # Starting from the original keeps its key order, so that restoring is exact.

@@ -2,23 +2,24 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from benchmarks import ours
-from optimizer.config import PriceConfig
+from optimizer.config import PriceConfig, SearchConfig
 from optimizer.errors import Incomplete, InputError
 from optimizer.evals.cases import Case
 from optimizer.models.prices import Price
 from optimizer.models.prompt_cache import CacheRule
 from optimizer.rollouts.rollout import Rollout
 from optimizer.search.deferral_cost import DeferralCost
-from optimizer.search.deferral_plans import WAYS
+from optimizer.search.deferral_plans import WAYS, measuring_rollouts
 from optimizer.search.problem import Problem
-from optimizer.search.result_types import DEFERRAL
 from optimizer.shaping.json_data import size
 from optimizer.shaping.registry import actions_of
 from optimizer.shaping.shaper import Shaper
+from optimizer.surface.edits import DEFERRAL
 from optimizer.surface.stripping import Outline
 from optimizer.surface.surface import Surface
 from optimizer.tool_search.registry import CLIENTS
@@ -106,6 +107,17 @@ def test_the_diff_stays_recommended_and_deferral_is_offered_with_and_without_it(
     assert best.cost_tokens < run.result.optimized.cost_tokens / 2 and best.score == 1
     assert points[True, "paying"].cost_tokens < points[False, "paying"].cost_tokens
     assert [point.number for point in frontier.points] == [*range(1, len(frontier.points) + 1)]
+
+
+def test_the_forecast_allows_for_the_rollouts_that_measure_it(usual):
+    run, _ = usual
+    assert measuring_rollouts(run.problem, len(USES)) == len(USES) * len(deferring(run.result))
+    assert measuring_rollouts(replace(run.problem, config=SearchConfig(defer="off")), 9) == 0
+
+
+def test_deferring_a_tool_does_not_count_as_changing_it(usual):
+    run, _ = optimize(point=deferring(usual[0].result)[False, "none"].number)
+    assert ships_deferral(run) and not run.problem.outline.changed_tools(run.outcome.ships)
 
 
 def test_a_tool_stays_loaded_only_if_its_use_pays_for_its_tokens(usual):
