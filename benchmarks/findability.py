@@ -37,7 +37,7 @@ from tests.support.real_searches import MODELS, hits_so_far, last_request, real_
 
 SERVER = "github"
 _SMALL = Shape(cases=24, tools=6, sentences=24, matter=1)
-_QUERIES_PER_TEXT = 200
+_QUERIES_PER_TEXT, _CASES = 200, 10
 INSTRUCTIONS = "Tools for repositories, issues and pull requests. Ask for small pages of results."
 _SYNONYMS = {
     "get": "fetch",
@@ -133,25 +133,29 @@ def report_agreement(data: Path, seed: int) -> None:
 def shipped_by_a_run(harness: str, tools: Sequence[Tool], folder: Path) -> dict[str, object]:
     """Runs the real command, and then asks the real binary for every tool, before and after.
 
-    With `untested = "strip"`, nothing but the check keeps the text of most tools.
+    With `untested = "strip"`, nothing but the check keeps the text of most tools. The cases are
+    questions that the stripped text would lose. The model also asks for each tool by its name,
+    so that no score shows the loss.
     """
-    needs = {f"I want to {_need(one)}": one["name"] for one in tools}
-    index = harness_client(harness, SERVER).index(tools, "")
-    asked = [q for q in needs if index.search(q)[:1] == [needs[q]]]
-    asked = [q for q in asked if name_in_words(needs[q]) not in q][::9][:4]
+    needs = {f"I need this: {_need(one)}": one["name"] for one in tools}
+    client, outline = harness_client(harness, SERVER), Outline(Surface(tuple(tools)))
+    bare = outline.render(outline.extended(Candidate(), [])).tools
+    whole, stripped = client.index(tools, ""), client.index(bare, "")
+    asked = [q for q, name in needs.items() if whole.chances(q).get(name) == 1]
+    asked = [q for q in asked if needs[q] not in stripped.chances(q)][:_CASES]
 
     def brain(seen):
-        if not (hits := hits_so_far(seen)):
-            return searching(seen, [seen.question])
-        is_found = needs[seen.question] in hits[0]
-        return Say("The tool is there." if is_found else "Nothing matches.")
+        name = needs[seen.question]
+        if not hits_so_far(seen):
+            return searching(seen, [seen.question, name])
+        return Say(calls=[(f"mcp__{SERVER}__{name}", {})])
 
     model = LoopbackModel(brain)
     (folder / "tools.json").write_text(json.dumps({"tools": tools}))
     settings = dict.fromkeys(["defer_tools", "builtin_tools", "deterministic"], True)
     write_project(
         folder,
-        cases=[{"id": str(n), "question": q, "answer": "there"} for n, q in enumerate(asked)],
+        cases=[{"question": q, "calls": [{"tool": needs[q]}]} for q in asked],
         servers={SERVER: {"tools": "tools.json", "writes": "allow"}},
         agent=model.table(*MODELS[harness]) | {"harness": harness} | settings,
         search={"untested": "strip", "protect": False, "concurrency": 2},
@@ -175,13 +179,15 @@ def shipped_by_a_run(harness: str, tools: Sequence[Tool], folder: Path) -> dict[
         "tokens before": result["original"]["instruction_tokens"],
         "tokens after": result["optimized"]["instruction_tokens"],
         "held to be found": sum(e["tokens"] for e in result["held"] if e["reason"] == "findable"),
+        "cases": len(asked),
         "found before": len(before),
+        "lost with no text": len(before - found(bare)),
         "lost": sorted(before - found(ships)),
     }
 
 
 def _need(one: Tool) -> str:
-    return " ".join(one["description"].split()[:8]).rstrip(".").lower()
+    return " ".join(one["description"].split()[-8:]).rstrip(".").lower()
 
 
 def report_runs(data: Path) -> None:

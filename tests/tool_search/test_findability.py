@@ -235,4 +235,5 @@ def test_what_a_run_ships_is_found_by_the_real_codex(tmp_path):
     found = shipped_by_a_run("codex", github_tools(public_data("toolsets").parent), tmp_path)
 
     assert found["verdict"] == "improved"
+    assert found["held to be found"] and found["lost with no text"]
     assert found["lost"] == []
