@@ -117,7 +117,8 @@ def judge(comparison: Comparison, rules: Rules) -> Judgement:
         narrowest = (loss.at_most - loss.loss) * math.sqrt(rounds / rules.max_rounds)
         could_pass = loss.loss - loss.error + narrowest < rules.margin
         may_be_worse = not is_worse and loss.loss > rules.margin
-        why = _over_the_margin(loss, rounds, rules) if loss.at_most > rules.margin else _ERRORS
+        over = _over_the_margin(loss, rounds, rules, _noun(changes, rules))
+        why = over if loss.at_most > rules.margin else _ERRORS
         return judgement(fallback, why, could_pass or may_be_worse)
     is_better = _is_significant(-loss.loss, loss, len(changes), rules)
     if objection := _objection(comparison, changes, is_better, rules):
@@ -188,8 +189,8 @@ def _objection(
 ) -> str | None:
     """Returns the reason, if any, that a loss within the margin proves nothing."""
     original = pooled(comparison.original)
-    is_by_step = not rules.mix.clusters.keys().isdisjoint(map(rules.mix.case_id, changes))
-    if is_by_step and len(rules.mix.by_case(changes)) < _MIN_CONVERSATIONS:
+    noun = _noun(changes, rules)
+    if noun == "steps" and len(rules.mix.by_case(changes)) < _MIN_CONVERSATIONS:
         return f"Steps of under {_MIN_CONVERSATIONS} conversations say nothing of others. Add logs."
     if not is_better:
         if failing := [tool for tool in failing_tools(original) if tool in rules.changed_tools]:
@@ -198,15 +199,20 @@ def _objection(
                 "eval cannot test a change of that text. Fix the tool, and run again."
             )
         if hardly_passes(original):
-            return "The original hardly passes, so the eval would show no loss. Check the cases."
+            return f"The original hardly passes, so the eval would show no loss. Check the {noun}."
     # A deterministic agent's search cases picked the candidate. Only the others are fresh.
     fresh = [changes[name] for name in rules.held_out if name in changes and rules.deterministic]
     if (lost := -sum(fresh)) > math.ceil(rules.margin * len(fresh) - _ROUNDING) + _ROUNDING:
         return (
-            f"It passes {lost:g} fewer of the {len(fresh)} cases that the search never saw. More "
-            "cases would show whether that is chance."
+            f"It passes {lost:g} fewer of the {len(fresh)} {noun} that the search never saw. More "
+            f"{noun} would show whether that is chance."
         )
     return None
+
+
+def _noun(names: Collection[str], rules: Rules) -> str:
+    are_cases = rules.mix.clusters.keys().isdisjoint(map(rules.mix.case_id, names))
+    return "cases" if are_cases else "steps"
 
 
 def _saving(comparison: Comparison, rules: Rules) -> tuple[float, bool]:
@@ -254,7 +260,7 @@ def missed_cache_minimum(comparison: Comparison, price: Price) -> int | None:
     return None
 
 
-def _over_the_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
+def _over_the_margin(loss: Estimate, rounds: int, rules: Rules, noun: str) -> str:
     margin, wider = _points(rules.margin), math.ceil(100 * loss.at_most - _ROUNDING) / 100
     if loss.loss >= rules.margin:
         allowed = f" Only a search.margin of {wider:g} or more would allow that." * (wider < 0.2)
@@ -265,7 +271,7 @@ def _over_the_margin(loss: Estimate, rounds: int, rules: Rules) -> str:
     return (
         f"A loss of up to {_points(loss.at_most)} cannot be ruled out, and {margin} are allowed. "
         f"To settle it, set eval.trials = {needed}, or use {needed / rules.max_rounds:.1f} times "
-        f"the cases, or allow more with search.margin = {max(wider, rules.margin + 0.01):g}."
+        f"the {noun}, or allow more with search.margin = {max(wider, rules.margin + 0.01):g}."
     )
 
 

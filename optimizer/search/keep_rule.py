@@ -33,7 +33,7 @@ def choose(prediction: Prediction, config: SearchConfig, risk: float = RISK) -> 
     pool, rate = prediction.pool, config.rate
     subset = _by_likely_effects(prediction, config)
     gains = marginal_worth(prediction, subset, rate)
-    prices = rate * prediction.token_cost * pool.tokens / prediction.original_cost
+    prices = rate * prediction.text_costs / prediction.original_cost
     if not pool.is_original.all():  # An addition is only tried. It is paid for if it helps.
         is_help = np.array([not column.is_harm for column in prediction.columns])
         counted = np.flatnonzero(is_help | (prediction.chances >= SURE))

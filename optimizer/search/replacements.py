@@ -74,7 +74,8 @@ class Replacements:
             # It costs its cases a turn, where the text costs every task its tokens.
             prediction = self._sweeps.prediction
             a_turn = prediction.cost_unit / fmean(len(r.trace.turns) or 1 for _, r in trials) / 2
-            if prediction.token_cost * edit.tokens * len(prediction.cases) > a_turn * len(cases):
+            text_cost = prediction.text_costs[self._pool.numbers([edit])].sum()
+            if text_cost * len(prediction.cases) > a_turn * len(cases):
                 found += filter(self._problem.allows, [hint])
         return found
 

@@ -74,11 +74,10 @@ class Prediction:
         return found
 
     @cached_property
-    def token_cost(self) -> float:
-        """What a token of the pool's text adds to a task's cost, on average."""
-        total = self.pool.tokens.sum()
-        share = self.exposure.of(self.pool.edits).sum() / total if self.exposure and total else 1
-        return float(self.sent_token_cost * share)
+    def text_costs(self) -> Array:
+        """By edit, what its text adds to a task's cost. Text that is never loaded adds nothing."""
+        sent = self.exposure.of(self.pool.edits) if self.exposure else self.pool.tokens
+        return np.asarray(self.sent_token_cost * sent)
 
     @cached_property
     def _held_tokens(self) -> float:
