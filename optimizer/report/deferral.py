@@ -13,6 +13,7 @@ from optimizer.shaping.registry import actions_of
 from optimizer.shaping.shaper import Shaper
 from optimizer.surface.edits import DEFERRAL, Edit
 from optimizer.surface.surface import Tool
+from optimizer.tool_search.claude_code import LONGEST_DESCRIPTION
 from optimizer.tool_search.index import ALWAYS_LOAD
 
 COLUMNS = ["point", "score", "cost per task", "extra turns", "text and tools"]
@@ -114,9 +115,17 @@ def limits(run: RunFolder) -> Iterator[str]:
     if not (one := shipped(run)):
         return
     if one.untested:
+        is_listed = one.shown.listing != "none"
+        how = "Each is listed" if is_listed else "A search for its name in words finds each"
         yield (
-            f"No case uses {one.untested:,} of the deferred tools. A search for its name in words "
-            "finds each, but nothing shows that the agent would look for it."
+            f"No case uses {one.untested:,} of the deferred tools. {how}, but nothing shows that "
+            "the agent would look for it."
+        )
+    longest = max((len(tool["description"]) for tool in added_tools(run)), default=0)
+    if longest > LONGEST_DESCRIPTION:
+        yield (
+            f"The search tool's description has {longest:,} characters. Claude Code reads only "
+            f"{LONGEST_DESCRIPTION:,}, and other clients may cut it too."
         )
     yield (
         "A deferred tool's full text is read only if the agent asks for it, and a client's "

@@ -106,7 +106,8 @@ async def measure_options(outcome: Outcome, trials: Trials, progress: Progress) 
             progress.warn(f"A way to defer tools is left out, for its errors: {errors[-1]}")
         else:
             found.append(_option(base, plan, [{r.case_id: [r] for r in rollouts}], cases))
-        can_search = bool(found and found[0].deferral.searches)
+            if plan is plans[0][1]:
+                can_search = bool(found[0].deferral.searches)
     return _on_the_frontier(outcome, found, cases) if found else Options()
 
 

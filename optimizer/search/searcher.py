@@ -152,6 +152,8 @@ class Searcher:
             for edit in needed.edits
             if edit not in candidate.edits and edit not in refused
         }
+        # A point that the user chose may have an addition that failed its test.
+        unconfirmed = {e: r for e, r in self._additions.refused.items() if e not in candidate.edits}
         scores = prediction.by_case("score", np.array([pool.is_original, subset], bool)).max(0)
         helps = prediction.helps.tolist()
         return Proposal(
@@ -162,7 +164,7 @@ class Searcher:
             for_cache=self._for_cache,
             findable=self._findable.reasons(subset, pool),
             findable_for=self._findable.cases,
-            refused=leaked | refused | obsolete | self._additions.refused | self._findable.refused,
+            refused=leaked | refused | obsolete | unconfirmed | self._findable.refused,
             unfixed=self._unfixed(subset),
             reliability={
                 case: "unsolved" if score < _UNSOLVED else "flaky" if score < _STEADY else "steady"

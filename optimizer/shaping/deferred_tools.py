@@ -131,10 +131,9 @@ class DeferredTools:
                 described[self._call_names[_access(view.tool)]].append(line)
             elif shown.listing == "name":
                 names.append(name)
-        lines = [f"Names: {', '.join(names)}"] * bool(names)
-        for caller, own in described.items():
-            lines += [f"Via {caller}:", *own]
-        return "\n".join(lines)
+        # The rules come first, as some clients cut a long description.
+        lines = [line for caller, own in described.items() for line in (f"Via {caller}:", *own)]
+        return "\n".join(lines + [f"Names: {', '.join(names)}"] * bool(names))
 
     def _search_tool(self) -> Tool:
         usage = f"Find {len(self._views)} more tools by keywords. A name gives its full definition."

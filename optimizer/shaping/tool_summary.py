@@ -25,6 +25,7 @@ def signature(tool: Tool, with_values: bool) -> str:
     for name, inner in schema.get("properties", {}).items():
         mark = "" if name in schema.get("required", ()) else "?"
         parameters.append(name + mark + (_values(inner) if with_values else ""))
+    parameters += ["..."] * any(key in schema for key in ("$ref", "allOf", "anyOf", "oneOf"))
     return f"{tool['name']}({', '.join(parameters)})"
 
 

@@ -19,7 +19,7 @@ from optimizer.tool_search.index import (
 )
 
 HITS = 5
-_LONGEST_DESCRIPTION = 4096  # Characters. It cuts off the rest.
+LONGEST_DESCRIPTION = 4096  # Characters. It cuts off the rest.
 # The points for a term that is, or is inside, a word of the name, and likewise the whole name.
 _NAME_POINTS, _BUILTIN_NAME_POINTS = (12, 6, 12, 4), (10, 5, 10, 3)
 _IN_THE_HINT, _IN_THE_DESCRIPTION = 4, 2
@@ -50,7 +50,7 @@ class ClaudeCodeIndex(ToolIndex):
         )
         self._descriptions = _Texts(
             {name: words["description"] for name, words in own.items()}
-            | {t["name"]: text_of(t.get("description"))[:_LONGEST_DESCRIPTION] for t in tools}
+            | {t["name"]: text_of(t.get("description"))[:LONGEST_DESCRIPTION] for t in tools}
         )
         self._points: dict[str, Counter[str]] = {}
 

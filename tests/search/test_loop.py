@@ -14,7 +14,7 @@ from benchmarks.scoring import mark, run_stripback
 from benchmarks.worlds import SHAPES, Shape, plant
 from optimizer.search.additions import Additions
 from optimizer.search.problem import Problem
-from tests.support.scripted_search import grounds, idea, kept, optimize, proposer
+from tests.support.scripted_search import Agent, Does, grounds, idea, kept, optimize, proposer
 
 FIRST_SEED = 20000  # Neither tuned on nor reported.
 KNOCK = idea("knock", "Knock on wood.")
@@ -110,8 +110,16 @@ def test_an_idea_that_only_seemed_to_help_is_refused_by_fresh_trials(monkeypatch
     assert run.result.verdict == "improved"
     assert all(edit.is_original for edit in run.outcome.ships.edits)
     [refusal] = run.result.refused
-    assert refusal.reason == "it did better in only 0 of 12 fresh pairs of trials, and worse in 0"
-    assert not any(edit.confirmed for edit in run.result.frontier.edits)
+    assert refusal.reason == "it did better in only 0 of 12 pairs of trials, and worse in 0"
+    assert all(edit.origin == "original" for edit in run.result.frontier.edits)
+
+
+def test_a_saving_is_confirmed_on_cost_although_the_score_is_noisy():
+    def rule(told, n):
+        return Does(0.7, result_tokens=300 if "Knock" in told else 1500)
+
+    [(checked, _), *_] = optimize(Agent(rule, seed=9), ideas=[KNOCK]).outcome.checks
+    assert "Knock on wood." in [edit.text for edit in checked.edits]
 
 
 @pytest.mark.parametrize("world", ["strays", "noisy"])

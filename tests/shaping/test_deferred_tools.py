@@ -7,6 +7,7 @@ import pytest
 from optimizer.shaping.registry import read_action
 from optimizer.shaping.shaper import Shaper
 from optimizer.shaping.tool_result import ToolResult
+from optimizer.shaping.tool_summary import signature
 from optimizer.trace import Search
 from tests.support.projects import tool
 from tests.support.shaping import shaper_with
@@ -117,3 +118,7 @@ def test_keywords_give_the_best_hit_whole_and_the_others_as_summaries():
 def test_short_results_have_a_definition_only_for_a_name():
     assert "Six digits." not in searched(orders(is_brief=True), "get an order")
     assert searched(orders(is_brief=True), "get_order old_orders").count("Six digits.") == 2
+
+
+def test_a_signature_shows_that_a_composed_schema_has_more():
+    assert signature({"name": "t", "inputSchema": {"$ref": "#/$defs/T"}}, False) == "t(...)"
