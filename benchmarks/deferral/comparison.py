@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,6 +28,7 @@ from optimizer.templates import Prompts
 LOCAL_MODEL = "local:ibm-granite/granite-4.0-350m"
 _SAMPLE_TURNS = 3
 _SAMPLE_FASTMCP = (("json", 2), ("markdown", 5))  # The local model is slow, so it gets fewer arms.
+_SAMPLE_OURS = re.compile(r": (strip|defer, listed [\w ]+)( \*)?$")
 _ROUNDING = 1e-9
 _known_rows: dict[tuple[int, str], dict[str, Figures]] = defaultdict(dict)
 """Three worlds ask a peer the same questions of the same tools, and only weigh them differently."""
@@ -65,7 +67,8 @@ class Comparison:
         """Its run is always with the simulated agent. A real model would take hours."""
         points = await find_points(self._world, self._server, self._folder)
         if self._is_real:
-            return await self._stored(points.commands, self._folder / "ours.json"), points.summary
+            some = {name: one for name, one in points.commands.items() if _SAMPLE_OURS.search(name)}
+            return await self._stored(some, self._folder / "ours.json"), points.summary
         commands = dict(points.commands)
         if any(map(when_to_call, self._world.tools)):
             folder = self._folder / "unprotected"
