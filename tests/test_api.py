@@ -79,6 +79,14 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
+def kept_text(finished):
+    """Of get_order. Whether its opening is shown safe to drop depends on the search's seed."""
+    text = json.loads((finished.folder / "tools.json").read_text())["tools"][0]["description"]
+    assert text.removeprefix("Looks up one order. ") == RULE
+    return text
+
+
+@pytest.fixture
 def functions(finished):
     return runpy.run_path(str(finished.folder.parent / "app.py"))["TOOLS"]
 
@@ -102,12 +110,12 @@ def test_a_run_started_inside_an_event_loop_gives_its_stored_result(finished):
 
 
 @pytest.mark.filterwarnings("error")
-def test_loaded_functions_have_the_kept_text_and_edits(copied, functions):
+def test_loaded_functions_have_the_kept_text_and_edits(copied, functions, kept_text):
     run = optimizer.load(copied)
     order, listing = run.tools(functions)
     assert (run.prompt, order.description, listing.description) == (
         "Be exact.",
-        RULE,
+        kept_text,
         "list orders",
     )
     assert order.parameters["required"] == ["number"]
@@ -126,7 +134,9 @@ def test_a_bad_call_is_text_for_the_model_inside_an_event_loop_too(finished, fun
     assert "number" in empty and "required" in empty
 
 
-def test_a_function_that_changed_or_is_new_stays_as_it_is_with_a_warning(finished, functions):
+def test_a_function_that_changed_or_is_new_stays_as_it_is_with_a_warning(
+    finished, functions, kept_text
+):
     def list_orders(day: str):
         """Lists a day's orders."""
         return [{"order_number": n} for n in range(3)]
@@ -136,7 +146,7 @@ def test_a_function_that_changed_or_is_new_stays_as_it_is_with_a_warning(finishe
 
     with pytest.warns(UserWarning) as warned:
         tools = finished.tools([functions[0], list_orders, cancel])
-    assert [tool.description for tool in tools] == [RULE, "Lists a day's orders.", "Cancels."]
+    assert [tool.description for tool in tools] == [kept_text, "Lists a day's orders.", "Cancels."]
     assert len(json.loads(tools[1].call_sync({"day": "Monday"}))) == 3
     said = [(str(one.message).partition(" since")[0], one.filename) for one in warned]
     assert said == [("list_orders has changed", __file__), ("cancel is new", __file__)]

@@ -89,6 +89,7 @@ class PassRate:
     factors = np.array([0.08, 0.5, 0.8], np.float32)
     _RATES = np.array([0.015, 0.25, 0.5, 0.72, 0.85, 0.93, 0.985], np.float32)
     _PRIOR_COUNTS = np.array([1.0, 0.4, 0.5, 0.4, 0.4, 0.7, 3.0])  # Most always pass, or never.
+    _BORROWED = 8  # The most outcomes that the other strata count for. A small one needs them.
     _FLOOR = 0.05  # The least share of the base rate. A second fault breaks a case no further.
 
     def __init__(self, strata: int) -> None:
@@ -138,7 +139,9 @@ class PassRate:
         return np.asarray(passes * np.log(rate) + failures * np.log(1 - rate))
 
     def _set_prior(self, counts: Array) -> None:
-        counts = counts + self._PRIOR_COUNTS
+        others = counts.sum(0) - counts
+        shares = self._BORROWED / np.maximum(others.sum(1, keepdims=True), self._BORROWED)
+        counts = counts + shares * others + self._PRIOR_COUNTS
         self._log_prior: Array = np.log(counts / counts.sum(1, keepdims=True)).astype(np.float32)
 
     def _log_posterior(self, cells: Cells, fit: Array) -> Array:
