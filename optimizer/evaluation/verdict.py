@@ -143,9 +143,9 @@ def share_lost(comparison: Comparison, cases: Collection[str], rules: Rules) -> 
     """Returns the loss on these cases and its standard error, as shares of the original's score."""
     loss, before = _loss(comparison, sorted(cases), rules), means(comparison.original)
     score = max(fmean(before[name] for name in cases), rules.margin, _ROUNDING)
-    return loss.loss / score, max(
-        loss.error, loss.least_error, 1 / len(cases) * rules.deterministic, _ROUNDING
-    ) / score
+    one_flip = 1 / len(cases) if rules.deterministic else 0
+    error = max(loss.error, loss.least_error, one_flip, _ROUNDING)
+    return loss.loss / score, error / score
 
 
 def _loss(comparison: Comparison, cases: Collection[str], rules: Rules) -> Estimate:

@@ -75,8 +75,8 @@ class Budget:
         """If the budget could never pay for a check, the search may use it all, and resume."""
         assert self._reserve
         held, in_flight = self._reserve.rollouts, self._started - self.ended
-        if limit.size is None or limit.size < (self._reserve.before + held) * limit.per_rollout:
+        needed = (self._reserve.before + held) * limit.per_rollout
+        if limit.size is None or limit.size < needed:
             return False
-        room = limit.size - (self._reserve.before + held) * limit.per_rollout
-        spare = min(self._reserve.spare * limit.per_rollout, room / 4)
+        spare = min(self._reserve.spare * limit.per_rollout, (limit.size - needed) / 4)
         return limit.used + (in_flight + 1 + held) * limit.per_rollout + spare > limit.size

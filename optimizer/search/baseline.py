@@ -143,11 +143,13 @@ async def run_baseline_on_steps(
     failed = {one.case_id for one in after if not one.passed} or {steps[0].id}
     # A few that pass stay in the search, to show the harm that an idea may do.
     passing = sorted((step.id for step in steps if step.id not in failed), key=digest)
-    searched = {name: Paths() for name in [*sorted(failed), *passing[:_PASSING_STEPS]]}
-    done = [(stripped, one) for one in after if one.case_id in searched.keys() - failed]
+    passing = passing[:_PASSING_STEPS]
+    searched = {name: Paths() for name in [*sorted(failed), *passing]}
+    done = [(stripped, one) for one in after if one.case_id in passing]
     # The trial that picked a step is no evidence, as it was picked for failing.
+    picked = [step for step in steps if step.id in failed]
     for side, purpose in [(original, "original"), (stripped, "stripped")]:
-        again = await trials.run(side, [step for step in steps if step.id in failed], purpose)
+        again = await trials.run(side, picked, purpose)
         done += [(side, one) for one in again]
     return Baseline(held, free, searched, failing, coverage, needed, done)
 

@@ -101,13 +101,13 @@ class Planner:
         """Leaves out a way that comes to the same as an earlier one, or would save too little."""
         found: dict[Edit, Plan] = {}
         most = (1 - MIN_SAVING) * self._cost.of(())
+        have_rules = {t["name"] for t in self._tools if self._protects and when_to_call(t)}
         for level, way in ways:
             shown = way.model_copy(update={"lists_rules": self._protects})
             loaded = self._loaded(level, shown)
             deferred = [name for name in self._names if name not in loaded]
             if deferred and self._cost.of({*deferred}) < most:
-                rules = (t["name"] for t in self._tools if self._protects and when_to_call(t))
-                edit, with_rules = _edit(deferred, [*loaded], shown), {*rules} & {*deferred}
+                edit, with_rules = _edit(deferred, [*loaded], shown), have_rules & {*deferred}
                 found.setdefault(edit, Plan(level, shown, edit, loaded, sorted(with_rules)))
         return [*found.values()]
 

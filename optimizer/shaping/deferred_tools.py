@@ -124,8 +124,10 @@ class DeferredTools:
         names, described = [], defaultdict(list)
         for name, view in self._views.items():
             is_whole = (shown := self._shown[name]).listing == "description"
-            rules = when_to_call(view.tool) if shown.lists_rules else ""
-            text = description(view.tool) if is_whole else rules
+            if is_whole:
+                text = description(view.tool)
+            else:
+                text = when_to_call(view.tool) if shown.lists_rules else ""
             if is_whole or text:
                 line = signature(view.tool, with_values=False) + f": {text}" * bool(text)
                 described[self._call_names[_access(view.tool)]].append(line)
